@@ -1,0 +1,83 @@
+//! SIMD chosen at run time, and the crate's only `unsafe`.
+//!
+//! A kernel is an `#[inline(always)]` function generic over [`fearless_simd::Simd`], as is all that
+//! it calls; `simd!(s => kernel(s, ...))` compiles it for each instruction set and runs the best.
+//! Dispatch once for a batch of rows, not once a row.
+#![allow(unsafe_code)]
+
+mod aligned;
+
+use std::sync::OnceLock;
+
+use fearless_simd::Level;
+
+pub(crate) use aligned::AlignedVec;
+
+/// Runs an expression with `$simd` bound to the token of [`level`].
+///
+/// x86 gets three copies: AVX-512, AVX2 and the baseline.
+macro_rules! simd {
+    ($simd:pat => $work:expr) => {{
+        #[cfg(target_arch = "x86_64")]
+        {
+            use fearless_simd::Simd as _;
+            let level = $crate::kernels::level();
+            if let Some(token) = level.as_avx512() {
+                token.vectorize(#[inline(always)] || { let $simd = token; $work })
+            } else if let Some(token) = level.as_avx2() {
+                token.vectorize(#[inline(always)] || { let $simd = token; $work })
+            } else {
+                let token = level.as_sse2().expect("every x86-64 CPU has SSE2");
+                token.vectorize(#[inline(always)] || { let $simd = token; $work })
+            }
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        {
+            fearless_simd::dispatch!($crate::kernels::level(), $simd => $work)
+        }
+    }};
+}
+
+pub(crate) use simd;
+
+/// The best instruction set of this CPU, or a lesser one if `FACTORWOOD_SIMD` is `avx2` or `baseline`.
+#[inline]
+pub(crate) fn level() -> Level {
+    static LEVEL: OnceLock<Level> = OnceLock::new();
+    *LEVEL.get_or_init(|| {
+        let best = Level::new();
+        match std::env::var("FACTORWOOD_SIMD").as_deref() {
+            Ok("baseline") => Level::baseline(),
+            #[cfg(target_arch = "x86_64")]
+            Ok("avx2") => best.as_avx2().map_or(best, Level::Avx2),
+            _ => best,
+        }
+    })
+}
+
+/// The name of the instruction set that the kernels run on.
+pub fn simd_name() -> &'static str {
+    match level() {
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(_) => "avx512",
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(_) => "avx2",
+        #[cfg(target_arch = "aarch64")]
+        Level::Neon(_) => "neon",
+        _ => "baseline",
+    }
+}
+
+/// Asks the CPU to fetch the cache line of `slice[index]`. The index may be out of bounds.
+#[inline(always)]
+pub(crate) fn prefetch<T>(slice: &[T], index: usize) {
+    let address = slice.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and never faults, whatever the address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
