@@ -6,12 +6,16 @@
 #![allow(unsafe_code)]
 
 mod aligned;
+mod matrix;
+mod product;
 
 use std::sync::OnceLock;
 
 use fearless_simd::Level;
 
 pub(crate) use aligned::AlignedVec;
+pub(crate) use matrix::{LINE, Matrix, View};
+pub(crate) use product::{multiply, multiply_add};
 
 /// Runs an expression with `$simd` bound to the token of [`level`].
 ///

@@ -1,0 +1,230 @@
+//! The matrix product, on the calling thread.
+//!
+//! A tile of 6 rows by up to 4 vectors of the result stays in registers while the inner dimension
+//! passes: each step loads one row of `b`'s tile and broadcasts six floats of `a`. Neither
+//! operand is packed and nothing is allocated.
+//!
+//! Every element is one chain of multiply-adds in the order of the inner index. So a row of the
+//! result has the same bits alone as in any batch, however callers split rows between threads.
+
+use fearless_simd::{Simd, prelude::*};
+
+use super::matrix::{LINE, Matrix, View};
+use super::simd;
+
+const TILE_ROWS: usize = 6;
+/// Rows of `a` and steps of the inner dimension in a block that stays in the level 2 cache.
+const BLOCK_ROWS: usize = 44 * TILE_ROWS;
+const BLOCK_DEPTH: usize = 256;
+
+/// `out = a b`, where the rows of `out` start `stride` floats apart.
+pub(crate) fn multiply(a: View<'_>, b: &Matrix, out: &mut [f32], stride: usize) {
+    product(a, b, out, stride, false);
+}
+
+/// `out += a b`, where the rows of `out` start `stride` floats apart.
+pub(crate) fn multiply_add(a: View<'_>, b: &Matrix, out: &mut [f32], stride: usize) {
+    product(a, b, out, stride, true);
+}
+
+fn product(a: View<'_>, b: &Matrix, out: &mut [f32], stride: usize, add: bool) {
+    assert!(a.columns == b.rows() && b.columns() <= stride);
+    if a.rows > 0 && b.columns() > 0 {
+        simd!(simd => blocks(simd, a, b, out, stride, add));
+    }
+}
+
+/// Where a tile lies: its rows of `a`, its columns of `b`, and its stretch of the inner dimension.
+#[derive(Clone, Copy)]
+struct Tile {
+    row: usize,
+    rows: usize,
+    column: usize,
+    columns: usize,
+    start: usize,
+    depth: usize,
+    add: bool,
+}
+
+#[inline(always)]
+fn blocks<S: Simd>(simd: S, a: View<'_>, b: &Matrix, out: &mut [f32], stride: usize, add: bool) {
+    let lanes = S::f32s::LEN;
+    // 24 sums where there are 32 registers, and 12 where there are 16.
+    let widest = if lanes == 16 || cfg!(target_arch = "aarch64") { 4 } else { 2 };
+    let vectors = b.columns().div_ceil(lanes);
+    let stretches = a.columns.div_ceil(BLOCK_DEPTH).max(1);
+    let stretch = a.columns.div_ceil(stretches);
+    for first_row in (0..a.rows).step_by(BLOCK_ROWS) {
+        let end_row = a.rows.min(first_row + BLOCK_ROWS);
+        for index in 0..stretches {
+            let start = (index * stretch).min(a.columns);
+            let depth = stretch.min(a.columns - start);
+            let mut done = 0;
+            while done < vectors {
+                // Even widths: a last tile of one vector would wait on its own sums.
+                let left = vectors - done;
+                let width = left.div_ceil(left.div_ceil(widest));
+                let column = done * lanes;
+                let columns = (width * lanes).min(b.columns() - column);
+                for row in (first_row..end_row).step_by(TILE_ROWS) {
+                    let rows = TILE_ROWS.min(end_row - row);
+                    let add = add || index > 0;
+                    let at = Tile { row, rows, column, columns, start, depth, add };
+                    let out = &mut out[row * stride + column..];
+                    match (rows, width) {
+                        (1, 4) if widest == 4 => tile::<S, 1, 4>(simd, a, b, at, out, stride),
+                        (1, 3) if widest == 4 => tile::<S, 1, 3>(simd, a, b, at, out, stride),
+                        (1, 2) => tile::<S, 1, 2>(simd, a, b, at, out, stride),
+                        (_, 4) if widest == 4 => tile::<S, 6, 4>(simd, a, b, at, out, stride),
+                        (_, 3) if widest == 4 => tile::<S, 6, 3>(simd, a, b, at, out, stride),
+                        (_, 2) => tile::<S, 6, 2>(simd, a, b, at, out, stride),
+                        _ => tile::<S, 6, 1>(simd, a, b, at, out, stride),
+                    }
+                }
+                done += width;
+            }
+        }
+    }
+}
+
+/// One tile of `R` rows and `V` vectors. Rows beyond `at.rows` repeat the last and are not stored.
+#[inline(always)]
+fn tile<S: Simd, const R: usize, const V: usize>(
+    simd: S,
+    a: View<'_>,
+    b: &Matrix,
+    at: Tile,
+    out: &mut [f32],
+    stride: usize,
+) {
+    let lanes = S::f32s::LEN;
+    let whole = at.rows == R && at.columns == V * lanes;
+    let mut sums = [[S::f32s::splat(simd, 0.0); V]; R];
+    // A ragged tile goes through this buffer, so that the sums are only ever indexed by constants.
+    let mut spare;
+    let (target, step, ragged) = if whole {
+        (out, stride, None)
+    } else {
+        spare = [[0.0; 4 * LINE]; R];
+        if at.add {
+            for (r, row) in spare.iter_mut().enumerate().take(at.rows) {
+                row[..at.columns].copy_from_slice(&out[r * stride..][..at.columns]);
+            }
+        }
+        (spare.as_flattened_mut(), 4 * LINE, Some(out))
+    };
+    if at.add {
+        for (r, row) in sums.iter_mut().enumerate() {
+            let source = &target[r * step..][..V * lanes];
+            for (v, sum) in row.iter_mut().enumerate() {
+                *sum = S::f32s::from_slice(simd, &source[v * lanes..][..lanes]);
+            }
+        }
+    }
+
+    let mut starts = [0; R];
+    for (r, start) in starts.iter_mut().enumerate() {
+        *start = (at.row + r.min(at.rows - 1)) * a.row_step;
+    }
+    let (right, right_stride) = (b.padded(), b.stride());
+    for k in at.start..at.start + at.depth {
+        let first = k * right_stride + at.column;
+        // SAFETY: `k < b.rows()`, and the tile ends within the last vector that holds a column of
+        // `b`, whose rows are padded to whole cache lines.
+        let line = unsafe { right.get_unchecked(first..first + V * lanes) };
+        let mut loaded = [S::f32s::splat(simd, 0.0); V];
+        for (v, vector) in loaded.iter_mut().enumerate() {
+            *vector = S::f32s::from_slice(simd, &line[v * lanes..][..lanes]);
+        }
+        for (row, start) in sums.iter_mut().zip(starts) {
+            // SAFETY: the row is below `a.rows` and `k < a.columns`; `View::new` checked that
+            // every such element is in `a.data`.
+            let left = unsafe { *a.data.get_unchecked(start + k * a.column_step) };
+            let left = S::f32s::splat(simd, left);
+            for (sum, vector) in row.iter_mut().zip(loaded) {
+                *sum = left.mul_add(vector, *sum);
+            }
+        }
+    }
+
+    for (r, row) in sums.iter().enumerate() {
+        let target = &mut target[r * step..][..V * lanes];
+        for (v, sum) in row.iter().enumerate() {
+            sum.store_slice(&mut target[v * lanes..][..lanes]);
+        }
+    }
+    if let Some(out) = ragged {
+        for r in 0..at.rows {
+            out[r * stride..][..at.columns].copy_from_slice(&target[r * step..][..at.columns]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn numbers(len: usize, salt: usize) -> Vec<f32> {
+        (0..len).map(|i| ((i * 7919 + salt * 31) % 257) as f32 / 131.0 - 1.0).collect()
+    }
+
+    fn view(data: &[f32], rows: usize, columns: usize, transposed: bool) -> View<'_> {
+        if transposed {
+            View::new(data, columns, rows, rows).transposed()
+        } else {
+            View::new(data, rows, columns, columns)
+        }
+    }
+
+    fn at(view: View<'_>, i: usize, j: usize) -> f64 {
+        f64::from(view.data[i * view.row_step + j * view.column_step])
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 96,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(0),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn agrees_with_three_loops(
+            m in prop_oneof![0..15usize, 260..280usize],
+            k in prop_oneof![0..9usize, 250..530usize],
+            n in 0..150usize,
+            (flip_a, flip_b, add) in any::<(bool, bool, bool)>(),
+        ) {
+            let (left, right) = (numbers(m * k, 1), numbers(k * n, 2));
+            let (a, b) = (view(&left, m, k, flip_a), view(&right, k, n, flip_b));
+            let stride = n + 3;
+            let before = numbers(m * stride, 3);
+            let mut out = before.clone();
+            product(a, &Matrix::from_view(b), &mut out, stride, add);
+            for (index, (&found, &old)) in out.iter().zip(&before).enumerate() {
+                let (i, j) = (index / stride, index % stride);
+                let mut expected = if add || j >= n { f64::from(old) } else { 0.0 };
+                if j < n {
+                    expected += (0..k).map(|p| at(a, i, p) * at(b, p, j)).sum::<f64>();
+                }
+                prop_assert!((f64::from(found) - expected).abs() < 1e-3, "({i}, {j})");
+            }
+        }
+    }
+
+    #[test]
+    fn a_row_has_the_same_bits_alone_and_in_a_batch() {
+        let (m, k, n) = (20, 300, 77);
+        let (left, right) = (numbers(m * k, 1), numbers(k * n, 2));
+        let b = Matrix::from_view(View::new(&right, k, n, n));
+        let (mut batch, mut alone) = (vec![0.0; m * n], vec![0.0; n]);
+        multiply(View::new(&left, m, k, k), &b, &mut batch, n);
+        for (row, expected) in left.chunks(k).zip(batch.chunks(n)) {
+            alone.fill(0.0);
+            multiply_add(View::new(row, 1, k, k), &b, &mut alone, n);
+            assert_eq!(alone, expected);
+        }
+    }
+}
