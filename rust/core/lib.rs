@@ -9,6 +9,8 @@ mod kernels;
 mod limits;
 mod params;
 mod random;
+#[doc(hidden)]
+pub mod text;
 
 pub use control::{Control, Progress};
 pub use error::{Error, Result};

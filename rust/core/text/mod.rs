@@ -1,0 +1,5 @@
+//! Data files as text.
+
+mod names;
+
+pub use names::is_id_name;
