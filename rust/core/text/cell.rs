@@ -1,0 +1,135 @@
+//! What one cell could be, before its column is known.
+
+use super::moment::Moment;
+use super::number::{shape, split_sign};
+
+/// A set of the constants below.
+pub(super) type Kinds = u32;
+
+/// `NA`, `?`, `null`: a missing value among numbers, and a category among words.
+pub(super) const ABSENT: Kinds = 1;
+/// `-12`
+pub(super) const INTEGER: Kinds = 1 << 1;
+/// `12.0`, as pandas writes the integers of a column with gaps.
+pub(super) const WHOLE: Kinds = 1 << 2;
+/// `1 234`, the same in every locale.
+pub(super) const SPACED: Kinds = 1 << 3;
+/// `1e-3` or `inf`, the same in every locale.
+pub(super) const REAL: Kinds = 1 << 4;
+/// `2.5`, `1,234,567`: a number only if the decimal mark is a point.
+pub(super) const POINT: Kinds = 1 << 5;
+/// `2,5`, `1.234.567`: a number only if the decimal mark is a comma.
+pub(super) const COMMA: Kinds = 1 << 6;
+/// It comes with [`POINT`] or [`COMMA`] if the number is no integer.
+pub(super) const FRACTION: Kinds = 1 << 7;
+/// `1.234`: a fraction or thousands.
+pub(super) const EITHER_POINT: Kinds = 1 << 8;
+/// `1,234`: a fraction or thousands.
+pub(super) const EITHER_COMMA: Kinds = 1 << 9;
+/// It comes with a number that has leading zeros or is beyond 64 bits.
+pub(super) const CODE: Kinds = 1 << 10;
+pub(super) const BOOLEAN: Kinds = 1 << 11;
+pub(super) const DATE: Kinds = 1 << 12;
+pub(super) const LOCAL_TIME: Kinds = 1 << 13;
+pub(super) const ZONED_TIME: Kinds = 1 << 14;
+pub(super) const TIME_OF_DAY: Kinds = 1 << 15;
+/// Both letters and digits.
+pub(super) const MIXED: Kinds = 1 << 16;
+/// Anything else.
+pub(super) const WORD: Kinds = 1 << 17;
+/// It comes with [`WORD`] for `$12` or `5%`.
+pub(super) const UNIT: Kinds = 1 << 18;
+
+pub(super) const NUMBER: Kinds =
+    INTEGER | WHOLE | SPACED | REAL | POINT | COMMA | EITHER_POINT | EITHER_COMMA;
+pub(super) const INSTANT: Kinds = DATE | LOCAL_TIME | ZONED_TIME;
+
+/// The kinds of a cell that isn't empty.
+#[inline]
+pub(super) fn classify(cell: &[u8]) -> Kinds {
+    if cell.len() <= 18 && cell.iter().all(u8::is_ascii_digit) {
+        return if matches!(cell, [b'0', _, ..]) { INTEGER | CODE } else { INTEGER };
+    }
+    let cell = cell.trim_ascii();
+    if cell.first().is_some_and(u8::is_ascii_alphabetic) {
+        return word(cell);
+    }
+    number(cell).unwrap_or_else(|| match Moment::parse(cell) {
+        Some(Moment::Date(_)) => DATE,
+        Some(Moment::Local(_)) => LOCAL_TIME,
+        Some(Moment::Zoned(_)) => ZONED_TIME,
+        Some(Moment::Time(_)) => TIME_OF_DAY,
+        None => word(cell),
+    })
+}
+
+#[inline]
+fn number(cell: &[u8]) -> Option<Kinds> {
+    let code = |is_code| if is_code { CODE } else { 0 };
+    let fraction = |is_fraction| if is_fraction { FRACTION } else { 0 };
+    let Some(point) = shape(cell, b'.') else {
+        let comma = shape(cell, b',')?;
+        return Some(COMMA | fraction(comma.marked || comma.scaled) | code(comma.code));
+    };
+    // Both readings are possible only with one mark that has three digits after it.
+    let three = cell.len().checked_sub(4).is_some_and(|i| matches!(cell[i], b'.' | b','));
+    let kinds = if three && !point.scaled && shape(cell, b',').is_some() {
+        if point.marked { EITHER_POINT } else { EITHER_COMMA }
+    } else if point.marked && !point.grouped && cell.ends_with(b".0") && cell.len() > 2 {
+        WHOLE
+    } else if point.marked || (point.grouped && cell.contains(&b',')) {
+        POINT | fraction(point.marked || point.scaled)
+    } else if point.scaled {
+        REAL
+    } else if point.grouped {
+        SPACED
+    } else {
+        INTEGER
+    };
+    Some(kinds | code(point.code))
+}
+
+fn word(cell: &[u8]) -> Kinds {
+    if !cell.iter().any(u8::is_ascii_digit) {
+        return match cell {
+            _ if is_absent(cell) => ABSENT,
+            _ if boolean(cell).is_some() => BOOLEAN,
+            _ if is_any(split_sign(cell).1, &["inf", "infinity"]) => REAL,
+            _ => WORD,
+        };
+    }
+    let text = || String::from_utf8_lossy(cell);
+    if cell.iter().any(u8::is_ascii_alphabetic)
+        || (!cell.is_ascii() && text().chars().any(char::is_alphabetic))
+    {
+        return MIXED;
+    }
+    let bare = text().replace(['$', '€', '£', '¥', '%', '(', ')'], "");
+    if number(bare.trim().as_bytes()).is_some() { WORD | UNIT } else { WORD }
+}
+
+#[inline]
+fn is_any(cell: &[u8], words: &[&str]) -> bool {
+    words.iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+#[inline]
+pub(super) fn is_absent(cell: &[u8]) -> bool {
+    const WORDS: &[&str] =
+        &["", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"];
+    cell.len() <= 4 && is_any(cell, WORDS)
+}
+
+pub(super) fn boolean(cell: &[u8]) -> Option<bool> {
+    is_any(cell, &["true", "false"]).then_some(cell.len() == 4)
+}
+
+/// One letter for a cell: `-` missing, `n` a number, `v` a date, time or boolean, `w` other text.
+pub fn describe(cell: &str) -> char {
+    match classify(cell.as_bytes()) {
+        kinds if cell.is_empty() || kinds == ABSENT => '-',
+        kinds if kinds & NUMBER != 0 => 'n',
+        kinds if kinds & (MIXED | WORD) == 0 => 'v',
+        _ => 'w',
+    }
+}

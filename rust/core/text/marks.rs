@@ -1,0 +1,74 @@
+//! Finds the next of a few bytes, looking at 64 bytes at a time.
+
+/// The positions in a text of any of `N` bytes. It is fastest when asked in rising order.
+pub(super) struct Marks<'a, const N: usize> {
+    text: &'a [u8],
+    wanted: [u8; N],
+    /// Bit `i` of `mask` is set if `text[base + i]` is wanted.
+    base: usize,
+    mask: u64,
+}
+
+impl<'a, const N: usize> Marks<'a, N> {
+    pub(super) fn new(text: &'a [u8], wanted: [u8; N]) -> Self {
+        Self { text, wanted, base: 0, mask: window(text, wanted) }
+    }
+
+    /// The first position from `from` on that holds a wanted byte, or the text's length.
+    #[inline(always)]
+    pub(super) fn next(&mut self, from: usize) -> usize {
+        let skip = from.wrapping_sub(self.base);
+        if skip < 64 && self.mask >> skip != 0 {
+            return from + (self.mask >> skip).trailing_zeros() as usize;
+        }
+        self.search(from)
+    }
+
+    #[inline(never)]
+    fn search(&mut self, mut from: usize) -> usize {
+        while from < self.text.len() {
+            (self.base, self.mask) = (from, window(&self.text[from..], self.wanted));
+            if self.mask != 0 {
+                return from + self.mask.trailing_zeros() as usize;
+            }
+            from += 64;
+        }
+        self.text.len()
+    }
+}
+
+#[inline(always)]
+fn window<const N: usize>(text: &[u8], wanted: [u8; N]) -> u64 {
+    let hit = |byte: u8| wanted.iter().fold(false, |any, &mark| any | (mark == byte));
+    let Some(bytes) = text.first_chunk::<64>() else {
+        return text.iter().rev().fold(0, |mask, &byte| mask << 1 | u64::from(hit(byte)));
+    };
+    // The comparisons vectorise. The product gathers the low bits of eight bytes in the top byte.
+    let mut hits = [0; 64];
+    for (flag, &byte) in hits.iter_mut().zip(bytes) {
+        *flag = u8::from(hit(byte));
+    }
+    let hits = std::hint::black_box(&hits).as_chunks::<8>().0.iter().enumerate();
+    hits.fold(0, |mask, (i, eight)| {
+        mask | u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * i)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    proptest! {
+        #[test]
+        fn agrees_with_a_plain_search(
+            text in prop::collection::vec(0u8..40, 0..300),
+            starts in prop::collection::vec(0usize..300, 40),
+        ) {
+            let mut marks = super::Marks::new(&text, [0, 7]);
+            for from in starts {
+                let plain = (from..text.len()).find(|&i| matches!(text[i], 0 | 7));
+                prop_assert_eq!(marks.next(from), plain.unwrap_or(text.len()));
+            }
+        }
+    }
+}
