@@ -3,20 +3,29 @@
 #![warn(missing_docs)]
 
 mod control;
+mod data;
 mod error;
 mod file;
 mod kernels;
 mod limits;
+mod model;
 mod params;
 mod random;
 #[doc(hidden)]
 pub mod text;
 
 pub use control::{Control, Progress};
+pub use data::{
+    ClassWeight, Column, ColumnKind, Data, Dataset, DatasetBuilder, DenseValue, Encoding, Examples,
+    Task, Value,
+};
 pub use error::{Error, Result};
+pub use model::{Model, SaveOptions, Scratch};
 
 /// What the Python bindings need beyond the public interface. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::data::{Encoder, KeyBuffer, KeyType, Vocabulary};
     pub use crate::kernels::simd_name;
+    pub use crate::model::Predictions;
 }

@@ -8,6 +8,8 @@ use crate::{Error, Result};
 pub(crate) const MAX_COLUMNS: usize = 1_000_000;
 /// Classes of a target.
 pub(crate) const MAX_CLASSES: usize = 10_000;
+/// Categories of all columns together, so that a feature's number fits 32 bits with room to spare.
+pub(crate) const MAX_CATEGORIES: usize = 1_000_000_000;
 /// Bytes of a model file's header.
 pub(crate) const MAX_HEADER: usize = 16 << 20;
 

@@ -1,0 +1,242 @@
+//! Encoding batches of rows while the vocabularies grow.
+
+use rayon::prelude::*;
+
+use super::block::{Block, Cells, Features, MISSING, SparseRows};
+use super::cells::Speller;
+use super::column::Column;
+use super::dataset::{Dataset, Tally, after, block_rows};
+use super::encoder::{ColumnKind, Encoder, Field};
+use super::encoding::Encoding;
+use super::input::{Data, Examples, Form};
+use super::review::{ROW_ID_ROWS, Twins};
+use super::store::{STREAM_BUDGET, Store};
+use super::target::{self, Task, Totals};
+use super::vocabulary::Vocabulary;
+use crate::limits::{MAX_CATEGORIES, check_memory};
+use crate::{Error, Result};
+
+/// A [`Dataset`] in the making. The first batch decides how each column is read.
+#[derive(Debug)]
+pub struct DatasetBuilder {
+    pub(super) encoder: Encoder,
+    /// The caller's choices; `None` when a fitted model's encoder is being extended.
+    pub(super) encoding: Option<Encoding>,
+    pub(super) classes_are_fixed: bool,
+    /// For each field, or once for sparse rows: how many codes a fitted model already had.
+    pub(super) inherited: Vec<usize>,
+    pub(super) tallies: Vec<Tally>,
+    pub(super) store: Store,
+    pub(super) totals: Totals,
+    pub(super) twins: Twins,
+    pub(super) given: u64,
+}
+
+impl DatasetBuilder {
+    pub(super) fn new(task: Task, encoding: &Encoding) -> Self {
+        let classes = (task == Task::Classification).then(Vocabulary::default);
+        Self {
+            encoding: Some(encoding.clone()),
+            classes_are_fixed: false,
+            ..Self::extending(&Encoder { classes, ..Encoder::default() })
+        }
+    }
+
+    /// More rows for a fitted model. Its columns and classes stay, and its vocabularies grow.
+    #[doc(hidden)]
+    pub fn extending(encoder: &Encoder) -> Self {
+        let mut builder = Self {
+            encoder: encoder.clone(),
+            encoding: None,
+            classes_are_fixed: true,
+            inherited: Vec::new(),
+            tallies: Vec::new(),
+            store: Store::new(STREAM_BUDGET),
+            totals: Totals::default(),
+            twins: Twins::default(),
+            given: 0,
+        };
+        builder.start_tallies();
+        builder
+    }
+
+    fn start_tallies(&mut self) {
+        self.inherited = match &self.encoder.slots {
+            Some(slots) => vec![slots.indices.len()],
+            None => self.encoder.fields.iter().map(|field| field.vocabulary.len()).collect(),
+        };
+        let tally = |&codes: &usize| Tally { counts: vec![0; codes], missing: 0 };
+        self.tallies = self.inherited.iter().map(tally).collect();
+    }
+
+    /// Names every class before the first batch, for a model that will meet some only in a later
+    /// `partial_fit`. Any other label is then an error.
+    pub fn classes(mut self, labels: &Column<'_>) -> Result<Self> {
+        let rows: Vec<usize> = (0..labels.len()).collect();
+        match &mut self.encoder.classes {
+            Some(classes) if self.classes_are_fixed => {
+                target::known_classes(labels, &rows, classes)
+            }
+            Some(classes) => target::growing_classes(labels, &rows, classes),
+            None => Err(Error::data("a regression target has no classes")),
+        }
+        .map_err(|error| match error {
+            Error::Cell { message, .. } => Error::data(format!("classes: {message}")),
+            other => other,
+        })?;
+        self.classes_are_fixed = true;
+        Ok(self)
+    }
+
+    /// Adds a batch of rows.
+    pub fn push(mut self, examples: &Examples<'_>) -> Result<Self> {
+        self.add(examples, false).map_err(after(self.given))?;
+        self.given += examples.data.rows() as u64;
+        Ok(self)
+    }
+
+    /// Takes all the rows at once, and keeps them in memory.
+    #[doc(hidden)]
+    pub fn finish_with(mut self, examples: Examples<'_>) -> Result<Dataset<'_>> {
+        self.store = Store::new(usize::MAX);
+        let kept = self.add(&examples, true)?;
+        let dense = match (examples.data.form, kept) {
+            (Form::Dense(dense), Some(kept)) if kept.len() < dense.rows => Some(dense.pick(&kept)),
+            (Form::Dense(dense), Some(_)) => Some(dense),
+            _ => None,
+        };
+        self.given = examples.target.len() as u64;
+        self.review(dense)
+    }
+
+    /// Ends the input.
+    pub fn finish(self) -> Result<Dataset<'static>> {
+        self.review(None)
+    }
+
+    /// Returns the rows of positive weight if their features were left in a dense matrix.
+    fn add(&mut self, examples: &Examples<'_>, may_borrow: bool) -> Result<Option<Vec<usize>>> {
+        let data = &examples.data;
+        if let Some(encoding) = self.encoding.as_ref().filter(|_| self.tallies.is_empty()) {
+            self.encoder.decide(data, encoding)?;
+            self.encoder.target_name.clone_from(&examples.target_name);
+            self.twins = Twins::new(&self.encoder);
+            self.start_tallies();
+        }
+        let kept = examples.kept_rows()?;
+        let binding = self.encoder.bind(data)?;
+        let borrowed = match binding.dense().filter(|_| may_borrow) {
+            // Infinity is harmless in a row of weight zero, and the general path tells which it is.
+            Some(dense) => dense.first_infinity().is_none(),
+            None => false,
+        };
+        let positions = binding.positions;
+        self.twins.compare(examples, &positions, &kept);
+
+        let mut rest = &kept[..];
+        while !rest.is_empty() {
+            let to_check = ROW_ID_ROWS.checked_sub(self.totals.rows).filter(|&rows| rows > 0);
+            let most = block_rows(positions.len()).min(to_check.unwrap_or(usize::MAX));
+            let rows = rest.split_off(..most.min(rest.len())).unwrap_or_default();
+            let targets = match &mut self.encoder.classes {
+                Some(classes) if self.classes_are_fixed => {
+                    target::known_classes(&examples.target, rows, classes)
+                }
+                Some(classes) => target::growing_classes(&examples.target, rows, classes),
+                None => target::values(&examples.target, rows),
+            }?;
+            let features = match &data.form {
+                _ if borrowed => Features::default(),
+                _ if self.encoder.is_sparse() => self.sparse_rows(data, rows)?,
+                Form::Sparse(_) => self.densified(data, rows)?,
+                _ => self.columns(data, &positions, rows)?,
+            };
+            let block = Block { features, targets, weights: examples.weights_of(rows) };
+            self.totals.add(&block, self.encoder.classes().map(Vocabulary::len));
+            self.store.push(block)?;
+            if self.totals.rows == ROW_ID_ROWS {
+                self.find_row_ids();
+            }
+        }
+        self.check_size()?;
+        Ok(borrowed.then_some(kept))
+    }
+
+    fn columns(
+        &mut self,
+        data: &Data<'_>,
+        positions: &[usize],
+        rows: &[usize],
+    ) -> Result<Features> {
+        let buckets = self.encoder.hash_buckets;
+        let encode = |((field, tally), &position): ((&mut Field, &mut Tally), &usize)| {
+            let mut cells = field.empty_cells();
+            if field.kind == ColumnKind::RowId {
+                return Ok(cells);
+            }
+            let (vocabulary, start) = (&mut field.vocabulary, tally.counts.len());
+            vocabulary.expect(data.key_type(position));
+            let mut insert = |key: &str| vocabulary.insert(key);
+            Speller::new(buckets).extend(
+                (data, position, rows),
+                field.kind,
+                &mut cells,
+                &mut insert,
+            )?;
+            vocabulary.settle_type(start);
+            tally.add(cells.codes(), vocabulary.len());
+            Ok(cells)
+        };
+        let fields = self.encoder.fields.par_iter_mut().zip(&mut self.tallies).zip(positions);
+        let all: Vec<Result<Cells>> = fields.map(encode).collect();
+        all.into_iter().collect::<Result<_>>().map(Features::Columns)
+    }
+
+    fn sparse_rows(&mut self, data: &Data<'_>, rows: &[usize]) -> Result<Features> {
+        let (mut sparse, mut entries) = (SparseRows::default(), Vec::new());
+        for &row in rows {
+            self.encoder.entries(data, row, &mut entries)?;
+            if let Some(slots) = &mut self.encoder.slots {
+                sparse
+                    .slots
+                    .extend(entries.iter().map(|entry| slots.insert(entry.index, entry.field)));
+            }
+            sparse.values.extend(entries.iter().map(|entry| entry.value));
+            sparse.ends.push(sparse.slots.len());
+        }
+        self.tallies[0].add(&sparse.slots, self.encoder.width());
+        Ok(Features::Sparse(sparse))
+    }
+
+    /// Sparse rows for a model of numeric columns.
+    fn densified(&self, data: &Data<'_>, rows: &[usize]) -> Result<Features> {
+        let mut features = Features::default();
+        self.encoder.bind(data)?.encode(rows, &mut Default::default(), &mut features, &mut [])?;
+        Ok(features)
+    }
+
+    fn check_size(&self) -> Result<()> {
+        let categories: usize = self.tallies.iter().map(|tally| tally.counts.len()).sum();
+        if categories > MAX_CATEGORIES {
+            return Err(Error::data(format!(
+                "found more than {MAX_CATEGORIES} categories; cap them with hash_buckets"
+            )));
+        }
+        // A table that doubles holds its old and its new entries at once.
+        let what =
+            format!("growing a vocabulary of {categories} categories (hash_buckets caps it)");
+        check_memory(&what, 48.0 * categories as f64)
+    }
+}
+
+impl Tally {
+    fn add(&mut self, codes: &[u32], known: usize) {
+        self.counts.resize(known, 0);
+        for &code in codes {
+            match self.counts.get_mut(code as usize) {
+                Some(count) => *count += 1,
+                None => self.missing += u64::from(code == MISSING),
+            }
+        }
+    }
+}

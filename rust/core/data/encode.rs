@@ -1,0 +1,252 @@
+//! Raw rows to features, by an encoder that no longer learns.
+
+use super::block::{Cells, Features, SparseRows, UNSEEN};
+use super::cells::{Speller, bucket};
+use super::dense::Dense;
+use super::encoder::{ColumnKind, Encoder, Field};
+use super::input::{Data, Form};
+use super::schema::no_such_column;
+use super::sparse::{Entry, make_plain};
+use super::value::{KeyType, Value, finite, quoted};
+use super::vocabulary::Vocabulary;
+use crate::{Error, Result};
+
+/// Buffers that encoding reuses.
+#[derive(Default)]
+pub(crate) struct RowScratch {
+    speller: Speller,
+    entries: Vec<Entry>,
+    slots: Vec<(u32, f64)>,
+    sources: Vec<Option<usize>>,
+}
+
+/// A batch of raw rows whose columns have been matched with an encoder's.
+pub(crate) struct Binding<'a> {
+    encoder: &'a Encoder,
+    data: &'a Data<'a>,
+    /// Each field's position in `data`.
+    pub(super) positions: Vec<usize>,
+}
+
+impl Encoder {
+    /// Matches columns by name where both sides have names, and otherwise by position.
+    pub(crate) fn bind<'a>(&'a self, data: &'a Data<'a>) -> Result<Binding<'a>> {
+        let mut positions: Vec<usize> = self.fields.iter().map(|field| field.position).collect();
+        if let Some(names) = data.names().filter(|_| self.named) {
+            for position in &mut positions {
+                let name = self.names.key(*position);
+                let found = names.get(name).ok_or_else(|| Error::data(no_such_column(name, names)));
+                *position = found? as usize;
+            }
+            return Ok(Binding { encoder: self, data, positions });
+        }
+        let expected = self.slots.as_ref().map_or(Some(self.kinds.len()), |slots| slots.columns);
+        if let Some((found, expected)) = data.width().zip(expected).filter(|(a, b)| a != b) {
+            return Err(Error::data(format!(
+                "X has {found} features, but the model is expecting {expected} features as input"
+            )));
+        }
+        let by_position = self.fields.iter().all(|field| field.kind.is_numeric())
+            && (data.width().is_some() || !self.named);
+        if matches!(data.form, Form::Sparse(_)) && !by_position {
+            return Err(Error::data("found sparse rows, but the model was trained on a table"));
+        }
+        Ok(Binding { encoder: self, data, positions })
+    }
+
+    /// Makes `features` empty and of this encoder's shape. It allocates only if the shape changes.
+    fn reset(&self, features: &mut Features) {
+        let fits = |(field, cells): (&Field, &Cells)| {
+            std::mem::discriminant(&field.empty_cells()) == std::mem::discriminant(cells)
+        };
+        match features {
+            Features::Sparse(rows) if self.is_sparse() => rows.clear(),
+            _ if self.is_sparse() => *features = Features::Sparse(SparseRows::default()),
+            Features::Columns(all)
+                if all.len() == self.fields.len() && self.fields.iter().zip(&*all).all(fits) =>
+            {
+                all.iter_mut().for_each(Cells::clear);
+            }
+            _ => {
+                *features = Features::Columns(self.fields.iter().map(Field::empty_cells).collect())
+            }
+        }
+    }
+
+    /// Encodes one row of named values. It allocates nothing once the buffers are warm.
+    pub(crate) fn encode_row(
+        &self,
+        row: &[(&str, Value<'_>)],
+        scratch: &mut RowScratch,
+        out: &mut Features,
+    ) -> Result<()> {
+        let fault = |name: &str, message| Error::Cell {
+            column: format!("column {}", quoted(name)),
+            row: 0,
+            message,
+        };
+        self.reset(out);
+        let all = match out {
+            Features::Columns(all) => all,
+            Features::Sparse(rows) => {
+                scratch.entries.clear();
+                for &(name, value) in row {
+                    let index = name.strip_prefix('x').unwrap_or(name).parse().map_err(|_| {
+                        fault(
+                            name,
+                            "a sparse model's columns are named by index, as \"x17\"".into(),
+                        )
+                    })?;
+                    let value = value.number(false).map_err(|why| fault(name, why))?;
+                    scratch.entries.push(Entry { index, value, field: 0 });
+                }
+                self.settle(&mut scratch.entries)
+                    .map_err(|(index, why)| fault(&format!("x{index}"), why))?;
+                self.push_known(scratch, rows);
+                return Ok(());
+            }
+        };
+        scratch.sources.clear();
+        scratch.sources.resize(self.kinds.len(), None);
+        for (at, &(name, _)) in row.iter().enumerate() {
+            if self
+                .names
+                .get(name)
+                .is_some_and(|p| scratch.sources[p as usize].replace(at).is_some())
+            {
+                return Err(fault(name, "it is given twice".into()));
+            }
+        }
+        scratch.speller.buckets = self.hash_buckets;
+        for (field, cells) in self.fields.iter().zip(all) {
+            let name = || self.names.key(field.position);
+            let Some(at) = scratch.sources[field.position] else {
+                let given = Vocabulary::of(KeyType::Text, row.iter().map(|(name, _)| *name));
+                return Err(Error::data(no_such_column(name(), &given)));
+            };
+            let mut look_up = |key: &str| field.vocabulary.find(key).unwrap_or(UNSEEN);
+            let pushed = scratch.speller.push(row[at].1, field.kind, cells, &mut look_up);
+            pushed.map_err(|why| fault(name(), why))?;
+        }
+        Ok(())
+    }
+
+    /// Brings a sparse row to its plain form, after hashing its indices if the model does.
+    fn settle(&self, entries: &mut Vec<Entry>) -> Result<(), (u64, String)> {
+        if let Some(buckets) = self.hash_buckets.filter(|_| self.is_sparse()) {
+            entries
+                .iter_mut()
+                .for_each(|entry| entry.index = bucket(&entry.index.to_le_bytes(), buckets));
+        }
+        make_plain(entries);
+        entries
+            .iter()
+            .try_for_each(|entry| finite(entry.value).map(drop).map_err(|why| (entry.index, why)))
+    }
+
+    /// Fills `entries` with the plain sparse form of a row of any input.
+    pub(super) fn entries(
+        &self,
+        data: &Data<'_>,
+        row: usize,
+        entries: &mut Vec<Entry>,
+    ) -> Result<()> {
+        let entry = |index: usize, value| Entry { index: index as u64, value, field: 0 };
+        entries.clear();
+        match &data.form {
+            Form::Sparse(matrix) => matrix.row(row, entries),
+            Form::Dense(dense) => {
+                entries.extend((0..dense.columns).map(|j| entry(j, dense.get(row, j))))
+            }
+            Form::Table { columns, .. } => {
+                for (j, column) in columns.iter().enumerate() {
+                    let value = column.value(row).number(false);
+                    entries.push(entry(j, value.map_err(|why| data.fault(j, row, why))?));
+                }
+            }
+        }
+        self.settle(entries).map_err(|(index, message)| Error::Cell {
+            column: format!("column \"x{index}\""),
+            row: row as u64,
+            message,
+        })
+    }
+
+    /// Appends the entries that have a slot, and returns how many have none.
+    fn push_known(&self, scratch: &mut RowScratch, rows: &mut SparseRows) -> usize {
+        let slot = |index| self.slots.as_ref().map_or(UNSEEN, |slots| slots.get(index));
+        scratch.slots.clear();
+        scratch.slots.extend(scratch.entries.iter().map(|entry| (slot(entry.index), entry.value)));
+        let before = rows.slots.len();
+        rows.push_row(&mut scratch.slots);
+        scratch.slots.len() - (rows.slots.len() - before)
+    }
+}
+
+impl<'a> Binding<'a> {
+    /// Encodes some rows. For each field, or once for a sparse model, it adds to `unseen` how many
+    /// values were not in the vocabulary, and how many there were.
+    pub(crate) fn encode(
+        &self,
+        rows: &[usize],
+        scratch: &mut RowScratch,
+        out: &mut Features,
+        unseen: &mut [(u64, u64)],
+    ) -> Result<()> {
+        let Self { encoder, data, positions } = self;
+        encoder.reset(out);
+        match (out, &data.form) {
+            (Features::Sparse(sparse), _) => {
+                for &row in rows {
+                    encoder.entries(data, row, &mut scratch.entries)?;
+                    unseen[0].0 += encoder.push_known(scratch, sparse) as u64;
+                    unseen[0].1 += scratch.entries.len() as u64;
+                }
+            }
+            (Features::Columns(all), Form::Sparse(_)) => {
+                for &row in rows {
+                    encoder.entries(data, row, &mut scratch.entries)?;
+                    let mut entries = scratch.entries.iter().peekable();
+                    for (&position, cells) in positions.iter().zip(&mut *all) {
+                        while entries.next_if(|entry| entry.index < position as u64).is_some() {}
+                        let entry = entries.next_if(|entry| entry.index == position as u64);
+                        if let Cells::Numbers(numbers) = cells {
+                            numbers.push(entry.map_or(0.0, |entry| entry.value));
+                        }
+                    }
+                }
+            }
+            (Features::Columns(all), _) => {
+                scratch.speller.buckets = encoder.hash_buckets;
+                for (at, (field, cells)) in encoder.fields.iter().zip(all).enumerate() {
+                    let mut look_up = |key: &str| field.vocabulary.find(key).unwrap_or(UNSEEN);
+                    scratch.speller.extend(
+                        (data, positions[at], rows),
+                        field.kind,
+                        cells,
+                        &mut look_up,
+                    )?;
+                    unseen[at].0 +=
+                        cells.codes().iter().filter(|&&code| code == UNSEEN).count() as u64;
+                    unseen[at].1 += cells.codes().len() as u64;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The input, if it is a dense matrix whose columns are exactly the fields, all numbers.
+    pub(crate) fn dense(&self) -> Option<&'a Dense<'a>> {
+        let Form::Dense(dense) = &self.data.form else { return None };
+        let plain = |kind: &ColumnKind| kind.is_numeric();
+        (!self.encoder.is_sparse() && self.encoder.kinds.iter().all(plain)).then_some(dense)
+    }
+
+    /// Refuses a stretch of [`dense`](Self::dense) that holds infinity. It starts at `first_row`.
+    pub(crate) fn check_dense(&self, part: &Dense<'_>, first_row: usize) -> Result<()> {
+        match part.first_infinity() {
+            Some((row, column, why)) => Err(self.data.fault(column, first_row + row, why)),
+            None => Ok(()),
+        }
+    }
+}

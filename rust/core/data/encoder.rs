@@ -1,0 +1,252 @@
+//! What a model knows about its columns and its target, and how that is saved.
+
+use super::block::Cells;
+use super::sparse::Slots;
+use super::target::Task;
+use super::value::KeyType;
+use super::vocabulary::Vocabulary;
+use crate::Result;
+use crate::file::{Reader, Writer, check};
+use crate::limits::{MAX_CLASSES, MAX_COLUMNS};
+
+/// How a model reads a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ColumnKind {
+    /// As a number.
+    Number,
+    /// As an instant, in seconds since 1970.
+    Time,
+    /// As one category.
+    Category,
+    /// As a set of categories.
+    List,
+    /// Not at all, because it was asked to leave the column out.
+    Ignored,
+    /// Not at all, because every training row had its own category.
+    RowId,
+}
+
+impl ColumnKind {
+    /// The position in this list is the kind's number in a model file.
+    const ALL: [Self; 6] =
+        [Self::Number, Self::Time, Self::Category, Self::List, Self::Ignored, Self::RowId];
+
+    pub(crate) fn is_read(self) -> bool {
+        !matches!(self, Self::Ignored | Self::RowId)
+    }
+
+    pub(crate) fn is_numeric(self) -> bool {
+        matches!(self, Self::Number | Self::Time)
+    }
+}
+
+/// A column that the model reads.
+#[derive(Clone, Debug)]
+pub(crate) struct Field {
+    /// Its position among all the columns of the training input.
+    pub(crate) position: usize,
+    pub(crate) kind: ColumnKind,
+    /// Empty for numbers. With hashing, the keys are buckets: `#0`, `#1` and so on.
+    pub(crate) vocabulary: Vocabulary,
+}
+
+impl Field {
+    pub(super) fn empty_cells(&self) -> Cells {
+        match self.kind {
+            ColumnKind::Category => Cells::Codes(Vec::new()),
+            ColumnKind::List => Cells::Lists { ends: Vec::new(), codes: Vec::new() },
+            _ => Cells::Numbers(Vec::new()),
+        }
+    }
+}
+
+/// Turns raw rows into features. A model of a table has fields; a sparse model has slots instead.
+#[derive(Clone, Debug, Default)]
+pub struct Encoder {
+    /// The names of all the columns of the training input, read or not.
+    pub(super) names: Vocabulary,
+    /// Whether the input gave those names. If not, columns are matched by position.
+    pub(super) named: bool,
+    pub(super) kinds: Vec<ColumnKind>,
+    pub(super) fields: Vec<Field>,
+    pub(super) slots: Option<Slots>,
+    pub(super) hash_buckets: Option<u32>,
+    pub(super) min_count: u64,
+    pub(super) target_name: Option<String>,
+    pub(super) classes: Option<Vocabulary>,
+}
+
+impl Encoder {
+    /// The number of fields, or of slots.
+    pub fn width(&self) -> usize {
+        self.slots.as_ref().map_or(self.fields.len(), |slots| slots.indices.len())
+    }
+
+    /// The number of columns of the training input. For a sparse file, its highest index and one.
+    pub fn input_width(&self) -> usize {
+        let Some(slots) = &self.slots else { return self.kinds.len() };
+        slots.columns.unwrap_or_else(|| slots.indices.iter().max().map_or(0, |&i| i as usize + 1))
+    }
+
+    /// Whether the training input was a sparse matrix.
+    pub fn is_sparse(&self) -> bool {
+        self.slots.is_some()
+    }
+
+    /// Whether the training input named its columns.
+    pub fn is_named(&self) -> bool {
+        self.named
+    }
+
+    /// Every column of the training table, read or not.
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = (&str, ColumnKind)> {
+        self.names.keys().zip(self.kinds.iter().copied())
+    }
+
+    /// The position in the training input of a field or slot.
+    pub fn position(&self, index: usize) -> usize {
+        match &self.slots {
+            Some(slots) => slots.indices[index] as usize,
+            None => self.fields[index].position,
+        }
+    }
+
+    /// The name of a field or slot.
+    pub fn name(&self, index: usize) -> String {
+        match (&self.slots, self.hash_buckets) {
+            (Some(slots), Some(_)) => format!("#{}", slots.indices[index]),
+            (Some(slots), None) => format!("x{}", slots.indices[index]),
+            (None, _) => self.names.key(self.fields[index].position).into(),
+        }
+    }
+
+    /// The categories of a field.
+    pub fn vocabulary(&self, field: usize) -> &Vocabulary {
+        &self.fields[field].vocabulary
+    }
+
+    /// The sorted classes, or `None` for regression.
+    pub fn classes(&self) -> Option<&Vocabulary> {
+        self.classes.as_ref()
+    }
+
+    /// The name of the target's column in training, if it had one.
+    pub fn target_name(&self) -> Option<&str> {
+        self.target_name.as_deref()
+    }
+
+    /// Whether the target is a class or a value.
+    pub fn task(&self) -> Task {
+        if self.classes.is_some() { Task::Classification } else { Task::Regression }
+    }
+
+    /// Scores for a row: a probability for each class, or one value.
+    pub(crate) fn outputs(&self) -> usize {
+        self.classes.as_ref().map_or(1, Vocabulary::len)
+    }
+
+    pub(crate) fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    pub(crate) fn slots(&self) -> Option<&Slots> {
+        self.slots.as_ref()
+    }
+
+    /// A copy with more categories in a field. The earlier ones keep their codes.
+    pub(crate) fn with_keys<'a>(&self, field: usize, keys: impl Iterator<Item = &'a str>) -> Self {
+        let mut copy = self.clone();
+        copy.fields[field].vocabulary.extend(keys);
+        copy
+    }
+
+    pub(crate) fn write(&self, writer: &mut Writer) {
+        writer.entry("hash_buckets", &self.hash_buckets);
+        writer.entry("min_count", &self.min_count);
+        writer.entry("target", &self.target_name);
+        if let Some(classes) = &self.classes {
+            classes.write("classes", writer);
+        }
+        if let Some(slots) = &self.slots {
+            return writer.scope("sparse", |writer| slots.write(writer));
+        }
+        if self.named {
+            writer.strings("names", self.names.keys());
+        }
+        let kinds: Vec<u8> = self.kinds.iter().map(|&kind| kind as u8).collect();
+        writer.array("kinds", &kinds);
+        let vocabularies = self
+            .fields
+            .iter()
+            .filter(|field| !field.kind.is_numeric())
+            .map(|field| &field.vocabulary);
+        let (types, sizes): (Vec<u8>, Vec<u32>) =
+            vocabularies.clone().map(|keys| (keys.key_type() as u8, keys.len() as u32)).unzip();
+        writer.array("key_types", &types);
+        writer.array("key_counts", &sizes);
+        writer.strings("keys", vocabularies.flat_map(Vocabulary::keys));
+    }
+
+    pub(crate) fn read(reader: &Reader<'_>) -> Result<Self> {
+        let classes = reader.has("classes.type").then(|| Vocabulary::read("classes", reader));
+        let mut encoder = Self {
+            hash_buckets: reader.entry("hash_buckets")?,
+            min_count: reader.entry("min_count")?,
+            target_name: reader.entry("target")?,
+            classes: classes.transpose()?,
+            ..Self::default()
+        };
+        check(encoder.hash_buckets != Some(0), "the hash buckets")?;
+        check((1..=MAX_CLASSES).contains(&encoder.outputs()), "the classes")?;
+        if reader.has("sparse.indices") {
+            encoder.slots = Some(Slots::read(&reader.scope("sparse"))?);
+        } else {
+            encoder.read_columns(reader)?;
+            encoder.read_vocabularies(reader)?;
+        }
+        Ok(encoder)
+    }
+
+    fn read_columns(&mut self, reader: &Reader<'_>) -> Result<()> {
+        let numbers: Vec<u8> = reader.array("kinds")?;
+        self.kinds =
+            numbers.iter().filter_map(|&n| ColumnKind::ALL.get(usize::from(n))).copied().collect();
+        check(self.kinds.len() == numbers.len() && numbers.len() <= MAX_COLUMNS, "the columns")?;
+        self.named = reader.has("names.text");
+        if self.named {
+            reader.strings("names", |name| self.names.read_key(name))?;
+        } else {
+            self.names = positional_names(numbers.len());
+        }
+        self.fields = (self.kinds.iter().enumerate().filter(|(_, kind)| kind.is_read()))
+            .map(|(position, &kind)| Field { position, kind, vocabulary: Vocabulary::default() })
+            .collect();
+        check(self.names.len() == numbers.len() && !self.fields.is_empty(), "the columns")
+    }
+
+    fn read_vocabularies(&mut self, reader: &Reader<'_>) -> Result<()> {
+        let mut fields: Vec<&mut Field> =
+            self.fields.iter_mut().filter(|field| !field.kind.is_numeric()).collect();
+        let types: Vec<u8> = reader.array_of("key_types", fields.len())?;
+        let sizes: Vec<u32> = reader.array_of("key_counts", fields.len())?;
+        for (field, &number) in fields.iter_mut().zip(&types) {
+            check(usize::from(number) < KeyType::ALL.len(), "the types of the keys")?;
+            field.vocabulary = Vocabulary::new(KeyType::ALL[usize::from(number)]);
+        }
+        let mut owners =
+            sizes.iter().enumerate().flat_map(|(at, &size)| std::iter::repeat_n(at, size as usize));
+        reader.strings("keys", |key| match owners.next() {
+            Some(at) => fields[at].vocabulary.read_key(key),
+            None => check(false, "the vocabularies"),
+        })?;
+        let typed = fields.iter().all(|field| field.vocabulary.fits_type(0));
+        check(owners.next().is_none() && typed, "the vocabularies")
+    }
+}
+
+pub(super) fn positional_names(columns: usize) -> Vocabulary {
+    let names: Vec<String> = (0..columns).map(|position| format!("x{position}")).collect();
+    Vocabulary::of(KeyType::Text, names.iter().map(String::as_str))
+}

@@ -1,0 +1,49 @@
+//! From raw rows to the codes and numbers that models read.
+//!
+//! - [`Data`] borrows a batch of raw rows: a table of [`Column`]s, a dense matrix or a sparse one.
+//! - An [`Encoder`] holds what was learned about the columns: which are *fields* (the columns that
+//!   the model reads), of what kind, and each one's vocabulary. It turns raw rows into [`Features`].
+//! - A [`Dataset`] is the training rows in that form, with their targets and weights. Its builder
+//!   learns the encoder in the same single pass.
+
+mod block;
+mod builder;
+mod cells;
+mod column;
+mod dataset;
+mod dense;
+mod encode;
+mod encoder;
+mod encoding;
+mod input;
+mod review;
+mod schema;
+mod sparse;
+mod store;
+mod tape;
+mod target;
+mod value;
+mod vocabulary;
+
+pub use builder::DatasetBuilder;
+pub use column::Column;
+pub use dataset::Dataset;
+pub use dense::DenseValue;
+pub use encoder::{ColumnKind, Encoder};
+pub use encoding::Encoding;
+pub use input::{Data, Examples};
+pub use target::{ClassWeight, Task};
+pub use value::{KeyBuffer, KeyType, Value};
+pub use vocabulary::Vocabulary;
+
+#[allow(unused_imports)]
+pub(crate) use {
+    block::{Block, Cells, Features, MISSING, SparseRows, UNSEEN, span},
+    dense::{Dense, DenseCells, with_cells},
+    encode::{Binding, RowScratch},
+    encoder::Field,
+    store::STREAM_BUDGET,
+    tape::Tape,
+    target::Totals,
+    value::quoted,
+};

@@ -1,0 +1,200 @@
+//! The checks and choices that need all the rows: row ids, a target left among the features, rare
+//! categories, and the order of classes and slots.
+
+use std::sync::Arc;
+
+use super::block::UNSEEN;
+use super::builder::DatasetBuilder;
+use super::dataset::Dataset;
+use super::dense::Dense;
+use super::encoder::{ColumnKind, Encoder};
+use super::input::{Examples, Form};
+use super::schema::looks_like_ids;
+use super::store::Recoding;
+use super::target;
+use super::value::{KeyBuffer, quoted};
+use super::vocabulary::Vocabulary;
+use crate::{Error, Result};
+
+/// A column whose categories are still all distinct after this many rows is given up there, so
+/// that its vocabulary doesn't grow with the rows.
+pub(super) const ROW_ID_ROWS: usize = 1 << 20;
+
+/// The named columns that have equalled the target in every row so far.
+#[derive(Debug, Default)]
+pub(super) struct Twins {
+    fields: Vec<usize>,
+    first_target: Option<String>,
+    target_varies: bool,
+}
+
+impl Twins {
+    pub(super) fn new(encoder: &Encoder) -> Self {
+        let fields = if encoder.named { encoder.fields.len() } else { 0 };
+        Self { fields: (0..fields).collect(), ..Self::default() }
+    }
+
+    pub(super) fn compare(&mut self, examples: &Examples<'_>, positions: &[usize], rows: &[usize]) {
+        let Form::Table { columns, .. } = &examples.data.form else { return self.fields.clear() };
+        let (mut left, mut right) = (KeyBuffer::default(), KeyBuffer::default());
+        for &row in rows {
+            if self.fields.is_empty() {
+                return;
+            }
+            let value = examples.target.value(row);
+            let key = value.key(&mut left).ok().flatten();
+            self.fields.retain(|&field| {
+                let cell = columns[positions[field]].value(row);
+                cell == value || (key.is_some() && cell.key(&mut right) == Ok(key))
+            });
+            let first = self.first_target.get_or_insert_with(|| key.unwrap_or_default().into());
+            self.target_varies |= key != Some(first);
+        }
+    }
+}
+
+/// The new code of each old one, given the old codes that stay in their new order.
+fn inverse(order: &[usize], codes: usize) -> Vec<u32> {
+    let mut map = vec![UNSEEN; codes];
+    order.iter().enumerate().for_each(|(new, &old)| map[old] = new as u32);
+    map
+}
+
+fn pick<T: Copy>(values: &[T], order: &[usize]) -> Vec<T> {
+    order.iter().map(|&at| values[at]).collect()
+}
+
+fn pick_keys(vocabulary: &Vocabulary, order: &[usize]) -> Vocabulary {
+    Vocabulary::of(vocabulary.key_type(), order.iter().map(|&code| vocabulary.key(code)))
+}
+
+impl DatasetBuilder {
+    pub(super) fn find_row_ids(&mut self) {
+        if !self.encoding.as_ref().is_some_and(|encoding| encoding.drop_row_ids) {
+            return;
+        }
+        for (field, tally) in self.encoder.fields.iter_mut().zip(&mut self.tallies) {
+            let distinct = tally.counts.len();
+            let mostly_present = distinct >= 100 && distinct as u64 > tally.missing;
+            if field.kind == ColumnKind::Category
+                && mostly_present
+                && tally.counts.iter().all(|&n| n == 1)
+            {
+                field.kind = ColumnKind::RowId;
+                (field.vocabulary, *tally) = Default::default();
+            }
+        }
+    }
+
+    pub(super) fn review<'a>(mut self, dense: Option<Dense<'a>>) -> Result<Dataset<'a>> {
+        if self.totals.rows == 0 {
+            return Err(Error::data(match self.given {
+                0 => "found 0 rows, and at least one is needed",
+                _ => "every sample_weight is zero; at least one weight must be non-zero",
+            }));
+        }
+        if let Some(&field) = self.twins.fields.first().filter(|_| self.twins.target_varies) {
+            return Err(Error::data(format!(
+                "column {} equals the target in every row; drop it from X, list it in ignore, \
+                 or give its name as y",
+                quoted(&self.encoder.name(field))
+            )));
+        }
+        if self.totals.rows < ROW_ID_ROWS {
+            self.find_row_ids();
+        }
+        let mut recoding = Recoding { codes: self.drop_rare(), ..Recoding::default() };
+        let warnings = self.drop_row_ids(&mut recoding.dropped)?;
+        if let Some(classes) = self.encoder.classes.as_mut().filter(|_| self.encoding.is_some()) {
+            let order = target::sorted(classes);
+            recoding.classes = (!order.is_sorted()).then(|| inverse(&order, order.len()));
+            self.totals.classes = pick(&self.totals.classes, &order);
+            *classes = pick_keys(classes, &order);
+        }
+        self.store.recode(recoding);
+        let mut dataset = Dataset {
+            dense,
+            store: self.store,
+            totals: self.totals,
+            tallies: self.tallies,
+            warnings,
+            ..Dataset::frozen(Arc::new(self.encoder))
+        };
+        if let Some(encoding) = self.encoding {
+            dataset.warn_of_ids(&encoding.numeric)?;
+        }
+        Ok(dataset)
+    }
+
+    /// Forgets the new categories that are too rare, and puts new slots in the order of their indices.
+    fn drop_rare(&mut self) -> Vec<Option<Vec<u32>>> {
+        let mut maps = Vec::new();
+        for (at, (tally, &inherited)) in self.tallies.iter_mut().zip(&self.inherited).enumerate() {
+            let codes = tally.counts.len();
+            let stays =
+                |&code: &usize| code < inherited || tally.counts[code] >= self.encoder.min_count;
+            let mut order: Vec<usize> = (0..codes).filter(stays).collect();
+            if let Some(slots) = &mut self.encoder.slots {
+                order[inherited..].sort_unstable_by_key(|&slot| slots.indices[slot]);
+                *slots = slots.select(&order);
+            } else if order.len() < codes {
+                let vocabulary = &mut self.encoder.fields[at].vocabulary;
+                *vocabulary = pick_keys(vocabulary, &order);
+            } else {
+                maps.push(None);
+                continue;
+            }
+            tally.counts = pick(&tally.counts, &order);
+            maps.push(Some(inverse(&order, codes)));
+        }
+        maps
+    }
+
+    fn drop_row_ids(&mut self, dropped: &mut Vec<usize>) -> Result<Vec<String>> {
+        let fields = &self.encoder.fields;
+        dropped.extend((0..fields.len()).filter(|&at| fields[at].kind == ColumnKind::RowId));
+        let names: Vec<String> = dropped.iter().map(|&at| quoted(&self.encoder.name(at))).collect();
+        if !dropped.is_empty() && dropped.len() == fields.len() {
+            return Err(Error::data(format!(
+                "every row has its own category in {}, so there is nothing to learn from; \
+                 if these are numbers, list them in numeric",
+                names.join(", ")
+            )));
+        }
+        for &at in dropped.iter().rev() {
+            self.tallies.remove(at);
+            self.encoder.kinds[self.encoder.fields.remove(at).position] = ColumnKind::RowId;
+        }
+        let warning = |name| {
+            format!("column {name} is left out as a row id: no two rows share a value in it")
+        };
+        Ok(names.iter().map(warning).collect())
+    }
+}
+
+impl Dataset<'_> {
+    fn warn_of_ids(&mut self, declared_numeric: &[String]) -> Result<()> {
+        // Wide matrices of whole numbers are counts or pixels.
+        let fields = self.encoder.fields.len();
+        let unnamed = |at| {
+            self.encoder.name(at).starts_with(if self.encoder.named { "column_" } else { "x" })
+        };
+        if fields > 50 || !(0..fields).any(unnamed) {
+            return Ok(());
+        }
+        let mut suspects = Vec::new();
+        for (at, mut sample) in self.samples(5_000)?.into_iter().enumerate() {
+            let name = self.encoder.name(at);
+            if unnamed(at) && !declared_numeric.contains(&name) && looks_like_ids(&mut sample) {
+                suspects.push(name);
+            }
+        }
+        if !suspects.is_empty() {
+            self.warnings.push(format!(
+                "some unnamed integer columns look like ids but are read as numbers; if they are ids, \
+                 pass categorical={suspects:?}, and if not, numeric={suspects:?}"
+            ));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! What is predicted: a value, or one of some classes.
+
+use serde::{Deserialize, Serialize};
+
+use super::block::Block;
+use super::column::Column;
+use super::value::{KeyBuffer, KeyType, Value, quoted};
+use super::vocabulary::Vocabulary;
+use crate::limits::MAX_CLASSES;
+use crate::{Error, Result};
+
+/// Whether a model predicts a class or a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Task {
+    /// One of the classes seen in training. A model gives a probability for each.
+    Classification,
+    /// A number.
+    Regression,
+}
+
+/// Weights that multiply the rows of each class. They bias the probabilities.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ClassWeight {
+    /// Every class gets the same total weight.
+    Balanced,
+    /// These labels get these weights, and the others 1.
+    ByLabel(Vec<(String, f64)>),
+}
+
+impl ClassWeight {
+    /// The weight of each class. `totals` are the classes' summed row weights.
+    pub(crate) fn resolve(&self, classes: &Vocabulary, totals: &[f64]) -> Result<Vec<f64>> {
+        let Self::ByLabel(listed) = self else {
+            let present = totals.iter().filter(|&&total| total > 0.0).count();
+            let share = totals.iter().sum::<f64>() / present as f64;
+            return Ok(totals.iter().map(|&t| if t > 0.0 { share / t } else { 1.0 }).collect());
+        };
+        let mut weights = vec![None; classes.len()];
+        let mut stranger = None;
+        for (label, weight) in listed {
+            if !(0.0..=1e30).contains(weight) {
+                return Err(Error::parameter(
+                    "class_weight",
+                    weight,
+                    "from 0 to 1e30 for each class",
+                ));
+            }
+            match classes.find(label) {
+                Some(class) => weights[class as usize] = Some(*weight),
+                None => stranger = Some(label),
+            }
+        }
+        // A fold may lack a class; a stranger beside a class with no weight is a slip.
+        if let Some(label) = stranger.filter(|_| weights.contains(&None)) {
+            let expected = format!("keyed by the classes ({})", listing(classes));
+            return Err(Error::parameter("class_weight", quoted(label), expected));
+        }
+        let weights: Vec<f64> = weights.iter().map(|weight| weight.unwrap_or(1.0)).collect();
+        if weights.iter().zip(totals).all(|(weight, total)| weight * total == 0.0) {
+            return Err(Error::parameter("class_weight", "only zeros", "positive for some class"));
+        }
+        Ok(weights)
+    }
+}
+
+/// The first few keys, for a message.
+pub(super) fn listing(keys: &Vocabulary) -> String {
+    let first: Vec<String> = keys.keys().take(10).map(quoted).collect();
+    first.join(", ") + if keys.len() > first.len() { ", ..." } else { "" }
+}
+
+fn fault(row: usize, message: String) -> Error {
+    Error::Cell { column: "the target".into(), row: row as u64, message }
+}
+
+const ABSENT: &str = "it is missing (NaN or null); drop the row or give it a target";
+
+pub(super) fn values(target: &Column<'_>, rows: &[usize]) -> Result<Vec<f64>> {
+    let read = |&row: &usize| match target.0.value(row).number(false) {
+        Ok(value) if value.abs() <= 1e150 => Ok(value),
+        Ok(value) if value.is_nan() => Err(fault(row, ABSENT.into())),
+        Ok(value) => Err(fault(row, format!("found {value:e}, and the limit is 1e150"))),
+        Err(message) => Err(fault(row, message)),
+    };
+    rows.iter().map(read).collect()
+}
+
+/// Each row's class, as `class` gives it for the row's label.
+fn indices(
+    target: &Column<'_>,
+    rows: &[usize],
+    mut class: impl FnMut(&str) -> Result<u32, String>,
+) -> Result<Vec<f64>> {
+    let mut buffer = KeyBuffer::default();
+    let mut read = |value: Value<'_>| match value {
+        Value::Number(number) if number.is_finite() && number.fract() != 0.0 => Err(format!(
+            "Unknown label type: continuous. Found {number}, but a classifier needs classes; \
+             use a regressor for numbers"
+        )),
+        _ => class(value.key(&mut buffer)?.ok_or(ABSENT)?).map(f64::from),
+    };
+    rows.iter().map(|&row| read(target.0.value(row)).map_err(|why| fault(row, why))).collect()
+}
+
+pub(super) fn known_classes(
+    target: &Column<'_>,
+    rows: &[usize],
+    classes: &Vocabulary,
+) -> Result<Vec<f64>> {
+    indices(target, rows, |label| {
+        classes.find(label).ok_or_else(|| {
+            format!("found the new class {}; the classes are {}", quoted(label), listing(classes))
+        })
+    })
+}
+
+pub(super) fn growing_classes(
+    target: &Column<'_>,
+    rows: &[usize],
+    classes: &mut Vocabulary,
+) -> Result<Vec<f64>> {
+    classes.expect(target.key_type());
+    let start = classes.len();
+    let found = indices(target, rows, |label| match classes.insert(label) {
+        class if (class as usize) < MAX_CLASSES => Ok(class),
+        _ => Err(format!("found more than {MAX_CLASSES} classes; use a regressor for numbers")),
+    });
+    classes.settle_type(start);
+    found
+}
+
+/// The codes of the classes, in the order of their values.
+pub(super) fn sorted(classes: &Vocabulary) -> Vec<usize> {
+    let is_number = matches!(classes.key_type(), KeyType::Integer | KeyType::Float);
+    let number = |key: &str| if is_number { key.parse().unwrap_or(0.0) } else { 0.0f64 };
+    let mut order: Vec<usize> = (0..classes.len()).collect();
+    order.sort_by(|&a, &b| {
+        let (a, b) = (classes.key(a), classes.key(b));
+        number(a).total_cmp(&number(b)).then(a.cmp(b))
+    });
+    order
+}
+
+/// Sums over the targets, taken row by row so that batches don't show in them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Totals {
+    pub(crate) rows: usize,
+    /// The sum of the rows' weights.
+    pub(crate) weight: f64,
+    /// That sum for each class.
+    pub(crate) classes: Vec<f64>,
+    /// The weighted mean of a regression target.
+    pub(crate) mean: f64,
+    squares: f64,
+}
+
+impl Totals {
+    pub(super) fn add(&mut self, block: &Block, classes: Option<usize>) {
+        self.rows += block.rows();
+        self.classes.resize(classes.unwrap_or(0), 0.0);
+        for (row, &target) in block.targets.iter().enumerate() {
+            let weight = f64::from(block.weight(row));
+            if classes.is_some() {
+                self.weight += weight;
+                self.classes[target as usize] += weight;
+            } else {
+                self.pool(weight, target, 0.0);
+            }
+        }
+    }
+
+    /// Takes in a group with this weight, mean and sum of squared deviations (Chan's update).
+    fn pool(&mut self, weight: f64, mean: f64, squares: f64) {
+        let (before, gap) = (self.weight, mean - self.mean);
+        self.weight += weight;
+        let share = weight / self.weight;
+        self.mean += gap * share;
+        self.squares += squares + gap * gap * before * share;
+    }
+
+    /// The weighted standard deviation of a regression target.
+    pub(crate) fn deviation(&self) -> f64 {
+        (self.squares / self.weight).sqrt()
+    }
+}

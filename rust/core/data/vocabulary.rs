@@ -1,0 +1,191 @@
+//! Keys and their codes, which count from zero in the order of insertion.
+
+use std::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use super::block::span;
+use super::value::{KeyBuffer, KeyType, Value};
+use crate::Result;
+use crate::file::{Reader, Writer, check};
+
+/// A key of up to eight bytes is told apart by `print` and `len` alone, without a visit to the text.
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    print: u64,
+    len: u32,
+    code: u32,
+}
+
+/// The distinct categories of a column.
+#[derive(Clone, Debug, Default)]
+pub struct Vocabulary {
+    text: String,
+    ends: Vec<usize>,
+    table: HashTable<Entry>,
+    hasher: DefaultHashBuilder,
+    key_type: KeyType,
+}
+
+impl Vocabulary {
+    pub(crate) fn new(key_type: KeyType) -> Self {
+        Self { key_type, ..Self::default() }
+    }
+
+    /// The distinct ones of `keys`, in order.
+    pub(crate) fn of<'a>(key_type: KeyType, keys: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut vocabulary = Self::new(key_type);
+        vocabulary.extend(keys);
+        vocabulary
+    }
+
+    /// How many keys there are.
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Whether there is none.
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
+    /// The type that the keys had in training.
+    pub fn key_type(&self) -> KeyType {
+        self.key_type
+    }
+
+    /// The key of a code below `len()`.
+    #[inline]
+    pub fn key(&self, code: usize) -> &str {
+        &self.text[span(&self.ends, code)]
+    }
+
+    /// Every key, in the order of the codes.
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+        (0..self.len()).map(|code| self.key(code))
+    }
+
+    /// The code of exactly this key.
+    #[inline(always)]
+    pub fn get(&self, key: &str) -> Option<u32> {
+        let print = self.print(key.as_bytes());
+        let same = |entry: &Entry| {
+            entry.print == print
+                && entry.len as usize == key.len()
+                && (key.len() <= 8 || self.key(entry.code as usize) == key)
+        };
+        self.table.find(self.hasher.hash_one(print), same).map(|entry| entry.code)
+    }
+
+    /// The code of this key, or of the same value spelt as this vocabulary spells it: `True` finds
+    /// `true`, and `7.0` finds the number 7.
+    #[inline(always)]
+    pub fn find(&self, key: &str) -> Option<u32> {
+        self.get(key).or_else(|| self.respelt(key))
+    }
+
+    /// The code of `key`, which is added unless [`find`](Self::find) finds it.
+    #[inline(always)]
+    pub(crate) fn insert(&mut self, key: &str) -> u32 {
+        match self.get(key) {
+            Some(code) => code,
+            None if self.key_type == KeyType::Text => self.add(key),
+            None => self.respelt(key).unwrap_or_else(|| self.add(key)),
+        }
+    }
+
+    /// Inserts each key, and then [settles](Self::settle_type) the type.
+    pub(crate) fn extend<'a>(&mut self, keys: impl IntoIterator<Item = &'a str>) {
+        let start = self.len();
+        for key in keys {
+            self.insert(key);
+        }
+        self.settle_type(start);
+    }
+
+    /// An empty vocabulary takes the type of the keys that are about to come.
+    pub(super) fn expect(&mut self, key_type: KeyType) {
+        if self.is_empty() {
+            self.key_type = key_type;
+        }
+    }
+
+    /// Makes the keys text if one from `start` on is not of the earlier ones' type.
+    pub(super) fn settle_type(&mut self, start: usize) {
+        if !self.fits_type(start) {
+            self.key_type = KeyType::Text;
+        }
+    }
+
+    /// Whether the key type can stand for every key from `start` on.
+    pub(super) fn fits_type(&self, start: usize) -> bool {
+        (start..self.len()).map(|code| self.key(code)).all(|key| match self.key_type {
+            KeyType::Text => true,
+            KeyType::Bool => key.parse::<bool>().is_ok(),
+            KeyType::Float => key.parse::<f64>().is_ok_and(f64::is_finite),
+            KeyType::Integer => {
+                let digits = key.strip_prefix('-').unwrap_or(key).as_bytes();
+                matches!(digits, [b'0'] | [b'1'..=b'9', ..])
+                    && digits.iter().all(u8::is_ascii_digit)
+            }
+        })
+    }
+
+    #[cold]
+    fn add(&mut self, key: &str) -> u32 {
+        let code = self.ends.len() as u32;
+        let entry = Entry { print: self.print(key.as_bytes()), len: key.len() as u32, code };
+        let hash = |entry: &Entry| self.hasher.hash_one(entry.print);
+        self.table.insert_unique(hash(&entry), entry, hash);
+        self.text.push_str(key);
+        self.ends.push(self.text.len());
+        code
+    }
+
+    #[cold]
+    fn respelt(&self, key: &str) -> Option<u32> {
+        for spellings in [["true", "True", "TRUE"], ["false", "False", "FALSE"]] {
+            if key == spellings[0] || (self.key_type == KeyType::Bool && spellings.contains(&key)) {
+                return spellings.iter().find_map(|spelling| self.get(spelling));
+            }
+        }
+        if matches!(self.key_type, KeyType::Integer | KeyType::Float) && key.contains('.') {
+            let number = Value::Number(key.parse().ok()?);
+            return self.get(number.key(&mut KeyBuffer::default()).ok()??);
+        }
+        None
+    }
+
+    /// With the length, this is the key itself up to eight bytes, and a hash beyond.
+    #[inline(always)]
+    fn print(&self, key: &[u8]) -> u64 {
+        match (key.len(), key.first_chunk(), key.last_chunk()) {
+            (9.., _, _) => self.hasher.hash_one(key),
+            (_, Some(&first), Some(&last)) => {
+                u64::from(u32::from_le_bytes(first)) | u64::from(u32::from_le_bytes(last)) << 32
+            }
+            (0, _, _) => 0,
+            (len, _, _) => {
+                u64::from_le_bytes([key[0], key[len / 2], key[len - 1], len as u8, 0, 0, 0, 0])
+            }
+        }
+    }
+
+    pub(crate) fn write(&self, name: &str, writer: &mut Writer) {
+        writer.strings(name, self.keys());
+        writer.entry(&format!("{name}.type"), &self.key_type);
+    }
+
+    pub(crate) fn read(name: &str, reader: &Reader<'_>) -> Result<Self> {
+        let mut vocabulary = Self::new(reader.entry(&format!("{name}.type"))?);
+        reader.strings(name, |key| vocabulary.read_key(key))?;
+        check(vocabulary.fits_type(0), "a key is not of its type")?;
+        Ok(vocabulary)
+    }
+
+    pub(super) fn read_key(&mut self, key: &str) -> Result<()> {
+        check(self.get(key).is_none(), "a key is listed twice")?;
+        self.add(key);
+        Ok(())
+    }
+}

@@ -1,0 +1,193 @@
+//! What a family of models provides, and what it gets in return.
+
+use std::any::Any;
+
+use super::SaveOptions;
+use super::predict::{self, Predictions, Scratch};
+use crate::data::{Dense, Encoder, Features};
+use crate::file::Writer;
+use crate::{Control, Data, Result, Value};
+
+/// A fitted model. It is opened by its line in `kinds.rs`, and `fitted!` gives it its public methods.
+pub(crate) trait Family: Any + Send + Sync + Sized {
+    /// Buffers for scoring. One may pass from model to model, so size them on each call.
+    type Scratch: Default + Send + 'static;
+
+    fn kind(&self) -> &'static str;
+
+    fn encoder(&self) -> &Encoder;
+
+    /// The parameters that it was fitted with, under the Python estimator's names.
+    fn params(&self) -> serde_json::Value;
+
+    /// Scores for each row.
+    fn outputs(&self) -> usize {
+        self.encoder().outputs()
+    }
+
+    /// The rows that one thread should score at a time.
+    fn block_rows(&self) -> usize {
+        512
+    }
+
+    /// Fills `out` with each row's scores, on this thread alone. A row's scores must not depend on
+    /// the other rows. It allocates nothing once `scratch` is warm.
+    fn score(&self, features: &Features, scratch: &mut Self::Scratch, out: &mut [f64]);
+
+    /// The same for a matrix whose columns are the fields. `false` declines.
+    fn score_dense(
+        &self,
+        _rows: &Dense<'_>,
+        _scratch: &mut Self::Scratch,
+        _out: &mut [f64],
+    ) -> bool {
+        false
+    }
+
+    /// Writes everything but the encoder.
+    fn write(&self, writer: &mut Writer, options: &SaveOptions);
+}
+
+/// A [`Family`] whose type is known only at run time.
+pub(crate) trait AnyFamily: Any + Send + Sync {
+    fn kind(&self) -> &'static str;
+    fn encoder(&self) -> &Encoder;
+    fn params(&self) -> serde_json::Value;
+    fn outputs(&self) -> usize;
+    fn block_rows(&self) -> usize;
+    fn write(&self, writer: &mut Writer, options: &SaveOptions);
+    fn score(&self, features: &Features, scratch: &mut Buffers, out: &mut [f64]);
+    fn score_dense(&self, rows: &Dense<'_>, scratch: &mut Buffers, out: &mut [f64]) -> bool;
+}
+
+/// Some family's `Scratch`.
+#[derive(Default)]
+pub(crate) struct Buffers(Option<Box<dyn Any + Send>>);
+
+impl Buffers {
+    fn of<T: Default + Send + 'static>(&mut self) -> &mut T {
+        self.0.take_if(|held| !held.is::<T>());
+        let held = self.0.get_or_insert_with(|| Box::new(T::default()));
+        held.downcast_mut().expect("any other type was just dropped")
+    }
+}
+
+impl<F: Family> AnyFamily for F {
+    fn kind(&self) -> &'static str {
+        Family::kind(self)
+    }
+
+    fn encoder(&self) -> &Encoder {
+        Family::encoder(self)
+    }
+
+    fn params(&self) -> serde_json::Value {
+        Family::params(self)
+    }
+
+    fn outputs(&self) -> usize {
+        Family::outputs(self)
+    }
+
+    fn block_rows(&self) -> usize {
+        Family::block_rows(self)
+    }
+
+    fn write(&self, writer: &mut Writer, options: &SaveOptions) {
+        Family::write(self, writer, options);
+    }
+
+    fn score(&self, features: &Features, scratch: &mut Buffers, out: &mut [f64]) {
+        Family::score(self, features, scratch.of(), out);
+    }
+
+    fn score_dense(&self, rows: &Dense<'_>, scratch: &mut Buffers, out: &mut [f64]) -> bool {
+        Family::score_dense(self, rows, scratch.of(), out)
+    }
+}
+
+impl dyn AnyFamily {
+    pub(crate) fn predict(&self, data: &Data<'_>, control: &Control<'_>) -> Result<Predictions> {
+        predict::batch(self, data, control)
+    }
+
+    pub(crate) fn score_row(
+        &self,
+        row: &[(&str, Value<'_>)],
+        scratch: &mut Scratch,
+        out: &mut [f64],
+    ) -> Result<()> {
+        predict::row(self, row, scratch, out)
+    }
+}
+
+/// The public methods of [`Model`](crate::Model) and of each family's fitted type.
+macro_rules! shared_methods {
+    (|$model:ident| $family:expr, $note:expr) => {
+        fn erased(&self) -> &dyn $crate::model::AnyFamily {
+            let $model = self;
+            $family
+        }
+
+        /// The labels of the classes, in the order of the scores. There is none for regression.
+        pub fn classes(&self) -> Vec<&str> {
+            self.erased().encoder().classes().map_or(Vec::new(), |classes| classes.keys().collect())
+        }
+
+        /// How many scores a row gets.
+        pub fn outputs(&self) -> usize {
+            self.erased().outputs()
+        }
+
+        /// The scores of every row, row after row. Large batches use rayon's current pool.
+        pub fn predict(&self, data: &$crate::Data<'_>) -> $crate::Result<Vec<f64>> {
+            Ok(self.erased().predict(data, &$crate::Control::default())?.scores)
+        }
+
+        /// Scores one row of named values into `out`, which holds [`outputs`](Self::outputs)
+        /// numbers. Names that the model doesn't read are ignored.
+        ///
+        /// It allocates nothing once `scratch` has served a row as large.
+        pub fn score_row(
+            &self,
+            row: &[(&str, $crate::Value<'_>)],
+            scratch: &mut $crate::Scratch,
+            out: &mut [f64],
+        ) -> $crate::Result<()> {
+            self.erased().score_row(row, scratch, out)
+        }
+
+        /// Writes the model file. If that fails, an earlier file at `path` stays whole.
+        pub fn save(&self, path: impl AsRef<std::path::Path>) -> $crate::Result<()> {
+            self.save_with(path, &$crate::SaveOptions::default())
+        }
+
+        /// [`save`](Self::save), with a choice of what the file holds.
+        pub fn save_with(
+            &self,
+            path: impl AsRef<std::path::Path>,
+            options: &$crate::SaveOptions,
+        ) -> $crate::Result<()> {
+            let $model = self;
+            let bytes = $crate::model::to_bytes($family, $note, options)?;
+            $crate::file::write_atomically(path.as_ref(), &bytes)
+        }
+    };
+}
+pub(crate) use shared_methods;
+
+/// Gives a [`Family`] its public methods, and its conversion to a [`Model`](crate::Model).
+macro_rules! fitted {
+    ($type:ty) => {
+        impl $type {
+            $crate::model::shared_methods!(|model| model, None);
+        }
+
+        impl From<$type> for $crate::Model {
+            fn from(family: $type) -> Self {
+                Self::new(family)
+            }
+        }
+    };
+}
+pub(crate) use fitted;

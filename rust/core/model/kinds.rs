@@ -1,0 +1,18 @@
+//! Which family opens which kind of file.
+
+use std::sync::Arc;
+
+use super::Model;
+use crate::data::{Encoder, quoted};
+use crate::file::Reader;
+use crate::{Error, Result};
+
+#[allow(clippy::match_single_binding, unused_variables)]
+pub(super) fn read(kind: &str, encoder: Arc<Encoder>, reader: &Reader<'_>) -> Result<Model> {
+    match kind {
+        _ => Err(Error::model_file(format!(
+            "this release knows no model of kind {}; upgrade factorwood",
+            quoted(kind)
+        ))),
+    }
+}

@@ -1,0 +1,176 @@
+//! What every fitted model shares: scoring batches and single rows, saving and loading.
+
+mod family;
+mod kinds;
+mod predict;
+
+use std::any::Any;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) use family::{AnyFamily, Family, fitted, shared_methods};
+pub use predict::{Predictions, Scratch};
+
+use crate::data::{ColumnKind, DatasetBuilder, Encoder, Task};
+use crate::file::{Archive, Writer};
+use crate::limits::check_memory;
+use crate::{Control, Data, Error, Result};
+
+/// What a model file holds beyond what scoring needs.
+#[derive(Clone, Copy, Debug)]
+pub struct SaveOptions {
+    pub(crate) resumable: bool,
+    pub(crate) seen: bool,
+}
+
+impl Default for SaveOptions {
+    fn default() -> Self {
+        Self { resumable: false, seen: true }
+    }
+}
+
+impl SaveOptions {
+    /// Whether to keep the optimizer's state, which `partial_fit` needs. Default: `false`.
+    #[must_use]
+    pub fn resumable(self, resumable: bool) -> Self {
+        Self { resumable, ..self }
+    }
+
+    /// Whether a rating model keeps the items that each user has rated, so that it can leave them
+    /// out of recommendations. Default: `true`.
+    #[must_use]
+    pub fn seen(self, seen: bool) -> Self {
+        Self { seen, ..self }
+    }
+}
+
+/// A fitted model of any kind. It is immutable, cheap to clone, and can be shared between threads.
+///
+/// A score is a probability for each of the [`classes`](Self::classes), or one value.
+#[derive(Clone)]
+pub struct Model {
+    family: Arc<dyn AnyFamily>,
+    /// The constructor arguments of the Python estimator, which scoring never reads.
+    note: Option<serde_json::Value>,
+}
+
+impl Model {
+    pub(crate) fn new(family: impl Family) -> Self {
+        Self { family: Arc::new(family), note: None }
+    }
+
+    /// Opens a model file. It runs no code from the file, and checks all of it.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let file = std::fs::File::open(path).map_err(Error::io(path))?;
+        let mut bytes = Vec::new();
+        (&file).take(9).read_to_end(&mut bytes).map_err(Error::io(path))?;
+        Archive::check_start(&bytes)?;
+        let size = file.metadata().map_err(Error::io(path))?.len();
+        check_memory("opening the model", 2.0 * size as f64)?;
+        (&file).read_to_end(&mut bytes).map_err(Error::io(path))?;
+        Self::from_bytes(&bytes)
+    }
+
+    /// Opens the contents of a model file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let archive = Archive::open(bytes)?;
+        let reader = archive.reader();
+        let encoder = Arc::new(Encoder::read(&reader.scope("encoder"))?);
+        let model = kinds::read(archive.kind(), encoder, &reader.scope("model"))?;
+        Ok(Self {
+            note: reader.has("python").then(|| reader.entry("python")).transpose()?,
+            ..model
+        })
+    }
+
+    /// The contents of a model file.
+    pub fn to_bytes(&self, options: &SaveOptions) -> Result<Vec<u8>> {
+        to_bytes(self.family(), self.note.as_ref(), options)
+    }
+
+    /// The model as its own type, such as `Fm`, for what only that family can do.
+    pub fn downcast<T: Any>(&self) -> Option<&T> {
+        (self.family() as &dyn Any).downcast_ref()
+    }
+
+    /// The name of the family, as the command line spells it: `"fm"`, `"forest"` and so on.
+    pub fn kind(&self) -> &'static str {
+        self.family.kind()
+    }
+
+    /// Whether the model predicts a class or a value.
+    pub fn task(&self) -> Task {
+        self.encoder().task()
+    }
+
+    /// Each column of the training table, and how it is read. A sparse model has none.
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = (&str, ColumnKind)> {
+        self.encoder().columns()
+    }
+
+    /// Starts a dataset of further rows for this model's `partial_fit`.
+    #[doc(hidden)]
+    pub fn more_rows(&self) -> DatasetBuilder {
+        DatasetBuilder::extending(self.encoder())
+    }
+
+    #[doc(hidden)]
+    pub fn encoder(&self) -> &Encoder {
+        self.family.encoder()
+    }
+
+    #[doc(hidden)]
+    pub fn params(&self) -> serde_json::Value {
+        self.family.params()
+    }
+
+    #[doc(hidden)]
+    pub fn note(&self) -> Option<&serde_json::Value> {
+        self.note.as_ref()
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_note(&self, note: serde_json::Value) -> Self {
+        Self { family: self.family.clone(), note: Some(note) }
+    }
+
+    /// Batches of up to this many rows are scored on the calling thread alone.
+    #[doc(hidden)]
+    pub fn block_rows(&self) -> usize {
+        self.family.block_rows()
+    }
+
+    #[doc(hidden)]
+    pub fn predict_with(&self, data: &Data<'_>, control: &Control<'_>) -> Result<Predictions> {
+        self.family.predict(data, control)
+    }
+
+    fn family(&self) -> &dyn AnyFamily {
+        &*self.family
+    }
+
+    shared_methods!(|model| model.family(), model.note.as_ref());
+}
+
+impl std::fmt::Debug for Model {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Model").field("kind", &self.kind()).finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn to_bytes(
+    family: &dyn AnyFamily,
+    note: Option<&serde_json::Value>,
+    options: &SaveOptions,
+) -> Result<Vec<u8>> {
+    let mut writer = Writer::default();
+    writer.scope("encoder", |writer| family.encoder().write(writer));
+    writer.scope("model", |writer| family.write(writer, options));
+    if let Some(note) = note {
+        writer.entry("python", note);
+    }
+    writer.finish(family.kind())
+}

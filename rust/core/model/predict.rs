@@ -1,0 +1,110 @@
+//! Scoring a batch in parallel, and one row without allocating.
+
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+
+use super::family::{AnyFamily, Buffers};
+use crate::data::{Features, RowScratch};
+use crate::limits::check_memory;
+use crate::{Control, Data, Error, Result, Value};
+
+/// Buffers for scoring single rows. Keep one for each thread; it serves any model.
+#[derive(Default)]
+pub struct Scratch {
+    encoding: RowScratch,
+    features: Features,
+    family: Buffers,
+}
+
+impl std::fmt::Debug for Scratch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Scratch").finish_non_exhaustive()
+    }
+}
+
+/// The scores of a batch.
+pub struct Predictions {
+    /// Row after row.
+    pub scores: Vec<f64>,
+    /// For each field, or once for a sparse model: how many categories were unseen, of how many.
+    pub unseen: Vec<(u64, u64)>,
+}
+
+pub(super) fn row(
+    family: &dyn AnyFamily,
+    row: &[(&str, Value<'_>)],
+    scratch: &mut Scratch,
+    out: &mut [f64],
+) -> Result<()> {
+    if out.len() != family.outputs() {
+        return Err(Error::parameter("the length of out", out.len(), family.outputs()));
+    }
+    family.encoder().encode_row(row, &mut scratch.encoding, &mut scratch.features)?;
+    family.score(&scratch.features, &mut scratch.family, out);
+    Ok(())
+}
+
+/// One thread's buffers and counts.
+struct Worker {
+    scratch: Scratch,
+    rows: Vec<usize>,
+    unseen: Vec<(u64, u64)>,
+}
+
+pub(super) fn batch(
+    family: &dyn AnyFamily,
+    data: &Data<'_>,
+    control: &Control<'_>,
+) -> Result<Predictions> {
+    let binding = family.encoder().bind(data)?;
+    let (outputs, block) = (family.outputs(), family.block_rows().max(1));
+    check_memory("the scores", 8.0 * data.rows() as f64 * outputs as f64)?;
+    let mut scores = vec![0.0; data.rows() * outputs];
+    let mut unseen = vec![(0, 0); family.encoder().fields().len().max(1)];
+
+    let score = |worker: &mut Worker, index: usize, out: &mut [f64]| {
+        control.check()?;
+        let range = index * block..index * block + out.len() / outputs;
+        let Scratch { encoding, features, family: buffers } = &mut worker.scratch;
+        if let Some(dense) = binding.dense() {
+            let part = dense.slice(range.clone());
+            binding.check_dense(&part, range.start)?;
+            if family.score_dense(&part, buffers, out) {
+                return Ok(());
+            }
+        }
+        worker.rows.clear();
+        worker.rows.extend(range);
+        binding.encode(&worker.rows, encoding, features, &mut worker.unseen)?;
+        family.score(features, buffers, out);
+        Ok(())
+    };
+    // Workers wait here between blocks, so that there are never more of them than threads.
+    let idle = Mutex::new(Vec::new());
+    let failure = |(index, out): (usize, &mut [f64])| {
+        let waiting = idle.lock().ok().and_then(|mut idle| idle.pop());
+        let mut worker = waiting.unwrap_or_else(|| Worker {
+            scratch: Scratch::default(),
+            rows: Vec::new(),
+            unseen: unseen.clone(),
+        });
+        let result: Result<()> = score(&mut worker, index, out);
+        idle.lock().into_iter().zip([worker]).for_each(|(mut idle, worker)| idle.push(worker));
+        result.err()
+    };
+    let failed = match data.rows() {
+        0 => None,
+        rows if rows <= block => failure((0, &mut scores)),
+        _ => scores.par_chunks_mut(block * outputs.max(1)).enumerate().find_map_first(failure),
+    };
+    if let Some(error) = failed {
+        return Err(error);
+    }
+    for worker in idle.into_inner().unwrap_or_default() {
+        for (total, (new, of)) in unseen.iter_mut().zip(worker.unseen) {
+            *total = (total.0 + new, total.1 + of);
+        }
+    }
+    Ok(Predictions { scores, unseen })
+}
