@@ -8,6 +8,7 @@
 mod aligned;
 mod matrix;
 mod product;
+pub(crate) mod trees;
 
 use std::sync::OnceLock;
 

@@ -10,6 +10,7 @@ use crate::{Error, Result};
 #[allow(clippy::match_single_binding, unused_variables)]
 pub(super) fn read(kind: &str, encoder: Arc<Encoder>, reader: &Reader<'_>) -> Result<Model> {
     match kind {
+        "forest" => crate::forest::Forest::read(encoder, reader).map(Model::new),
         _ => Err(Error::model_file(format!(
             "this release knows no model of kind {}; upgrade factorwood",
             quoted(kind)

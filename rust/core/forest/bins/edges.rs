@@ -1,0 +1,199 @@
+//! The bins of a numeric column: where their edges fall, and which of them holds a value.
+
+use super::scale::Scale;
+use super::{MAX_BINS, MISSING_CODE};
+
+/// Ascending edges. A value's code is the number of edges below it, so `x <= edge` goes left.
+#[derive(Clone, Debug)]
+pub(super) struct Edges {
+    /// The edges, then infinities for as far as a search can read.
+    padded: Vec<f64>,
+    len: u8,
+    /// An even grid over the edges, holding the number of edges in earlier cells. [`Self::cell`]
+    /// is monotone, so that count is exact whatever the rounding.
+    grid: Vec<u8>,
+    origin: f64,
+    cells_per_unit: f64,
+    /// The first step of a binary search through the edges of the fullest cell.
+    step: u8,
+}
+
+impl Edges {
+    pub(super) fn new(edges: &[f64]) -> Self {
+        let cells = if edges.len() < 3 { 1 } else { 2 * edges.len() };
+        let origin = edges.first().copied().unwrap_or(0.0);
+        let cells_per_unit = (cells - 1) as f64 / (edges.last().unwrap_or(&0.0) - origin);
+        let mut this = Self {
+            padded: edges.to_vec(),
+            len: edges.len() as u8,
+            grid: vec![0; cells],
+            origin,
+            cells_per_unit: if cells_per_unit.is_finite() { cells_per_unit } else { 0.0 },
+            step: 0,
+        };
+        for &edge in edges {
+            let cell = this.cell(edge);
+            this.grid[cell] += 1;
+        }
+        this.step = 1 << this.grid.iter().fold(1, |most, &count| count.max(most)).ilog2();
+        let mut before = 0;
+        for count in &mut this.grid {
+            before += std::mem::replace(count, before);
+        }
+        this.padded.resize(edges.len() + 2 * this.step as usize, f64::INFINITY);
+        this
+    }
+
+    /// Bins for a column that holds `values` (NaN is missing) and `zeros` more zeros.
+    ///
+    /// Up to [`MAX_BINS`] distinct values get a bin each. Beyond that, bins hold equal shares of
+    /// the rows, except that a value with more than a share takes one bin and no more.
+    pub(super) fn fit(values: &[f64], zeros: f64) -> (Self, Scale) {
+        let distinct = tally(values, zeros);
+        let share = bin_share(&distinct);
+        let (mut edges, mut centres, mut counts) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut first, mut filled) = (0, 0.0);
+        for (index, &(value, count)) in distinct.iter().enumerate() {
+            filled += count.min(share);
+            let next = distinct.get(index + 1);
+            let closes = next.is_none_or(|&(_, coming)| {
+                let full = filled + coming.min(share) / 2.0 >= share * (edges.len() + 1) as f64;
+                edges.len() + 1 < MAX_BINS && (full || count >= share || coming >= share)
+            });
+            if closes {
+                let members = &distinct[first..=index];
+                centres.push(members[members.len() / 2].0);
+                counts.push(members.iter().map(|member| member.1).sum::<f64>());
+                edges.extend(next.map(|&(above, _)| midway(value, above)));
+                first = index + 1;
+            }
+        }
+        centres.resize(edges.len() + 1, 0.0);
+        let missing = values.iter().filter(|value| value.is_nan()).count();
+        (Self::new(&edges), Scale::ordered(centres, &counts, missing as f64))
+    }
+
+    pub(super) fn as_slice(&self) -> &[f64] {
+        &self.padded[..self.len as usize]
+    }
+
+    #[inline(always)]
+    fn cell(&self, x: f64) -> usize {
+        let (place, last) = ((x - self.origin) * self.cells_per_unit, (self.grid.len() - 1) as f64);
+        let place = if place > 0.0 { place } else { 0.0 };
+        // Adding 2^52 leaves the nearest whole number in the low bits, faster than a checked cast.
+        ((if place < last { place } else { last }) + (1u64 << 52) as f64).to_bits() as u16 as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn encode<'a>(
+        &self,
+        values: impl Iterator<Item = f64>,
+        out: impl Iterator<Item = &'a mut u8>,
+    ) {
+        let pairs = out.zip(values);
+        match *self.as_slice() {
+            [edge] => pairs.for_each(|(out, x)| {
+                *out = if x.is_nan() { MISSING_CODE } else { u8::from(x > edge) };
+            }),
+            _ => pairs.for_each(|(out, x)| *out = self.code(x)),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn code(&self, x: f64) -> u8 {
+        let (mut code, mut step) = (self.grid[self.cell(x)] as usize, self.step as usize);
+        while step > 1 {
+            code += std::hint::select_unpredictable(x > self.padded[code + step - 1], step, 0);
+            step /= 2;
+        }
+        code += usize::from(x > self.padded[code]);
+        std::hint::select_unpredictable(x.is_nan(), MISSING_CODE, code as u8)
+    }
+}
+
+/// The distinct values in order, each with its count.
+fn tally(values: &[f64], zeros: f64) -> Vec<(f64, f64)> {
+    // Integers that order as the floats do; the map is its own inverse.
+    let flip = |bits: i64| bits ^ ((bits >> 63) as u64 >> 1) as i64;
+    let (mut keys, mut len, mut written_zeros) = (vec![0; values.len()], 0, 0usize);
+    for &value in values {
+        keys[len] = flip(value.to_bits() as i64);
+        len += usize::from(value.abs() > 0.0);
+        written_zeros += usize::from(value == 0.0);
+    }
+    keys[..len].sort_unstable();
+    let run = |run: &[i64]| (f64::from_bits(flip(run[0]) as u64), run.len() as f64);
+    let mut distinct: Vec<_> = keys[..len].chunk_by(i64::eq).map(run).collect();
+    let zeros = zeros + written_zeros as f64;
+    if zeros > 0.0 {
+        distinct.insert(distinct.partition_point(|&(value, _)| value < 0.0), (0.0, zeros));
+    }
+    distinct
+}
+
+/// The count `s` for which the sum of `min(count, s)` is `MAX_BINS * s`; 0 if all values fit.
+fn bin_share(distinct: &[(f64, f64)]) -> f64 {
+    if distinct.len() <= MAX_BINS {
+        return 0.0;
+    }
+    let mut share = f64::INFINITY;
+    loop {
+        let light = distinct.iter().map(|entry| entry.1).filter(|&count| count < share);
+        let (values, rows) = light.fold((0, 0.0), |(values, rows), n| (values + 1, rows + n));
+        let next = rows / (MAX_BINS + values).saturating_sub(distinct.len()) as f64;
+        if next < share { share = next } else { return share }
+    }
+}
+
+/// A point that is at least `low` and below `high`.
+fn midway(low: f64, high: f64) -> f64 {
+    Some(low / 2.0 + high / 2.0).filter(|middle| (low..high).contains(middle)).unwrap_or(low)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn values() -> impl Strategy<Value = Vec<f64>> {
+        let whole = (-300..300).prop_map(f64::from);
+        prop_oneof![vec(any::<f64>(), 0..600), vec(whole, 0..900), vec(-1.0..1.0, 0..600)]
+    }
+
+    proptest! {
+        #[test]
+        fn a_code_is_the_number_of_edges_below(values in values(), others in values()) {
+            let (edges, scale) = Edges::fit(&values, 0.0);
+            prop_assert!(edges.as_slice().is_sorted_by(|a, b| a < b));
+            prop_assert!(scale.centres.len() <= MAX_BINS);
+            for &x in values.iter().chain(&others).chain(edges.as_slice()).chain(&[f64::MAX, f64::MIN]) {
+                let below = edges.as_slice().iter().filter(|&&edge| edge < x).count();
+                prop_assert_eq!(edges.code(x) as usize, below);
+            }
+            for (code, &centre) in scale.centres.iter().enumerate() {
+                prop_assert_eq!(edges.code(centre) as usize, code);
+            }
+            prop_assert_eq!(edges.code(f64::NAN), MISSING_CODE);
+        }
+    }
+
+    #[test]
+    fn neighbouring_floats_get_bins_of_their_own() {
+        let values =
+            [f64::MIN, 0.0, 5e-324, 1e-7, 1.0, 1f64.next_up(), f64::MAX.next_down(), f64::MAX];
+        let (edges, _) = Edges::fit(&values, 0.0);
+        assert_eq!(values.map(|x| edges.code(x)), [0, 1, 2, 3, 4, 5, 6, 7]);
+    }
+
+    #[test]
+    fn a_common_value_leaves_the_other_bins_to_the_rest() {
+        let values: Vec<_> = (-5000..5000).map(f64::from).collect();
+        let (edges, scale) = Edges::fit(&values, 1e6);
+        assert!(scale.centres.len() > 250);
+        assert_eq!(edges.code(-1.0) + 1, edges.code(0.0));
+        assert_eq!(edges.code(1.0) - 1, edges.code(0.0));
+    }
+}

@@ -1,0 +1,202 @@
+//! From raw values to one-byte codes.
+//!
+//! A *feature* is a column of codes. A numeric column gives one. A category column gives one for
+//! its frequent categories, and if it has more, some for their mean targets. A list column gives
+//! one for each frequent item. [`Bins`] is the rule, and [`Binned`] the training rows under it.
+
+mod categories;
+mod edges;
+mod matrix;
+mod numbers;
+mod plan;
+mod scale;
+mod sparse;
+mod storage;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use edges::Edges;
+pub(crate) use matrix::{Binned, Part};
+pub(crate) use scale::Scale;
+pub(crate) use sparse::SparseCodes;
+
+use crate::data::{Cells, Features, MISSING, span};
+
+pub(crate) const MISSING_CODE: u8 = 255;
+/// Codes other than the missing one.
+const MAX_BINS: usize = 255;
+
+#[derive(Clone, Debug)]
+enum Rule {
+    Number(Arc<Edges>),
+    /// A code for each category of the vocabulary, and one for all others.
+    Lookup {
+        codes: Vec<u8>,
+        unseen: u8,
+    },
+    /// 1 if a list holds this category.
+    Item(u32),
+}
+
+#[derive(Clone, Debug)]
+struct Feature {
+    /// The field or slot that it reads.
+    source: u32,
+    rule: Rule,
+    /// Only growing needs this, so it is not saved.
+    scale: Arc<Scale>,
+}
+
+impl Feature {
+    fn number(source: usize, (edges, scale): (Edges, Scale)) -> Self {
+        Self { source: source as u32, rule: Rule::Number(edges.into()), scale: scale.into() }
+    }
+
+    /// Writes the codes of some rows to `out`. A list's items are left as they are.
+    #[inline]
+    fn encode<'a>(&self, cells: &Cells, rows: Range<usize>, out: impl Iterator<Item = &'a mut u8>) {
+        match (&self.rule, cells) {
+            (Rule::Number(edges), Cells::Numbers(numbers)) => {
+                edges.encode(numbers[rows].iter().copied(), out);
+            }
+            (Rule::Lookup { codes, unseen }, Cells::Codes(categories)) => {
+                for (out, &category) in out.zip(&categories[rows]) {
+                    let other = if category == MISSING { MISSING_CODE } else { *unseen };
+                    *out = codes.get(category as usize).copied().unwrap_or(other);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The rule for every feature, in order of source and then of item.
+#[derive(Clone, Debug)]
+pub(crate) struct Bins {
+    features: Vec<Feature>,
+    /// Each feature's code for zero, or for an empty list.
+    blank: Vec<u8>,
+    /// Where each source's features start, and where the last one's end.
+    starts: Vec<u32>,
+}
+
+impl Bins {
+    fn new(features: Vec<Feature>) -> Self {
+        let mut starts = Vec::new();
+        for (index, feature) in features.iter().enumerate() {
+            starts.resize(feature.source as usize + 1, index as u32);
+        }
+        starts.push(features.len() as u32);
+        let mut bins = Self { features, blank: Vec::new(), starts };
+        bins.blank = (0..bins.width()).map(|feature| bins.code(feature, 0.0)).collect();
+        bins
+    }
+
+    pub(crate) fn width(&self) -> usize {
+        self.features.len()
+    }
+
+    /// The field or slot that a feature reads.
+    pub(crate) fn source(&self, feature: usize) -> usize {
+        self.features[feature].source as usize
+    }
+
+    #[inline]
+    fn features_of(&self, source: usize) -> Range<usize> {
+        match self.starts.get(source..source + 2) {
+            Some(&[start, end]) => start as usize..end as usize,
+            _ => 0..0,
+        }
+    }
+
+    /// The feature of one of a list field's categories.
+    fn item(&self, source: usize, category: u32) -> Option<usize> {
+        let range = self.features_of(source);
+        let item = |feature: &Feature| if let Rule::Item(item) = feature.rule { item } else { 0 };
+        let found = self.features[range.clone()].binary_search_by_key(&category, item);
+        found.ok().map(|index| range.start + index)
+    }
+
+    /// Some features, given in ascending order.
+    pub(crate) fn select(&self, features: &[u32]) -> Self {
+        Self::new(features.iter().map(|&feature| self.features[feature as usize].clone()).collect())
+    }
+
+    /// The code of a numeric feature.
+    #[inline]
+    pub(crate) fn code(&self, feature: usize, x: f64) -> u8 {
+        if let Rule::Number(edges) = &self.features[feature].rule { edges.code(x) } else { 0 }
+    }
+
+    /// Writes the codes of the `i`th of `rows` to `out[i * stride..][..width()]`.
+    pub(crate) fn encode(
+        &self,
+        features: &Features,
+        rows: Range<usize>,
+        stride: usize,
+        out: &mut [u8],
+    ) {
+        if self.features.is_empty() || rows.is_empty() {
+            return;
+        }
+        match features {
+            Features::Sparse(sparse) => {
+                for (row, out) in rows.zip(out.chunks_mut(stride)) {
+                    out[..self.width()].copy_from_slice(&self.blank);
+                    let (slots, values) = sparse.row(row);
+                    for (&slot, &x) in slots.iter().zip(values) {
+                        self.features_of(slot as usize).for_each(|f| out[f] = self.code(f, x));
+                    }
+                }
+            }
+            Features::Columns(fields) => {
+                for (source, cells) in fields.iter().enumerate() {
+                    self.encode_field(source, cells, rows.clone(), stride, out);
+                }
+            }
+        }
+    }
+
+    fn encode_field(
+        &self,
+        source: usize,
+        cells: &Cells,
+        rows: Range<usize>,
+        stride: usize,
+        out: &mut [u8],
+    ) {
+        let Cells::Lists { ends, codes } = cells else {
+            for feature in self.features_of(source) {
+                let column = out[feature..].iter_mut().step_by(stride);
+                self.features[feature].encode(cells, rows.clone(), column);
+            }
+            return;
+        };
+        for (row, out) in rows.zip(out.chunks_mut(stride)) {
+            out[self.features_of(source)].fill(0);
+            let items = codes[span(ends, row)].iter().filter_map(|&code| self.item(source, code));
+            items.for_each(|feature| out[feature] = 1);
+        }
+    }
+
+    /// The same for a row-major matrix that is `columns` wide, if every feature is numeric.
+    pub(crate) fn encode_numbers<T: Copy + Into<f64>>(
+        &self,
+        values: &[T],
+        columns: usize,
+        stride: usize,
+        out: &mut [u8],
+    ) {
+        // A tile's cache lines last through the columns that share them.
+        const TILE: usize = 128;
+        for (tile, values) in values.chunks(TILE * columns.max(1)).enumerate() {
+            for (index, feature) in self.features.iter().enumerate() {
+                let Rule::Number(edges) = &feature.rule else { continue };
+                let column = values[feature.source as usize..].iter().step_by(columns);
+                let out = out[tile * TILE * stride + index..].iter_mut().step_by(stride);
+                edges.encode(column.map(|&x| x.into()), out);
+            }
+        }
+    }
+}

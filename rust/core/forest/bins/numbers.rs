@@ -1,0 +1,192 @@
+//! Finds the bins of numeric columns.
+//!
+//! Edges come from a sample of the rows, chosen by their numbers alone, and from each column's
+//! extremes, so that a flag which the sample misses still gets its bin.
+
+use rayon::prelude::*;
+
+use super::{Binned, Bins, Edges, Feature, Rule};
+use crate::data::{Cells, Dataset, Features};
+use crate::random::keyed;
+use crate::{Control, Result};
+
+/// Values of a sparse column that its edges are found from.
+const SPARSE_SAMPLE: u64 = 4096;
+
+/// Whether a row is in a sample of about `wanted` out of `rows`.
+fn is_sampled(row: usize, wanted: u64, rows: u64) -> bool {
+    rows <= wanted || (u128::from(keyed(0, row as u64)) * u128::from(rows)) >> 64 < wanted.into()
+}
+
+fn sampled_rows(rows: usize, columns: usize) -> Vec<usize> {
+    let wanted = ((1 << 23) / columns.max(1)).clamp(1 << 12, 1 << 16);
+    (0..rows).filter(|&row| is_sampled(row, wanted as u64, rows as u64)).collect()
+}
+
+#[derive(Clone)]
+struct Sample {
+    values: Vec<f64>,
+    low: f64,
+    high: f64,
+}
+
+impl Sample {
+    const EMPTY: Self = Self { values: Vec::new(), low: f64::INFINITY, high: f64::NEG_INFINITY };
+
+    #[inline(always)]
+    fn widen(&mut self, x: f64) {
+        (self.low, self.high) = (lesser(x, self.low), greater(x, self.high));
+    }
+
+    fn feature(mut self, source: usize, zeros: f64) -> Feature {
+        for extreme in [self.low, self.high] {
+            if extreme.is_finite() && !self.values.contains(&extreme) {
+                self.values.push(extreme);
+            }
+        }
+        Feature::number(source, Edges::fit(&self.values, zeros))
+    }
+}
+
+// One instruction each, and a NaN in `x` leaves `least` or `most`.
+#[inline(always)]
+fn lesser(x: f64, least: f64) -> f64 {
+    if x < least { x } else { least }
+}
+
+#[inline(always)]
+fn greater(x: f64, most: f64) -> f64 {
+    if x > most { x } else { most }
+}
+
+/// A feature for each column of a row-major matrix.
+pub(super) fn of_matrix<T: Copy + Into<f64> + Sync>(
+    values: &[T],
+    columns: usize,
+    control: &Control,
+) -> Result<Vec<Feature>> {
+    const STRIP: usize = 16;
+    let none = || (vec![f64::INFINITY; columns], vec![f64::NEG_INFINITY; columns]);
+    let extremes = |chunk: &[T]| {
+        let (mut lows, mut highs) = none();
+        for row in chunk.chunks_exact(columns) {
+            for ((low, high), &x) in lows.iter_mut().zip(&mut highs).zip(row) {
+                (*low, *high) = (lesser(x.into(), *low), greater(x.into(), *high));
+            }
+        }
+        (lows, highs)
+    };
+    let (lows, highs) = values.par_chunks(columns << 12).map(extremes).reduce(none, |mut a, b| {
+        a.0.iter_mut().zip(b.0).for_each(|(low, x)| *low = low.min(x));
+        a.1.iter_mut().zip(b.1).for_each(|(high, x)| *high = high.max(x));
+        a
+    });
+    let rows = sampled_rows(values.len() / columns, columns);
+    let width = STRIP.min(columns.div_ceil(2 * rayon::current_num_threads()));
+    let strips = (0..columns).into_par_iter().step_by(width).map(|first| {
+        control.check()?;
+        let strip = first..columns.min(first + width);
+        let sample =
+            |c: usize| Sample { values: vec![0.0; rows.len()], low: lows[c], high: highs[c] };
+        let mut samples: Vec<_> = strip.clone().map(sample).collect();
+        for (at, row) in rows.iter().enumerate() {
+            for (sample, &x) in samples.iter_mut().zip(&values[row * columns + first..]) {
+                sample.values[at] = x.into();
+            }
+        }
+        Ok(samples.into_iter().zip(strip).map(|(sample, c)| sample.feature(c, 0.0)).collect())
+    });
+    Ok(strips.collect::<Result<Vec<Vec<_>>>>()?.concat())
+}
+
+/// A feature for each numeric field of a table.
+pub(super) fn of_table(data: &Dataset, control: &Control) -> Result<Vec<Feature>> {
+    let fields = data.encoder().fields();
+    if !fields.iter().any(|field| field.kind.is_numeric()) {
+        return Ok(Vec::new());
+    }
+    let rows = sampled_rows(data.rows(), fields.len());
+    let mut samples = vec![Sample::EMPTY; fields.len()];
+    data.for_each_block(|first, block| {
+        let Features::Columns(columns) = &block.features else { return Ok(()) };
+        let [from, to] = [first, first + block.rows()].map(|at| rows.partition_point(|&r| r < at));
+        for (sample, cells) in samples.iter_mut().zip(columns) {
+            if let Cells::Numbers(numbers) = cells {
+                numbers.iter().for_each(|&x| sample.widen(x));
+                sample.values.extend(rows[from..to].iter().map(|row| numbers[row - first]));
+            }
+        }
+        control.check()
+    })?;
+    let numeric = samples.into_par_iter().enumerate().filter(|(f, _)| fields[*f].kind.is_numeric());
+    numeric.map(|(field, sample)| control.check().map(|()| sample.feature(field, 0.0))).collect()
+}
+
+/// A feature for each of `slots`, which ascend.
+pub(super) fn of_sparse(data: &Dataset, slots: &[u32], control: &Control) -> Result<Vec<Feature>> {
+    let (counts, rows) = (data.counts(0), data.rows() as u64);
+    let mut samples = vec![Sample::EMPTY; counts.len()];
+    data.for_each_block(|first, block| {
+        let Features::Sparse(sparse) = &block.features else { return Ok(()) };
+        for row in 0..block.rows() {
+            let (slots, values) = sparse.row(row);
+            for (&slot, &x) in slots.iter().zip(values) {
+                let sample = &mut samples[slot as usize];
+                sample.widen(x);
+                if is_sampled(first + row, SPARSE_SAMPLE, counts[slot as usize]) {
+                    sample.values.push(x);
+                }
+            }
+        }
+        control.check()
+    })?;
+    // Wide data is mostly rare indicators, which can share one rule.
+    let indicator = Feature::number(0, Edges::fit(&[1.0], 9.0));
+    let kept = samples.into_par_iter().enumerate();
+    let kept = kept.filter(|(slot, _)| slots.binary_search(&(*slot as u32)).is_ok());
+    let feature = |(slot, sample): (usize, Sample)| {
+        let count = counts[slot].max(1);
+        if 2 * count < rows && (sample.low, sample.high) == (1.0, 1.0) {
+            return Ok(Feature { source: slot as u32, ..indicator.clone() });
+        }
+        let zeros = rows.saturating_sub(count) as f64 * sample.values.len() as f64 / count as f64;
+        control.check().map(|()| sample.feature(slot, zeros))
+    };
+    kept.map(feature).collect()
+}
+
+impl Bins {
+    /// Bins numbers that the caller computes: `fill(column, out)` writes a column's values.
+    pub(crate) fn fit_columns(
+        rows: usize,
+        columns: usize,
+        fill: impl Fn(usize, &mut [f64]) + Sync,
+        control: &Control,
+    ) -> Result<(Self, Binned)> {
+        let (sampled, mut codes) = (sampled_rows(rows, columns), vec![0; rows * columns]);
+        let features = codes.par_chunks_mut(rows.max(1)).enumerate().map_init(
+            || vec![0.0; rows],
+            |values, (column, codes)| {
+                control.check()?;
+                fill(column, values);
+                let mut sample = Sample::EMPTY;
+                values.iter().for_each(|&x| sample.widen(x));
+                sample.values.extend(sampled.iter().map(|&row| values[row]));
+                let feature = sample.feature(column, 0.0);
+                if let Rule::Number(edges) = &feature.rule {
+                    edges.encode(values.iter().copied(), codes.iter_mut());
+                }
+                Ok(feature)
+            },
+        );
+        let bins = Self::new(features.collect::<Result<_>>()?);
+        let binned = Binned::from_codes(&bins, rows, codes);
+        Ok((bins, binned))
+    }
+
+    /// Only the rule, from a sample of each column's values.
+    pub(crate) fn from_samples(columns: usize, sample: impl Fn(usize) -> Vec<f64> + Sync) -> Self {
+        let feature = |column| Feature::number(column, Edges::fit(&sample(column), 0.0));
+        Self::new((0..columns).into_par_iter().map(feature).collect())
+    }
+}

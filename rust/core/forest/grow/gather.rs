@@ -1,0 +1,222 @@
+//! Reads one feature's codes for a node's rows, however the feature is stored.
+
+use super::bag::Sample;
+use crate::forest::bins::{Binned, Part, SparseCodes};
+use crate::kernels::trees::{SLACK, code_range, outside};
+
+/// A node of up to this many rows reads the row-major copy, if there is one.
+const MIRROR_ROWS: usize = 512;
+
+/// A feature's codes at a node, by position in the node.
+pub(super) struct Codes<'a> {
+    pub(super) codes: &'a [u8],
+    /// If given, `codes` holds only at these positions, and all the others have this code.
+    pub(super) listed: Option<(&'a [u32], u8)>,
+}
+
+pub(super) struct Gatherer<'a> {
+    binned: &'a Binned,
+    codes: Vec<u8>,
+    /// The codes of the best feature so far.
+    kept: Vec<u8>,
+    positions: Vec<u32>,
+    /// The node's rows.
+    len: usize,
+    /// How many `positions` there are and the code of the other rows, if `codes` is not whole.
+    partial: Option<(usize, u8)>,
+    /// The first sparse part, which small nodes read by row.
+    sparse: Option<(u32, &'a SparseCodes)>,
+    /// `stamp` plus the position of each row of the node; anything else for the other rows.
+    places: Vec<u32>,
+    stamp: u32,
+    placed: usize,
+    /// For each column that was read by row, where its `hits` start and end; otherwise zero.
+    buckets: Vec<(u32, u32)>,
+    bucketed: Vec<u32>,
+    hits: Vec<(u32, u8)>,
+}
+
+impl<'a> Gatherer<'a> {
+    pub(super) fn new(binned: &'a Binned, rows: usize) -> Self {
+        let sparse = binned.parts.iter().zip(0..).find_map(|(part, index)| match &**part {
+            Part::Sparse(sparse) => Some((index, sparse)),
+            _ => None,
+        });
+        Self {
+            binned,
+            codes: vec![0; rows + SLACK],
+            kept: vec![0; rows + SLACK],
+            positions: vec![0; rows + SLACK],
+            len: 0,
+            partial: None,
+            sparse,
+            places: vec![0; sparse.map_or(0, |_| binned.rows())],
+            stamp: 1,
+            placed: 0,
+            buckets: vec![(0, 0); sparse.map_or(0, |(_, sparse)| sparse.blank.len())],
+            bucketed: Vec::new(),
+            hits: Vec::new(),
+        }
+    }
+
+    pub(super) fn enter(&mut self, node: &[Sample]) {
+        self.len = node.len();
+        self.stamp += std::mem::take(&mut self.placed) as u32;
+        if self.stamp > u32::MAX / 2 {
+            self.places.fill(0);
+            self.stamp = 1;
+        }
+    }
+
+    /// Says which features will be read next. Sparse ones are all found now, in one pass over the
+    /// node's rows, if that is less to read than their columns.
+    #[inline]
+    pub(super) fn announce(&mut self, features: &[u32], node: &[Sample]) {
+        let Some((part, sparse)) = self.sparse else { return };
+        self.bucketed.drain(..).for_each(|column| self.buckets[column as usize] = (0, 0));
+        let places = features.iter().map(|&feature| &self.binned.places[feature as usize]);
+        let columns = places.filter(|place| place.part == part).map(|place| place.column);
+        let length = |column: u32| sparse.column(column as usize).0.len();
+        let by_column = columns.clone().map(length).sum::<usize>();
+        if self.row_cost(sparse) >= by_column + node.len() || by_column >= u32::MAX as usize {
+            return;
+        }
+        let mut next = 1;
+        for column in columns {
+            self.buckets[column as usize] = (next, next);
+            self.bucketed.push(column);
+            next += length(column).min(node.len()) as u32;
+        }
+        self.hits.resize(self.hits.len().max(next as usize), (0, 0));
+        let (buckets, hits) = (&mut self.buckets[..], &mut self.hits[..]);
+        for (sample, at) in node.iter().zip(0..) {
+            for &entry in sparse.row(sample.row as usize) {
+                let (_, end) = &mut buckets[entry as usize >> 8];
+                if *end != 0 {
+                    hits[*end as usize] = (at, entry as u8);
+                    *end += 1;
+                }
+            }
+        }
+    }
+
+    /// About how many entries the node's rows have, and a charge for reaching each row.
+    fn row_cost(&self, sparse: &SparseCodes) -> usize {
+        self.len * (sparse.entries.len() / self.binned.rows() + 8)
+    }
+
+    /// Every feature that can vary in the node, if listing them is quicker than finding one by
+    /// trial, as in a small node of wide sparse data.
+    pub(super) fn shortlist(&self, node: &[Sample]) -> Option<Vec<u32>> {
+        let (part, sparse) = self.sparse.filter(|(_, s)| self.row_cost(s) < s.blank.len())?;
+        let members = &self.binned.members;
+        let entries = node.iter().flat_map(|sample| sparse.row(sample.row as usize));
+        let listed = entries.map(|&entry| members[part as usize][entry as usize >> 8]);
+        let others = members.iter().zip(0..).filter(|&(_, index)| index != part);
+        let mut features: Vec<_> = listed.chain(others.flat_map(|(m, _)| m).copied()).collect();
+        features.sort_unstable();
+        features.dedup();
+        Some(features)
+    }
+
+    /// Reads a feature that was announced.
+    #[inline]
+    pub(super) fn read(&mut self, feature: u32, node: &[Sample]) {
+        let place = &self.binned.places[feature as usize];
+        let (column, rows) = (place.column as usize, self.binned.rows());
+        let slots = self.codes.iter_mut().zip(node);
+        self.partial = None;
+        match &*self.binned.parts[place.part as usize] {
+            Part::Dense { mirror, .. } if node.len() <= MIRROR_ROWS && !mirror.is_empty() => {
+                let (cells, width) =
+                    (&mirror[column..], self.binned.members[place.part as usize].len());
+                slots.for_each(|(code, sample)| *code = cells[sample.row as usize * width]);
+            }
+            Part::Dense { columns, .. } => {
+                let cells = &columns[column * rows..];
+                slots.for_each(|(code, sample)| *code = cells[sample.row as usize]);
+            }
+            Part::Windows { cells, starts, offsets } => {
+                let (cells, starts) = (&cells[offsets[column] as usize..], &starts[..]);
+                slots.for_each(|(code, s)| *code = cells[starts[s.row as usize] as usize]);
+            }
+            Part::Sparse(sparse) => {
+                let bucketed = self.sparse.is_some_and(|(part, _)| part == place.part)
+                    && !self.bucketed.is_empty();
+                let found = match bucketed {
+                    true => self.read_bucket(column),
+                    false => self.read_column(sparse, column, node),
+                };
+                self.partial = Some((found, sparse.blank[column]));
+            }
+        }
+    }
+
+    fn read_bucket(&mut self, column: usize) -> usize {
+        let (start, end) = self.buckets[column];
+        let hits = &self.hits[start as usize..end as usize];
+        for (slot, &(at, code)) in self.positions.iter_mut().zip(hits) {
+            (*slot, self.codes[at as usize]) = (at, code);
+        }
+        hits.len()
+    }
+
+    fn read_column(&mut self, sparse: &SparseCodes, column: usize, node: &[Sample]) -> usize {
+        let (places, stamp) = (&mut self.places[..], self.stamp);
+        if self.placed == 0 {
+            node.iter().zip(stamp..).for_each(|(sample, at)| places[sample.row as usize] = at);
+            self.placed = node.len();
+        }
+        let ((rows, codes), positions) = (sparse.column(column), &mut self.positions[..]);
+        let mut found = 0;
+        for (&row, entry) in rows.iter().zip(0..) {
+            positions[found] = entry;
+            found += usize::from(places[row as usize] >= stamp);
+        }
+        for slot in &mut positions[..found] {
+            let at = places[rows[*slot as usize] as usize] - stamp;
+            self.codes[at as usize] = codes[*slot as usize];
+            *slot = at;
+        }
+        found
+    }
+
+    /// Whether every row's code was read, and not only those that aren't blank.
+    pub(super) fn is_whole(&self) -> bool {
+        self.partial.is_none()
+    }
+
+    /// The least and the greatest of whole codes.
+    pub(super) fn range(&mut self) -> (u8, u8) {
+        code_range(&mut self.codes, self.len)
+    }
+
+    /// The positions of the whole codes that are not in `low..=high`.
+    pub(super) fn outside(&mut self, low: u8, high: u8) -> &[u32] {
+        let found = outside(&self.codes, self.len, low, high, &mut self.positions);
+        &self.positions[..found]
+    }
+
+    /// The codes that were read. Whole ones are listed without `skip`, if that is given.
+    #[inline]
+    pub(super) fn codes(&mut self, skip: Option<u8>) -> Codes<'_> {
+        let listed = self.partial.or_else(|| skip.map(|c| (self.outside(c, c).len(), c)));
+        let listed = listed.map(|(found, common)| (&self.positions[..found], common));
+        Codes { codes: &self.codes[..self.len], listed }
+    }
+
+    /// Keeps the codes that were read last.
+    pub(super) fn keep(&mut self) {
+        let Some((found, blank)) = self.partial else {
+            return std::mem::swap(&mut self.codes, &mut self.kept);
+        };
+        self.kept[..self.len].fill(blank);
+        for &at in &self.positions[..found] {
+            self.kept[at as usize] = self.codes[at as usize];
+        }
+    }
+
+    pub(super) fn kept(&self) -> &[u8] {
+        &self.kept[..self.len]
+    }
+}

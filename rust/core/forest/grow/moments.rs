@@ -1,0 +1,259 @@
+//! A node's targets as integers.
+//!
+//! The split search sums 32-bit integers, which is exact in any order, so that a side's sums can
+//! be had by subtraction. Bootstrap counts are integers already. Other weights, and deviations
+//! from the node's mean, are scaled afresh at each node to add up to 2^30. Leaves use the
+//! unrounded values.
+
+use super::Targets;
+use super::bag::Sample;
+
+const FULL_SCALE: f64 = (1 << 30) as f64;
+
+/// What the sums of a set of rows are.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Layout {
+    /// The weight and one moment: one target, or the second of two classes.
+    #[default]
+    Pair,
+    /// The weight of each class that the node has.
+    Classes,
+    /// The weight, then a moment for each target.
+    Vector,
+}
+
+#[derive(Default)]
+pub(super) struct Moments {
+    pub(super) layout: Layout,
+    /// For each row, its weight, and in the high half its moment (`Pair`) or class (`Classes`).
+    pub(super) cells: Vec<i64>,
+    /// For each row, its sums (`Vector`).
+    pub(super) vectors: Vec<i32>,
+    /// The node's sums. All but a pair are padded to a multiple of eight.
+    pub(super) totals: Vec<i32>,
+    /// `totals / weight`.
+    pub(super) means: Vec<f32>,
+    pub(super) weight: i32,
+    /// The real weight of one unit.
+    pub(super) unit: f64,
+    /// The decrease of weight times impurity that a gain of one stands for.
+    pub(super) worth: f64,
+    /// The node's Gini or variance, in the units of a gain.
+    pub(super) impurity: f32,
+    /// Whether gains are of entropy.
+    pub(super) entropy: bool,
+    present: Vec<u16>,
+    lanes: Vec<u16>,
+    targets: Vec<f64>,
+}
+
+impl Moments {
+    /// Sums a node's rows. Returns false, having summed nothing, if they all have one target.
+    pub(super) fn enter(&mut self, node: &[Sample], y: Targets, weights: Option<&[f32]>) -> bool {
+        self.totals.clear();
+        let mixed = match y {
+            Targets::Classes { classes, .. } => self.enter_classes(node, classes, weights),
+            Targets::Values { values, outputs } => {
+                self.enter_values(node, values, outputs, weights)
+            }
+        };
+        if mixed {
+            let inverse = 1.0 / self.weight as f32;
+            self.means.clear();
+            self.means.extend(self.totals.iter().map(|&total| total as f32 * inverse));
+            if let Targets::Classes { .. } = y {
+                self.impurity = match self.layout {
+                    Layout::Pair => self.means[1] * (1.0 - self.means[1]),
+                    _ => self.means.iter().map(|share| share * (1.0 - share)).sum(),
+                };
+            }
+        }
+        mixed
+    }
+
+    fn weigh(&mut self, node: &[Sample], weights: Option<&[f32]>) {
+        self.cells.clear();
+        if let Some(weights) = weights {
+            let weight = |sample: &Sample| f64::from(weights[sample.row as usize]);
+            let scale = FULL_SCALE / node.iter().map(weight).sum::<f64>();
+            self.cells.extend(node.iter().map(|s| ((weight(s) * scale + 0.5) as i64).max(1)));
+            self.unit = 1.0 / scale;
+        } else {
+            self.cells.extend(node.iter().map(|sample| i64::from(sample.count)));
+            self.unit = 1.0;
+        }
+        self.weight = self.cells.iter().sum::<i64>() as i32;
+        self.worth = f64::from(self.weight) * self.unit;
+    }
+
+    fn enter_classes(&mut self, node: &[Sample], classes: usize, weights: Option<&[f32]>) -> bool {
+        self.list_classes(node, classes);
+        if self.present.len() == 1 {
+            return false;
+        }
+        self.weigh(node, weights);
+        if let [_, second] = self.present[..] {
+            for (cell, sample) in self.cells.iter_mut().zip(node) {
+                *cell |= *cell << 32 & -i64::from(sample.label == second);
+            }
+            // The other class's share moves by as much, and Gini counts both.
+            self.worth *= if self.entropy { 1.0 } else { 2.0 };
+            self.total_pairs();
+        } else {
+            self.layout = Layout::Classes;
+            self.lanes.resize(classes, 0);
+            self.present.iter().zip(0..).for_each(|(&c, lane)| self.lanes[c as usize] = lane);
+            self.totals.resize(self.present.len().next_multiple_of(8), 0);
+            for (cell, sample) in self.cells.iter_mut().zip(node) {
+                let lane = self.lanes[sample.label as usize];
+                self.totals[lane as usize] += *cell as i32;
+                *cell |= i64::from(lane) << 32;
+            }
+        }
+        true
+    }
+
+    fn list_classes(&mut self, node: &[Sample], classes: usize) {
+        self.present.clear();
+        if classes <= 64 {
+            let mut bits = node.iter().fold(0u64, |bits, sample| bits | 1 << (sample.label & 63));
+            while bits != 0 {
+                self.present.push(bits.trailing_zeros() as u16);
+                bits &= bits - 1;
+            }
+        } else {
+            self.lanes.resize(classes, 0);
+            for sample in node {
+                // A stale lane is harmless: it points beyond the list, or at another class.
+                let lane = &mut self.lanes[sample.label as usize];
+                if self.present.get(*lane as usize) != Some(&sample.label) {
+                    *lane = self.present.len() as u16;
+                    self.present.push(sample.label);
+                }
+            }
+        }
+    }
+
+    fn enter_values(
+        &mut self,
+        node: &[Sample],
+        values: &[f64],
+        outputs: usize,
+        weights: Option<&[f32]>,
+    ) -> bool {
+        // Output by output, so that the sums below run over contiguous numbers.
+        self.targets.clear();
+        for output in 0..outputs {
+            self.targets.extend(node.iter().map(|s| values[s.row as usize * outputs + output]));
+        }
+        if self.targets.chunks_exact(node.len()).all(|ys| ys.iter().all(|&y| y == ys[0])) {
+            return false;
+        }
+        self.weigh(node, weights);
+        let (weight, mut widest, mut squares) = (f64::from(self.weight), 0.0, 0.0);
+        for ys in self.targets.chunks_exact_mut(node.len()) {
+            let (first, rows) = (ys[0], ys.iter().zip(&self.cells));
+            let shift = rows.map(|(y, &w)| (y - first) * w as f64).sum::<f64>() / weight;
+            let mut spread = 0.0;
+            for (y, &w) in ys.iter_mut().zip(&self.cells) {
+                let deviation = *y - first - shift;
+                *y = deviation * w as f64;
+                (spread, squares) = (spread + y.abs(), squares + *y * deviation);
+            }
+            widest = f64::max(widest, spread);
+        }
+        let scale = (FULL_SCALE / widest).min(f64::MAX);
+        self.worth = self.worth / scale / scale;
+        self.impurity = (squares * scale * scale / weight) as f32;
+        if outputs == 1 {
+            for (cell, moment) in self.cells.iter_mut().zip(&self.targets) {
+                *cell |= i64::from((moment * scale) as i32) << 32;
+            }
+            self.total_pairs();
+        } else {
+            self.fill_vectors(outputs, scale);
+        }
+        true
+    }
+
+    fn total_pairs(&mut self) {
+        self.layout = Layout::Pair;
+        self.totals.extend([self.weight, (self.cells.iter().sum::<i64>() >> 32) as i32]);
+    }
+
+    fn fill_vectors(&mut self, outputs: usize, scale: f64) {
+        let (rows, width) = (self.cells.len(), (outputs + 1).next_multiple_of(8));
+        self.layout = Layout::Vector;
+        self.totals.resize(width, 0);
+        self.vectors.clear();
+        self.vectors.resize(rows * width, 0);
+        for (row, vector) in self.vectors.chunks_exact_mut(width).enumerate() {
+            vector[0] = self.cells[row] as i32;
+            for (output, moment) in vector[1..=outputs].iter_mut().enumerate() {
+                *moment = (self.targets[output * rows + row] * scale) as i32;
+            }
+            self.totals.iter_mut().zip(&*vector).for_each(|(total, sum)| *total += sum);
+        }
+    }
+
+    /// The sums of the rows at `positions`.
+    #[inline]
+    pub(super) fn sum(&self, positions: &[u32], sums: &mut Vec<i32>) {
+        let (cells, width) =
+            (positions.iter().map(|&at| self.cells[at as usize]), self.totals.len());
+        sums.clear();
+        if self.layout == Layout::Pair {
+            let sum: i64 = cells.sum();
+            return sums.extend([sum as i32, (sum >> 32) as i32]);
+        }
+        sums.resize(width, 0);
+        if self.layout == Layout::Classes {
+            return cells.for_each(|cell| sums[(cell >> 32) as usize] += cell as i32);
+        }
+        for &at in positions {
+            let vector = &self.vectors[at as usize * width..];
+            sums.iter_mut().zip(vector).for_each(|(sum, added)| *sum += added);
+        }
+    }
+
+    #[inline]
+    pub(super) fn weight_of(&self, sums: &[i32]) -> i32 {
+        if self.layout == Layout::Classes { sums.iter().sum() } else { sums[0] }
+    }
+
+    /// The gain of parting rows with these sums from the node's other rows.
+    #[inline]
+    pub(super) fn gain(&self, sums: &[i32]) -> f32 {
+        if self.entropy {
+            return self.entropy_gain(sums);
+        }
+        let weight = self.weight_of(sums);
+        let square = |(&sum, mean): (&i32, &f32)| (sum as f32 - weight as f32 * mean).powi(2);
+        let squares = match self.layout {
+            Layout::Pair => square((&sums[1], &self.means[1])),
+            _ => sums.iter().zip(&self.means).map(square).sum(),
+        };
+        squares / (weight as f32 * (self.weight - weight) as f32)
+    }
+
+    fn entropy_gain(&self, sums: &[i32]) -> f32 {
+        let bits = |n: i32| if n > 1 { f64::from(n) * f64::from(n).log2() } else { 0.0 };
+        let parted = |(&side, &all): (&i32, &i32)| bits(side) + bits(all - side) - bits(all);
+        let classes = match *sums {
+            [weight, second] => {
+                parted((&second, &self.totals[1]))
+                    + parted((&(weight - second), &(self.weight - self.totals[1])))
+            }
+            _ => sums.iter().zip(&self.totals).map(parted).sum(),
+        };
+        let gain = classes - parted((&self.weight_of(sums), &self.weight));
+        (gain / f64::from(self.weight)).max(0.0) as f32
+    }
+
+    /// The gain that one degree of freedom is expected to have by chance.
+    pub(super) fn chance_gain(&self) -> f32 {
+        // For entropy, twice the weight times the gain in nats is chi-squared.
+        let entropy = (self.present.len() as f32 - 1.0) * std::f32::consts::LOG2_E / 2.0;
+        (if self.entropy { entropy } else { self.impurity }) / self.cells.len() as f32
+    }
+}

@@ -1,0 +1,157 @@
+//! A fitted forest.
+
+use std::sync::Arc;
+
+use super::{Bins, ForestParams, Trees, Walk};
+use crate::data::{Dense, Encoder, Features, with_cells};
+use crate::file::{Reader, Writer, check};
+use crate::model::{Family, fitted};
+use crate::{Result, SaveOptions};
+
+/// A fitted forest of any [kind](super::ForestKind). Its scores are the means of its trees' leaves.
+#[derive(Clone, Debug)]
+pub struct Forest {
+    pub(super) encoder: Arc<Encoder>,
+    pub(super) params: ForestParams,
+    pub(super) bins: Bins,
+    pub(super) trees: Trees,
+    pub(super) estimates: Estimates,
+}
+
+/// What was measured in training. Importances are by field, or by slot.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Estimates {
+    pub(super) importances: Vec<f64>,
+    pub(super) oob_importances: Option<Vec<f64>>,
+    pub(super) oob_score: Option<f64>,
+    pub(super) oob_predictions: Option<Vec<f64>>,
+}
+
+fitted!(Forest);
+
+impl Forest {
+    /// Each column that the forest was given to read, by its position in the training input, and
+    /// its share of the decrease of impurity. The measure favours columns with many values.
+    pub fn feature_importances(&self) -> Vec<(usize, f64)> {
+        self.by_position(&self.estimates.importances)
+    }
+
+    /// For the same columns, if [`oob_importance`](ForestParams::oob_importance) was set: how much
+    /// a tree's out-of-bag error rate or squared error rises, on average, when it is shuffled.
+    pub fn oob_importances(&self) -> Option<Vec<(usize, f64)>> {
+        self.estimates.oob_importances.as_deref().map(|rises| self.by_position(rises))
+    }
+
+    /// Out-of-bag accuracy or R², if [`oob_score`](ForestParams::oob_score) was set.
+    pub fn oob_score(&self) -> Option<f64> {
+        self.estimates.oob_score
+    }
+
+    /// The out-of-bag scores of each training row of positive weight, row after row. A row that
+    /// every tree drew has equal probabilities, or the mean target. Only a resumable file keeps them.
+    pub fn oob_predictions(&self) -> Option<&[f64]> {
+        self.estimates.oob_predictions.as_deref()
+    }
+
+    /// The number of splits and leaves in all the trees.
+    pub fn nodes(&self) -> usize {
+        self.trees.nodes()
+    }
+
+    fn by_position(&self, values: &[f64]) -> Vec<(usize, f64)> {
+        values.iter().enumerate().map(|(at, &value)| (self.encoder.position(at), value)).collect()
+    }
+
+    pub(crate) fn read(encoder: Arc<Encoder>, r: &Reader<'_>) -> Result<Self> {
+        let bins = Bins::read(&r.scope("bins"), &encoder)?;
+        let trees = Trees::read(&r.scope("trees"), bins.width(), encoder.outputs())?;
+        check(trees.classifies() == encoder.classes().is_some(), "the trees' task")?;
+        let optional = |name, len| r.has(name).then(|| r.floats::<f64>(name, len)).transpose();
+        let predictions =
+            r.has("oob_predictions").then(|| r.array("oob_predictions")).transpose()?;
+        let whole = |scores: &Vec<f64>| scores.len().is_multiple_of(encoder.outputs());
+        check(predictions.iter().all(whole), "the out-of-bag predictions")?;
+        let estimates = Estimates {
+            importances: r.floats("importances", encoder.width())?,
+            oob_importances: optional("oob_importances", encoder.width())?,
+            oob_score: optional("oob_score", 1)?.map(|score| score[0]),
+            oob_predictions: predictions,
+        };
+        Ok(Self { encoder, params: r.entry("params")?, bins, trees, estimates })
+    }
+
+    /// Scores `out`'s rows a block at a time. `encode(first, rows, codes)` bins a block.
+    fn score_blocks(
+        &self,
+        scratch: &mut ForestScratch,
+        out: &mut [f64],
+        encode: impl Fn(usize, usize, &mut [u8]),
+    ) {
+        let (width, outputs) = (self.bins.width(), self.trees.outputs());
+        let block = Trees::block_rows(width);
+        for (index, out) in out.chunks_mut(block * outputs).enumerate() {
+            let rows = out.len() / outputs;
+            scratch.codes.resize(rows * width, 0);
+            encode(index * block, rows, &mut scratch.codes);
+            scratch.starts.clear();
+            scratch.starts.extend((0..rows).map(|row| (row * width) as u32));
+            self.trees.predict(&scratch.codes, &scratch.starts, &mut scratch.walk, out);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct ForestScratch {
+    codes: Vec<u8>,
+    starts: Vec<u32>,
+    walk: Walk,
+}
+
+impl Family for Forest {
+    type Scratch = ForestScratch;
+
+    fn kind(&self) -> &'static str {
+        "forest"
+    }
+
+    fn encoder(&self) -> &Encoder {
+        &self.encoder
+    }
+
+    fn params(&self) -> serde_json::Value {
+        serde_json::json!(self.params)
+    }
+
+    fn block_rows(&self) -> usize {
+        256
+    }
+
+    fn score(&self, features: &Features, scratch: &mut ForestScratch, out: &mut [f64]) {
+        self.score_blocks(scratch, out, |first, rows, codes| {
+            self.bins.encode(features, first..first + rows, self.bins.width(), codes);
+        });
+    }
+
+    fn score_dense(&self, dense: &Dense<'_>, scratch: &mut ForestScratch, out: &mut [f64]) -> bool {
+        self.score_blocks(scratch, out, |first, rows, codes| {
+            with_cells!(dense.slice(first..first + rows), values => {
+                self.bins.encode_numbers(values, dense.columns, self.bins.width(), codes);
+            });
+        });
+        true
+    }
+
+    fn write(&self, w: &mut Writer, options: &SaveOptions) {
+        let Estimates { importances, oob_importances, oob_score, oob_predictions } =
+            &self.estimates;
+        w.entry("params", &self.params);
+        w.scope("bins", |w| self.bins.write(w));
+        w.scope("trees", |w| self.trees.write(w));
+        w.array("importances", importances);
+        oob_importances.iter().for_each(|rises| w.array("oob_importances", rises));
+        oob_score.iter().for_each(|&score| w.array("oob_score", &[score]));
+        if let Some(scores) = oob_predictions.as_ref().filter(|_| options.resumable) {
+            w.array("oob_predictions", scores);
+        }
+    }
+}

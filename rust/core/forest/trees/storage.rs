@@ -1,0 +1,142 @@
+//! Trees in a model file: every node in preorder, so that no link is stored and none can be wrong.
+//!
+//! `kinds` has a byte for each node. `fields` has what follows from it, with whole numbers in
+//! LEB128: a split's feature and its cut, or its list of codes; a leaf's class, or its number of
+//! classes and each of them. `shares` and `values` hold the leaves' floats.
+
+use super::{CodeSet, Test, Trees};
+use crate::file::{Reader, Writer, check};
+use crate::{Error, Result};
+
+const MISSING_RIGHT: u8 = 0;
+const MISSING_LEFT: u8 = 1;
+const LISTED_RIGHT: u8 = 2;
+const LISTED_LEFT: u8 = 3;
+const PURE: u8 = 4;
+const MIXED: u8 = 5;
+const VALUES: u8 = 6;
+
+impl Trees {
+    pub(crate) fn write(&self, w: &mut Writer) {
+        let (mut kinds, mut fields) = (Vec::with_capacity(self.nodes.len()), Vec::new());
+        let (mut shares, mut values) = (Vec::new(), Vec::new());
+        let mut pending: Vec<_> = self.roots.iter().rev().copied().collect();
+        while let Some(index) = pending.pop() {
+            let node = self.nodes[index as usize];
+            let link = node.link() as usize;
+            if node.is_ordered() {
+                let (cut, missing_left) = node.cut();
+                kinds.push(if missing_left { MISSING_LEFT } else { MISSING_RIGHT });
+                put(&mut fields, node.feature());
+                fields.push(cut);
+                pending.extend([node.link() + 1, node.link()]);
+            } else if node.is_categorical() {
+                let set = &self.sets[link];
+                let right = set.right.len() <= 128;
+                kinds.push(if right { LISTED_RIGHT } else { LISTED_LEFT });
+                put(&mut fields, node.feature());
+                fields.push(set.right.len().min(256 - set.right.len()) as u8);
+                fields.extend((0..=255).filter(|&code| set.right.contains(code) == right));
+                pending.extend([set.left_child + 1, set.left_child]);
+            } else if !self.classifies {
+                kinds.push(VALUES);
+                values.extend_from_slice(&self.values[link * self.outputs..][..self.outputs]);
+            } else if link < self.outputs {
+                kinds.push(PURE);
+                put(&mut fields, link);
+            } else {
+                kinds.push(MIXED);
+                let rest = &self.shares[link - self.outputs..];
+                let count = rest.iter().take_while(|share| !share.last).count() + 1;
+                put(&mut fields, count);
+                for share in &rest[..count] {
+                    put(&mut fields, share.class.into());
+                    shares.push(share.share);
+                }
+            }
+        }
+        w.array("kinds", &kinds);
+        w.array("fields", &fields);
+        if self.classifies { w.array("shares", &shares) } else { w.array("values", &values) }
+    }
+
+    /// Reads one or more trees over `width` features.
+    pub(crate) fn read(r: &Reader, width: usize, outputs: usize) -> Result<Self> {
+        let classifies = r.has("shares");
+        let (kinds, fields) = (r.array::<u8>("kinds")?, r.array::<u8>("fields")?);
+        let shares: Vec<f32> = if classifies { r.array("shares")? } else { Vec::new() };
+        let values: Vec<f64> = if classifies { Vec::new() } else { r.array("values")? };
+        check(shares.iter().all(|&share| share > 0.0 && share <= 1.0), "a leaf's share")?;
+        check(values.iter().all(|value| value.abs() < 1e200), "a leaf's value")?;
+        check(outputs > 0 && (!classifies || outputs <= 1 << 16), "a forest's outputs")?;
+        let links = kinds.len().max(outputs.saturating_add(shares.len()));
+        check(!kinds.is_empty() && links < u32::MAX as usize / 2, "a forest's size")?;
+
+        let width = width.min(super::MAX_FEATURES);
+        let (mut fields, mut shares, mut values) = (&fields[..], &shares[..], &values[..]);
+        let mut trees = Self::new(classifies, outputs);
+        trees.nodes.reserve(kinds.len());
+        let (mut pending, mut classes) = (Vec::new(), Vec::new());
+        for kind in kinds {
+            let node = pending.pop().unwrap_or_else(|| trees.add_root());
+            match kind {
+                MISSING_RIGHT..=LISTED_LEFT => {
+                    let feature = number(&mut fields, width)? as u32;
+                    let byte = take(&mut fields, 1)?[0];
+                    let test = if kind <= MISSING_LEFT {
+                        check(byte < u8::MAX, "a split's cut")?;
+                        Test::Above { cut: byte, missing_left: kind == MISSING_LEFT }
+                    } else {
+                        let listed = take(&mut fields, byte.into())?;
+                        Test::Among(CodeSet::new(listed, kind == LISTED_LEFT))
+                    };
+                    let left = trees.split(node, feature, &test);
+                    pending.extend([left + 1, left]);
+                }
+                PURE if classifies => trees.set_class(node, number(&mut fields, outputs)? as u16),
+                MIXED if classifies => {
+                    classes.clear();
+                    for _ in 0..number(&mut fields, outputs + 1)? {
+                        classes.push(number(&mut fields, outputs)? as u16);
+                    }
+                    check(!classes.is_empty(), "an empty leaf")?;
+                    let shares = take(&mut shares, classes.len())?;
+                    trees.set_shares(node, classes.iter().copied().zip(shares.iter().copied()));
+                }
+                VALUES if !classifies => trees.set_values(node, take(&mut values, outputs)?),
+                _ => return Err(damaged()),
+            }
+        }
+        let whole = pending.len() + fields.len() + shares.len() + values.len() == 0;
+        if whole { Ok(trees) } else { Err(damaged()) }
+    }
+}
+
+fn damaged() -> Error {
+    Error::model_file("the file is damaged (a tree's nodes)")
+}
+
+fn put(bytes: &mut Vec<u8>, mut number: usize) {
+    while number >= 128 {
+        bytes.push(number as u8 | 128);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
+}
+
+fn take<'a, T>(items: &mut &'a [T], count: usize) -> Result<&'a [T]> {
+    items.split_off(..count).ok_or_else(damaged)
+}
+
+/// The next whole number, which must be below `limit`.
+fn number(bytes: &mut &[u8], limit: usize) -> Result<usize> {
+    let mut number = 0;
+    for shift in [0, 7, 14, 21] {
+        let byte = take(bytes, 1)?[0];
+        number |= (byte as usize & 127) << shift;
+        if byte < 128 {
+            return if number < limit { Ok(number) } else { Err(damaged()) };
+        }
+    }
+    Err(damaged())
+}
