@@ -181,7 +181,7 @@ impl ForestJob {
 }
 
 /// Each row's weight times its class's, over the largest such product; none if all are equal.
-fn relative_weights(
+pub(crate) fn relative_weights(
     rows: Option<Vec<f32>>,
     classes: Option<Vec<f64>>,
     labels: &[u16],

@@ -37,6 +37,7 @@ pub use params::{Criterion, ForestKind, ForestParams, MaxFeatures, RowCount};
 pub(crate) use {
     bins::{Binned, Bins, MISSING_CODE},
     grow::{Grown, Growth, Targets, Training},
+    job::relative_weights,
     out_of_bag::OutOfBag,
     trees::{MAX_FEATURES, Trees, Walk},
 };

@@ -119,7 +119,13 @@ impl Family for Forest {
     }
 
     fn params(&self) -> serde_json::Value {
-        serde_json::json!(self.params)
+        // A parameter that is not given takes the estimator's default.
+        let mut params = serde_json::json!(self.params);
+        params.as_object_mut().into_iter().for_each(|all| all.retain(|_, value| !value.is_null()));
+        if self.params.balanced_subsample {
+            params["class_weight"] = "balanced_subsample".into();
+        }
+        params
     }
 
     fn block_rows(&self) -> usize {

@@ -181,7 +181,7 @@ impl ForestParams {
         set.iter().position(|&set| set).map(|at| ["oob_score", "oob_importance", "max_samples"][at])
     }
 
-    pub(super) fn growth(&self, task: Task, rows: usize, width: usize) -> Growth {
+    pub(crate) fn growth(&self, task: Task, rows: usize, width: usize) -> Growth {
         let max_features = match (self.max_features, task) {
             (Some(MaxFeatures::Sqrt), _) | (None, Task::Classification) => width.isqrt(),
             (Some(MaxFeatures::Log2), _) => width.max(1).ilog2() as usize,

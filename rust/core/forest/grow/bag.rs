@@ -46,7 +46,7 @@ pub(crate) struct Bagger<'a> {
 
 impl<'a> Bagger<'a> {
     pub(crate) fn new(training: &'a Training<'a>, growth: &'a Growth) -> Self {
-        let weighted = growth.bootstrap && training.weights.is_some();
+        let weighted = growth.bootstrap && !growth.even_draws && training.weights.is_some();
         let weights = (0..training.len()).map(|index| training.weight(training.row(index)));
         let alias = if weighted { alias_table(weights.collect()) } else { Vec::new() };
         Self { training, growth, alias }
@@ -90,21 +90,25 @@ impl<'a> Bagger<'a> {
         }
         samples.truncate(len);
 
-        let direct = !growth.bootstrap && training.weights.is_some();
+        let direct = self.alias.is_empty() && training.weights.is_some();
         if !direct && !growth.balanced && counts.iter().fold(0, |bits, n| bits | n) < 1 << 16 {
             return (samples, None);
         }
         let (mut weights, mut totals) = (vec![0.0; training.binned.rows()], vec![0.0; classes]);
         for (index, &count) in counts.iter().enumerate() {
             let row = training.row(index);
-            weights[row] = if direct { training.weight(row) as f32 } else { count as f32 };
+            weights[row] = count as f32 * if direct { training.weight(row) as f32 } else { 1.0 };
             totals[label(row) as usize] += f64::from(weights[row]);
         }
         if growth.balanced {
             for sample in &samples {
                 let weight = &mut weights[sample.row as usize];
-                *weight = (f64::from(*weight) / totals[sample.label as usize]) as f32;
+                *weight = (f64::from(*weight) / totals[sample.label as usize].max(1e-300)) as f32;
             }
+        }
+        // A bag that drew only weightless rows counts them alike.
+        if samples.iter().all(|sample| weights[sample.row as usize] == 0.0) {
+            samples.iter().for_each(|sample| weights[sample.row as usize] = 1.0);
         }
         samples.retain(|sample| weights[sample.row as usize] > 0.0);
         (samples, Some(weights))

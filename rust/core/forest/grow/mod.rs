@@ -62,6 +62,8 @@ pub(crate) struct Growth {
     pub(crate) seed: u64,
     /// With a bootstrap, weights are the chances of being drawn. Without, they weigh the rows.
     pub(crate) bootstrap: bool,
+    /// Draws all rows alike and then weighs them, so that heavy rows too are left out of bags.
+    pub(crate) even_draws: bool,
     /// The size of a bootstrap sample, if not the number of rows.
     pub(crate) draws: Option<usize>,
     /// Gives the classes equal weight in each tree's sample.
@@ -84,6 +86,7 @@ impl Growth {
             max_features,
             seed,
             bootstrap: true,
+            even_draws: false,
             draws: None,
             balanced: false,
             entropy: false,
