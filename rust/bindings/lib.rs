@@ -1,10 +1,31 @@
-//! The extension module.
+//! The extension module `factorwood._core`: it converts, releases the GIL and maps errors.
 
+mod arrow;
+mod dataset;
+mod errors;
+mod input;
+mod keys;
+mod model;
+mod params;
+mod run;
 mod text;
 
 use pyo3::prelude::*;
 
+/// The instruction set that the kernels run on.
+#[pyfunction]
+fn simd_name() -> &'static str {
+    factorwood::internal::simd_name()
+}
+
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    text::register(module)
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(simd_name, module)?)?;
+    module.add_class::<run::Run>()?;
+    module.add_class::<model::Model>()?;
+    module.add_class::<dataset::Dataset>()?;
+    module.add_class::<dataset::Builder>()?;
+    text::register(module)?;
+    Ok(())
 }

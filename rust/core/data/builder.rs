@@ -14,7 +14,7 @@ use super::store::{STREAM_BUDGET, Store};
 use super::target::{self, Task, Totals};
 use super::vocabulary::Vocabulary;
 use crate::limits::{MAX_CATEGORIES, check_memory};
-use crate::{Error, Result};
+use crate::{Control, Error, Result};
 
 /// A [`Dataset`] in the making. The first batch decides how each column is read.
 #[derive(Debug)]
@@ -89,17 +89,26 @@ impl DatasetBuilder {
     }
 
     /// Adds a batch of rows.
-    pub fn push(mut self, examples: &Examples<'_>) -> Result<Self> {
-        self.add(examples, false).map_err(after(self.given))?;
+    pub fn push(self, examples: &Examples<'_>) -> Result<Self> {
+        self.push_with(examples, &Control::default())
+    }
+
+    #[doc(hidden)]
+    pub fn push_with(mut self, examples: &Examples<'_>, control: &Control<'_>) -> Result<Self> {
+        self.add(examples, false, control).map_err(after(self.given))?;
         self.given += examples.data.rows() as u64;
         Ok(self)
     }
 
     /// Takes all the rows at once, and keeps them in memory.
     #[doc(hidden)]
-    pub fn finish_with(mut self, examples: Examples<'_>) -> Result<Dataset<'_>> {
+    pub fn finish_with<'a>(
+        mut self,
+        examples: Examples<'a>,
+        control: &Control<'_>,
+    ) -> Result<Dataset<'a>> {
         self.store = Store::new(usize::MAX);
-        let kept = self.add(&examples, true)?;
+        let kept = self.add(&examples, true, control)?;
         let dense = match (examples.data.form, kept) {
             (Form::Dense(dense), Some(kept)) if kept.len() < dense.rows => Some(dense.pick(&kept)),
             (Form::Dense(dense), Some(_)) => Some(dense),
@@ -115,7 +124,12 @@ impl DatasetBuilder {
     }
 
     /// Returns the rows of positive weight if their features were left in a dense matrix.
-    fn add(&mut self, examples: &Examples<'_>, may_borrow: bool) -> Result<Option<Vec<usize>>> {
+    fn add(
+        &mut self,
+        examples: &Examples<'_>,
+        may_borrow: bool,
+        control: &Control<'_>,
+    ) -> Result<Option<Vec<usize>>> {
         let data = &examples.data;
         if let Some(encoding) = self.encoding.as_ref().filter(|_| self.tallies.is_empty()) {
             self.encoder.decide(data, encoding)?;
@@ -135,6 +149,7 @@ impl DatasetBuilder {
 
         let mut rest = &kept[..];
         while !rest.is_empty() {
+            control.check()?;
             let to_check = ROW_ID_ROWS.checked_sub(self.totals.rows).filter(|&rows| rows > 0);
             let most = block_rows(positions.len()).min(to_check.unwrap_or(usize::MAX));
             let rows = rest.split_off(..most.min(rest.len())).unwrap_or_default();

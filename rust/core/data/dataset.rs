@@ -12,7 +12,7 @@ use super::input::Examples;
 use super::store::{STREAM_BUDGET, Store};
 use super::target::{self, Task, Totals};
 use crate::random::keyed;
-use crate::{Error, Result};
+use crate::{Control, Error, Result};
 
 /// Training rows, encoded once. Any model can be fitted to it, any number of times.
 ///
@@ -56,7 +56,7 @@ pub(super) fn after(earlier_rows: u64) -> impl Fn(Error) -> Error {
 impl<'a> Dataset<'a> {
     /// Encodes rows that are in memory. A dense matrix of numbers is borrowed, not copied.
     pub fn new(examples: Examples<'a>, task: Task, encoding: &Encoding) -> Result<Self> {
-        DatasetBuilder::new(task, encoding).finish_with(examples)
+        DatasetBuilder::new(task, encoding).finish_with(examples, &Control::default())
     }
 
     /// Starts a dataset whose rows come in batches. Beyond 32 MB they are kept in an unnamed

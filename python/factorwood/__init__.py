@@ -1,0 +1,39 @@
+"""Factorization machines, rating models and deep forests for CPUs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._core import __version__ as __version__
+
+# Imported for its hook: a fork must be noticed even if it comes before any other use.
+from ._forks import require_polars as _require_polars  # noqa: F401
+
+if TYPE_CHECKING:
+    from ._files import read as read
+    from ._files import scan as scan
+    from ._saving import load as load
+
+# Each public name and its module. They are imported on first use, so that the command line
+# answers at once.
+_HOMES = {
+    "load": "_saving",
+    "read": "_files",
+    "scan": "_files",
+}
+_MODULES = ("datasets", "distributed", "metrics", "plot")
+
+__all__ = sorted(_HOMES)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return import_module(f".{name}", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_MODULES, "__version__"])

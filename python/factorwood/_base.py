@@ -1,0 +1,360 @@
+"""What every estimator does: take any input, hold a fitted model, score with it and save it."""
+
+from __future__ import annotations
+
+import numbers
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.exceptions import NotFittedError
+
+from . import _core
+from ._files.options import Role
+from ._inputs import Reading, Source, column_spec
+from ._inputs.columns import label_key
+from ._running import running, to_json
+from ._saving import note_of
+
+Scores = NDArray[np.float64]
+
+
+class Scored(NamedTuple):
+    """One batch's scores, and its targets and weights if they were asked for."""
+
+    scores: Scores
+    unseen: list[tuple[int, int]]
+    """For each field: how many categories were unseen, of how many."""
+    y: Any = None
+    weights: Scores | None = None
+
+
+class Estimator(BaseEstimator):
+    """A family supplies ``__init__``, which only stores, and ``_fit``.
+
+    ``categorical``, ``numeric``, ``ignore``, ``min_count`` and ``hash_buckets`` are passed to the
+    encoder if the constructor has them.
+    """
+
+    _kind: ClassVar[str]
+    n_jobs: int | None
+    verbose: bool | int | None
+    _model: _core.Model
+    _reading: Reading
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the model. If that fails or is interrupted, an earlier fit stays as it was.
+
+        Parameters
+        ----------
+        X : frame, LazyFrame, path, array or sparse matrix
+            A path or a LazyFrame is streamed.
+        y : array or str
+            The target, or the name of its column in ``X``. A libsvm or libffm file has its own.
+        sample_weight : array or str, optional
+            A weight for each row, or the name of their column. Rows of weight zero affect nothing.
+        """
+        with self._running() as run:
+            return self._take(self._fit(self._dataset(X, y, sample_weight, run), run))
+
+    def save(self, path: str | os.PathLike[str], *, resumable: bool = False) -> None:
+        """Write the model file, which :func:`factorwood.load` and the Rust crate open.
+
+        Parameters
+        ----------
+        path : str or path
+            If writing fails, an earlier file here stays whole.
+        resumable : bool, default=False
+            Keep the optimizer's state too, so that the loaded model can ``partial_fit``.
+        """
+        self._fitted.save(path, bool(resumable), True)
+
+    @property
+    def schema_(self) -> pl.DataFrame:
+        """How each column is read: ``column``, ``kind`` and the number of ``categories``."""
+        sizes = {name: size for name, _, size in self._fitted.fields()}
+        rows = [
+            (name, kind, sizes[name] if kind in ("category", "list") else None)
+            for name, kind, _ in self._fitted.columns()
+        ]
+        schema = {"column": pl.String, "kind": pl.String, "categories": pl.Int64}
+        return pl.DataFrame(
+            {key: [row[at] for row in rows] for at, key in enumerate(schema)}, schema
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def _fit(self, dataset: _core.Dataset, run: _core.Run) -> _core.Model:
+        raise NotImplementedError
+
+    @property
+    def _fitted(self) -> _core.Model:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+        return self._model
+
+    def _running(self) -> AbstractContextManager[_core.Run]:
+        return running(self.n_jobs, self.verbose)
+
+    def _take(self, model: _core.Model) -> Self:
+        """Become a newly fitted model."""
+        return self._adopt(model.with_note(note_of(self)))
+
+    def _adopt(self, model: _core.Model) -> Self:
+        """Set the fitted attributes. Those of a family are properties that read the model."""
+        columns = model.columns()
+        fitted = {
+            "_model": model,
+            "_reading": Reading(columns, model.is_named),
+            "n_features_in_": model.input_width,
+        }
+        if model.is_named:
+            fitted["feature_names_in_"] = np.array([name for name, _, _ in columns], dtype=object)
+        if (classes := model.classes) is not None:
+            fitted["classes_"] = np.array(classes, object if isinstance(classes[0], str) else None)
+        state = {key: value for key, value in vars(self).items() if key != "feature_names_in_"}
+        # One assignment, so that Ctrl-C can't leave half of each fit.
+        self.__dict__ = state | fitted
+        return self
+
+    def _chosen(self, option: str) -> list[Any]:
+        """The names and positions in ``categorical``, ``numeric`` or ``ignore``."""
+        value = getattr(self, option, None)
+        if value is None or isinstance(value, str | numbers.Integral):
+            return [] if value is None else [value]
+        listed = list(value) if hasattr(value, "__iter__") else [None]
+        if not all(isinstance(c, str | numbers.Integral) and type(c) is not bool for c in listed):
+            raise TypeError(f"{option} must list the names or positions of columns, got {value!r}")
+        return listed
+
+    def _roles(self) -> dict[str, Role]:
+        """How a text file's columns are read in a first fit."""
+        roles: dict[str, Role] = {"categorical": "category", "numeric": "number", "ignore": "text"}
+        return {
+            name: role
+            for option, role in roles.items()
+            for name in self._chosen(option)
+            if isinstance(name, str)
+        }
+
+    def _encoding(self, names: list[str] | None) -> dict[str, Any]:
+        """The core's ``Encoding`` for columns with these names."""
+
+        def named(column: Any) -> str:
+            if isinstance(column, str):
+                return column
+            return names[column] if names and 0 <= column < len(names) else f"x{column}"
+
+        encoding: dict[str, Any] = {
+            option: [named(column) for column in self._chosen(option)]
+            for option in ("categorical", "numeric", "ignore")
+        }
+        counts = [name for name in ("min_count", "hash_buckets") if hasattr(self, name)]
+        return encoding | {name: getattr(self, name) for name in counts}
+
+    def _first_source(self, X: Any, y: Any, sample_weight: Any, threads: int) -> Source:
+        roles = self._roles()
+        if isinstance(y, str) and not is_classifier(self):
+            roles[y] = "number"
+        return Source(X, y, sample_weight, roles=roles, threads=threads)
+
+    def _dataset(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        run: _core.Run,
+        *,
+        classes: Any = None,
+        **encoding: Any,
+    ) -> _core.Dataset:
+        """Encode the rows of a first fit. Keywords override entries of the encoding."""
+        source = self._first_source(X, y, sample_weight, run.threads)
+        encoding = self._encoding(source.names) | encoding
+        builder = _core.Builder(is_classifier(self), to_json(encoding))
+        if classes is not None:
+            builder.set_classes(column_spec(classes, "classes"))
+        wanted = source.names and set(source.names).difference(encoding["ignore"])
+        return _build(builder, source, None, wanted, bool(encoding["categorical"]), run)
+
+    def _more_rows(
+        self, X: Any, y: Any, sample_weight: Any, run: _core.Run, classes: Any = None
+    ) -> _core.Dataset:
+        """Encode further rows for the fitted model, whose vocabularies grow."""
+        builder, reading = self._fitted.more_rows(), self._reading
+        if classes is not None:
+            builder.set_classes(column_spec(classes, "classes"))
+        source = self._source(X, y, sample_weight, run)
+        return _build(builder, source, reading.wanted, reading.wanted, reading.ids, run)
+
+    def _source(self, X: Any, y: Any, sample_weight: Any, run: _core.Run) -> Source:
+        """An input for the fitted model."""
+        target = target_role(self._fitted.classes) if isinstance(y, str) else "number"
+        source = self._reading.source(X, y, sample_weight, target, run.threads)
+        if not self._model.is_sparse and getattr(X, "ndim", 0) == 2 and source.names is None:
+            _check_width(X.shape[1], self.n_features_in_, type(self).__name__)
+        return source
+
+    def _scored(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, labelled: bool = False
+    ) -> Iterator[Scored]:
+        """Score batch by batch, and warn of columns in which nearly every category is unseen."""
+        model, reading = self._fitted, self._reading
+        rows, unseen = 0, []
+        with self._running() as run:
+            source = self._source(X, y, sample_weight, run)
+            parts = (
+                source.labelled(reading.wanted)
+                if labelled
+                else ((batch, None, None) for batch in source.batches(reading.wanted))
+            )
+            for batch, targets, weights in parts:
+                with source.locating(rows):
+                    found = model.predict(source.features(batch, reading.wanted, reading.ids), run)
+                rows += batch.rows
+                unseen = [np.sum([*unseen, found[1]], axis=0)] if unseen else [found[1]]
+                yield Scored(*found, targets, weights)
+                if source.streamed:
+                    run.report("rows scored", rows, source.file and source.file.rows)
+        if rows >= 100:
+            _warn_of_unseen(model, unseen[0])
+
+    def _scores(self, X: Any) -> Scores:
+        """Each row's class probabilities, or its one value."""
+        parts = [part.scores for part in self._scored(X)]
+        if len(parts) == 1:
+            return parts[0]
+        return np.concatenate(parts or [np.empty((0, self._model.outputs))])
+
+    def _judged(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Scores, NDArray[Any], Scores | None]:
+        """The scores, targets and weights of all rows, from one pass over them."""
+        parts = list(self._scored(X, y, sample_weight, labelled=True))
+        if not parts:
+            raise ValueError("found 0 rows, and at least one is needed")
+        scores = np.concatenate([part.scores for part in parts])
+        targets = np.concatenate([np.asarray(part.y) for part in parts])
+        weights = [part.weights for part in parts if part.weights is not None]
+        return scores, targets, np.concatenate(weights) if weights else None
+
+
+def target_role(classes: list[Any] | None) -> Role:
+    if classes is None:
+        return "number"
+    return "text" if isinstance(classes[0], str) else "category"
+
+
+def _build(
+    builder: _core.Builder, source: Source, read: Any, wanted: Any, ids: bool, run: _core.Run
+) -> _core.Dataset:
+    """``read`` are the columns that a stream must give, and ``wanted`` those that are converted."""
+    with source.locating():
+        if source.streamed:
+            rows = 0
+            for part in source.labelled(read):
+                builder.push(source.examples(part, wanted, ids), run)
+                rows += part.batch.rows
+                run.report("rows read", rows, source.file and source.file.rows)
+            dataset = builder.finish(run)
+        else:
+            (part,) = source.labelled()
+            dataset = builder.finish_with(source.examples(part, wanted, ids), run)
+    for warning in dataset.warnings:
+        warnings.warn(warning, stacklevel=4)
+    return dataset
+
+
+def add_validation(dataset: _core.Dataset, eval_set: Any, run: _core.Run) -> None:
+    """Encode ``(X, y)`` or ``(X, y, sample_weight)`` as the rows that early stopping watches."""
+    if isinstance(eval_set, list) and len(eval_set) == 1 and isinstance(eval_set[0], tuple):
+        eval_set = eval_set[0]
+    if not isinstance(eval_set, tuple | list) or len(eval_set) not in (2, 3):
+        raise TypeError("eval_set must be (X, y) or (X, y, sample_weight)")
+    X, y, weights = (*eval_set, None)[:3]
+    reading = Reading(dataset.columns(), dataset.is_named)
+    try:
+        source = reading.source(X, y, weights, target_role(dataset.classes), run.threads)
+        with source.locating():
+            for part in source.labelled(reading.wanted):
+                dataset.add_validation(source.examples(part, reading.wanted, reading.ids), run)
+    except ValueError as error:
+        raise ValueError(f"eval_set: {error}") from None
+
+
+def _check_width(found: int, expected: int, name: str) -> None:
+    if found != expected:
+        raise ValueError(
+            f"X has {found} features, but {name} is expecting {expected} features as input"
+        )
+
+
+def _warn_of_unseen(model: _core.Model, unseen: Any) -> None:
+    for field, (new, total) in enumerate(unseen):
+        if total >= 100 and new >= 0.95 * total:
+            what = "features" if model.is_sparse else f"values of {model.fields()[field][0]!r}"
+            warnings.warn(
+                f"{new} of {total} {what} are unknown to the model; "
+                "check that they are written as they were in training",
+                stacklevel=5,
+            )
+
+
+class Classifier(ClassifierMixin, Estimator):
+    classes_: NDArray[Any]
+
+    def predict_proba(self, X: Any) -> Scores:
+        """Each row's probability of each of ``classes_``.
+
+        Parameters
+        ----------
+        X : frame, LazyFrame, path, array or sparse matrix
+            Named columns are matched by name, and extra ones are ignored.
+        """
+        return self._scores(X)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's likeliest class. ``X`` is as for :meth:`predict_proba`."""
+        best = self._scores(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Accuracy. ``y`` and ``sample_weight`` are arrays or names of columns, as in ``fit``."""
+        from sklearn.metrics import accuracy_score
+
+        scores, targets, weights = self._judged(X, y, sample_weight)
+        labels = self.classes_
+        if (labels.dtype.kind in "OU") != (targets.dtype.kind in "OU"):
+            labels, targets = (np.array([label_key(v) for v in a]) for a in (labels, targets))
+        return float(accuracy_score(targets, labels[scores.argmax(axis=1)], sample_weight=weights))
+
+
+class Regressor(RegressorMixin, Estimator):
+    def predict(self, X: Any) -> Scores:
+        """Each row's value.
+
+        Parameters
+        ----------
+        X : frame, LazyFrame, path, array or sparse matrix
+            Named columns are matched by name, and extra ones are ignored.
+        """
+        return self._scores(X)[:, 0]
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """R². ``y`` and ``sample_weight`` are arrays or names of columns, as in ``fit``."""
+        from sklearn.metrics import r2_score
+
+        scores, targets, weights = self._judged(X, y, sample_weight)
+        return float(r2_score(targets, scores[:, 0], sample_weight=weights))

@@ -1,0 +1,13 @@
+"""The two errors that carry more than a built-in one."""
+
+
+class CellError(ValueError):
+    """One cell can't be used. Its arguments are the column in words, the row and the reason."""
+
+    def __str__(self) -> str:
+        column, row, reason = self.args
+        return f"{column}, row {row}: {reason}"
+
+
+class TooLargeError(ValueError, MemoryError):
+    """The work was refused because it would not fit in memory."""

@@ -1,0 +1,192 @@
+"""Going through an input of any kind, with its target and weights."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.exceptions import DataConversionWarning
+
+from .._errors import CellError
+from .._files import DataFile, lazy_batches, nearest_names, open_file
+from .._files.options import Role
+from .batches import Batch, as_batch
+from .columns import Spec, column_spec, is_pandas, plain
+
+
+class Labelled(NamedTuple):
+    batch: Batch
+    y: Any
+    weights: NDArray[np.float64] | None
+
+
+def is_path(X: object) -> bool:
+    if isinstance(X, list | tuple):
+        return bool(X) and all(isinstance(part, str | os.PathLike) for part in X)
+    return isinstance(X, str | os.PathLike)
+
+
+class Source:
+    """``X``, and optionally ``y`` and ``sample_weight``, each an array or the name of a column.
+
+    A text file is read by ``roles``. A LazyFrame is executed each time that its batches are taken.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        roles: Mapping[str, Role] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        named = [name for name in (y, sample_weight) if isinstance(name, str)]
+        if is_path(X):
+            weights: dict[str, Role] = {}
+            if isinstance(sample_weight, str):
+                weights[sample_weight] = "number"
+            X = open_file(X, {**(roles or {}), **weights}, known=named, threads=threads)
+        self.file = X if isinstance(X, DataFile) else None
+        self._rows = X if isinstance(X, DataFile | pl.LazyFrame) else as_batch(X)
+        self.streamed = not isinstance(self._rows, Batch)
+        if self.file is not None and self.file.target is not None:
+            names, known = None, [self.file.target]
+            y = self.file.target if y is None else y
+        else:
+            names = X.collect_schema().names() if isinstance(X, pl.LazyFrame) else None
+            names = self._rows.names if isinstance(self._rows, Batch) else names or X.columns
+            known = names or []
+        self._known = known
+        self.require(named)
+        self.y = y if y is None or isinstance(y, str) else _flat(y, "y")
+        self._weights = sample_weight
+        self._apart = named
+        self.names = names and [name for name in names if name not in named]
+        """The columns other than the target and the weights; None if they have no names."""
+
+    @property
+    def target_name(self) -> str | None:
+        name = self.y if isinstance(self.y, str) else getattr(self.y, "name", None)
+        return name if isinstance(name, str) and name else None
+
+    def require(self, names: Collection[str]) -> None:
+        """Raise unless there are these columns."""
+        known = set(self._known)
+        for name in names:
+            if name in known:
+                continue
+            if not known:
+                raise ValueError(f"X has no column names, so it has no column {name!r}")
+            where = "X" if self.file is None else self.file.name
+            raise ValueError(f"{where} has no column {name!r}; {nearest_names(name, self._known)}")
+
+    def batches(self, wanted: Collection[str] | None = None) -> Iterator[Batch]:
+        """Given ``wanted``, a streamed table reads only those columns, the target and the weights."""
+        rows = self._rows
+        if isinstance(rows, Batch):
+            yield rows
+            return
+        columns = None
+        if wanted is not None and self.names is not None:
+            columns = list(dict.fromkeys([*wanted, *self._apart]))
+        if isinstance(rows, pl.LazyFrame):
+            yield from map(
+                as_batch,
+                lazy_batches(rows.select(pl.selectors.by_name(columns)) if columns else rows),
+            )
+        else:
+            yield from map(as_batch, rows.batches(columns))
+
+    def labelled(self, wanted: Collection[str] | None = None) -> Iterator[Labelled]:
+        """Each batch with its stretch of the target and the weights."""
+        y, weights = self.y, self._weights
+        if y is None:
+            raise ValueError(
+                "this model requires y to be passed, but the target y is None; "
+                "give an array, or the name of a column of X"
+            )
+        if isinstance(weights, int | float) and weights > 0:
+            weights = None
+        elif weights is not None and not isinstance(weights, str):
+            weights = _weights(weights)
+        start = 0
+        for batch in self.batches(wanted):
+            rows = slice(start, start + batch.rows)
+            start = rows.stop
+            part_y, part_weights = (self._part(batch, values, rows) for values in (y, weights))
+            if not self.streamed:
+                self._check_lengths(start, y=y, sample_weight=weights)
+            yield Labelled(batch, part_y, None if weights is None else _weights(part_weights))
+        self._check_lengths(start, y=y, sample_weight=weights)
+
+    def examples(self, part: Labelled, wanted: Collection[str] | None, ids: bool) -> Spec:
+        """A labelled batch as the core takes it."""
+        data = self.features(part.batch, wanted, ids)
+        return (data, column_spec(part.y, "y"), part.weights, self.target_name)
+
+    def features(self, batch: Batch, wanted: Collection[str] | None, ids: bool) -> Spec:
+        return batch.spec(self._apart, wanted if batch.names else None, ids)
+
+    @contextmanager
+    def locating(self, earlier_rows: int = 0) -> Iterator[None]:
+        """Give a bad cell its line in the file, or its row in the whole input."""
+        try:
+            yield
+        except CellError as error:
+            column, row, reason = error.args
+            row += earlier_rows
+            where = f"row {row}" if self.file is None else self.file.locate(row)
+            raise ValueError(f"{where}, {column}: {reason}") from None
+
+    def _part(self, batch: Batch, values: Any, rows: slice) -> Any:
+        if isinstance(values, str):
+            return batch.column(values)
+        if values is None or not self.streamed:
+            return values
+        return values.iloc[rows] if is_pandas(values, "Series") else values[rows]
+
+    @staticmethod
+    def _check_lengths(rows: int, **arrays: Any) -> None:
+        for name, values in arrays.items():
+            if values is not None and not isinstance(values, str) and len(values) != rows:
+                raise ValueError(
+                    f"found inconsistent numbers of samples: X has {rows} rows, "
+                    f"and {name} has {len(values)}"
+                )
+
+
+def _flat(values: Any, name: str) -> Any:
+    if isinstance(values, pl.Series) or is_pandas(values, "Series", "Index"):
+        return values
+    array = np.asarray(values)
+    if isinstance(values, list | tuple) and array.dtype.kind in "US":
+        array = np.array(values, dtype=object)
+    if array.ndim == 2 and array.shape[1] == 1:
+        warnings.warn(
+            f"A column-vector {name} was passed when a 1d array was expected; it is flattened",
+            DataConversionWarning,
+            stacklevel=5,
+        )
+        return array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(
+            f"{name} should be a 1d array or the name of a column, got the shape {array.shape}"
+        )
+    return array
+
+
+def _weights(values: Any) -> NDArray[np.float64]:
+    try:
+        weights = plain(np.asarray(values), np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}") from None
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight must be a 1d array, got the shape {weights.shape}")
+    return weights

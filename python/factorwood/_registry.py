@@ -1,0 +1,29 @@
+"""The kinds of model, under the names that model files and the command line use."""
+
+from __future__ import annotations
+
+from typing import Any
+
+# Each kind's classifier, if it has one, and its regressor, as names in `factorwood`.
+KINDS: dict[str, tuple[str | None, str]] = {
+    "fm": ("FMClassifier", "FMRegressor"),
+    "ffm": ("FFMClassifier", "FFMRegressor"),
+    "wide-deep": ("WideDeepClassifier", "WideDeepRegressor"),
+    "deepfm": ("DeepFMClassifier", "DeepFMRegressor"),
+    "pmf": (None, "PMF"),
+    "rsvd": (None, "RSVD"),
+    "accams": (None, "ACCAMS"),
+    "awmf": (None, "AWMF"),
+    "mrmf": (None, "MRMF"),
+    "forest": ("ForestClassifier", "ForestRegressor"),
+    "deep-forest": ("DeepForestClassifier", "DeepForestRegressor"),
+}
+
+
+def estimator_class(kind: str, classify: bool) -> Any:
+    import factorwood
+
+    name = KINDS.get(kind, (None, None))[not classify]
+    if name is None:
+        raise ValueError(f"there is no {kind} {'classifier' if classify else 'regressor'}")
+    return getattr(factorwood, name)

@@ -1,0 +1,110 @@
+//! Encoded training rows, and their builder.
+
+use factorwood::{DatasetBuilder, Task};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use crate::errors::raise;
+use crate::input::{HeldColumn, HeldExamples};
+use crate::params::parse;
+use crate::run::Run;
+
+#[pyclass(module = "factorwood._core")]
+pub struct Dataset {
+    /// It may borrow a matrix from `_examples`, and is dropped first.
+    rows: factorwood::Dataset<'static>,
+    _examples: Option<Py<PyTuple>>,
+}
+
+impl Dataset {
+    pub fn new(rows: factorwood::Dataset<'static>) -> Self {
+        Self { rows, _examples: None }
+    }
+
+    pub fn get(&self) -> &factorwood::Dataset<'_> {
+        &self.rows
+    }
+}
+
+#[pymethods]
+impl Dataset {
+    #[getter]
+    fn rows(&self) -> usize {
+        self.rows.rows()
+    }
+
+    #[getter]
+    fn warnings(&self) -> &[String] {
+        self.rows.warnings()
+    }
+
+    #[getter]
+    fn is_named(&self) -> bool {
+        self.rows.encoder().is_named()
+    }
+
+    #[getter]
+    fn classes<'py>(&self, py: Python<'py>) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
+        crate::keys::classes(py, self.rows.encoder())
+    }
+
+    fn columns(&self) -> Vec<(&str, String, bool)> {
+        crate::model::columns(self.rows.encoder())
+    }
+
+    fn add_validation(&mut self, examples: &Bound<'_, PyAny>, run: &Run) -> PyResult<()> {
+        let held = HeldExamples::new(examples)?;
+        let lent = held.lend()?;
+        run.execute(examples.py(), |_| self.rows.add_validation(&lent))
+    }
+}
+
+/// It is spent by `finish`, and by any error.
+#[pyclass(module = "factorwood._core")]
+pub struct Builder(pub Option<DatasetBuilder>);
+
+impl Builder {
+    fn take(&mut self) -> PyResult<DatasetBuilder> {
+        self.0.take().ok_or_else(|| PyValueError::new_err("this builder is spent"))
+    }
+}
+
+#[pymethods]
+impl Builder {
+    #[new]
+    fn new(classify: bool, encoding: &str) -> PyResult<Self> {
+        let task = if classify { Task::Classification } else { Task::Regression };
+        Ok(Self(Some(factorwood::Dataset::builder(task, &parse(encoding)?))))
+    }
+
+    fn set_classes(&mut self, labels: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.0 = Some(self.take()?.classes(&HeldColumn::new(labels)?.lend()?).map_err(raise)?);
+        Ok(())
+    }
+
+    fn push(&mut self, examples: &Bound<'_, PyAny>, run: &Run) -> PyResult<()> {
+        let (builder, held) = (self.take()?, HeldExamples::new(examples)?);
+        let lent = held.lend()?;
+        self.0 = Some(run.execute(examples.py(), |control| builder.push_with(&lent, control))?);
+        Ok(())
+    }
+
+    fn finish(&mut self, py: Python<'_>, run: &Run) -> PyResult<Dataset> {
+        let builder = self.take()?;
+        run.execute(py, |_| builder.finish()).map(Dataset::new)
+    }
+
+    /// Takes all the rows at once. A dense matrix is borrowed.
+    fn finish_with(&mut self, examples: &Bound<'_, PyTuple>, run: &Run) -> PyResult<Dataset> {
+        let (builder, held) = (self.take()?, HeldExamples::new(examples)?);
+        let lent = held.lend()?;
+        let rows = run.execute(examples.py(), |control| builder.finish_with(lent, control))?;
+        // SAFETY: a dataset borrows nothing but the cells of a dense matrix. They belong to a numpy
+        // array, which the immutable tuple keeps alive for as long as the dataset.
+        let rows = unsafe {
+            std::mem::transmute::<factorwood::Dataset<'_>, factorwood::Dataset<'static>>(rows)
+        };
+        Ok(Dataset { rows, _examples: Some(examples.clone().unbind()) })
+    }
+}

@@ -1,0 +1,186 @@
+//! Rows from Python. `factorwood._inputs` describes them as tagged tuples; here their memory is
+//! *held*, and then lent to the core.
+
+use arrow_array::ArrayRef;
+use factorwood::{Column, Data, Examples};
+use numpy::{
+    Element, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods,
+};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+
+use crate::arrow;
+use crate::errors::raise;
+
+/// A run of values, whoever owns it.
+pub type Values<'py, T> = Box<dyn AsRef<[T]> + 'py>;
+
+struct Numpy<'py, T: Element>(PyReadonlyArrayDyn<'py, T>);
+
+impl<T: Element> AsRef<[T]> for Numpy<'_, T> {
+    fn as_ref(&self) -> &[T] {
+        self.0.as_slice().expect("checked in `values`")
+    }
+}
+
+fn values<'py, T: Element + 'py>(array: &Bound<'py, PyAny>) -> PyResult<Values<'py, T>> {
+    let array: PyReadonlyArrayDyn<'py, T> = array.extract()?;
+    if !array.is_c_contiguous() {
+        return Err(PyValueError::new_err("the array must be in C order"));
+    }
+    array.as_slice()?;
+    Ok(Box::new(Numpy(array)))
+}
+
+fn optional<'py, T: Element + 'py>(array: &Bound<'py, PyAny>) -> PyResult<Option<Values<'py, T>>> {
+    (!array.is_none()).then(|| values(array)).transpose()
+}
+
+fn slice<'a, T>(values: &'a Values<'_, T>) -> &'a [T] {
+    (**values).as_ref()
+}
+
+pub enum HeldColumn<'py> {
+    Absent(usize),
+    Floats(Values<'py, f64>),
+    Times(Values<'py, f64>),
+    Integers(Values<'py, i64>),
+    Bools(Values<'py, bool>),
+    Texts(Vec<PyBackedStr>),
+    ArrowTexts(Vec<ArrayRef>),
+    Digits(Vec<String>),
+    Coded(Values<'py, i64>, Box<Self>),
+    Masked(Values<'py, bool>, Box<Self>),
+    Lists(Vec<usize>, Box<Self>),
+}
+
+impl<'py> HeldColumn<'py> {
+    pub fn new(spec: &Bound<'py, PyAny>) -> PyResult<Self> {
+        let (tag, first) = (spec.get_item(0)?.extract::<PyBackedStr>()?, spec.get_item(1)?);
+        let inner = || Self::new(&spec.get_item(2)?).map(Box::new);
+        Ok(match &*tag {
+            "absent" => Self::Absent(first.extract()?),
+            "floats" => Self::Floats(values(&first)?),
+            "times" => Self::Times(values(&first)?),
+            "integers" => Self::Integers(values(&first)?),
+            "bools" => Self::Bools(values(&first)?),
+            "texts" => Self::Texts(first.extract()?),
+            "digits" => Self::Digits(first.extract()?),
+            "coded" => Self::Coded(values(&first)?, inner()?),
+            "masked" => Self::Masked(values(&first)?, inner()?),
+            "lists" => Self::Lists(first.extract()?, inner()?),
+            "arrow" => arrow::import(&first)?,
+            other => return Err(PyTypeError::new_err(format!("no column is tagged {other}"))),
+        })
+    }
+
+    pub fn lend(&self) -> PyResult<Column<'_>> {
+        Ok(match self {
+            Self::Absent(rows) => Column::absent(*rows),
+            Self::Floats(values) => Column::floats(slice(values)),
+            Self::Times(values) => Column::times(slice(values)),
+            Self::Integers(values) => Column::integers(slice(values)),
+            Self::Bools(values) => Column::bools(slice(values).iter().copied()),
+            Self::Texts(texts) => Column::texts(texts.iter().map(|text| &**text)),
+            Self::ArrowTexts(chunks) => Column::texts(arrow::texts(chunks)),
+            Self::Digits(digits) => Column::digits(digits.clone()),
+            Self::Coded(codes, inner) => Column::coded(slice(codes), inner.lend()?),
+            Self::Masked(present, inner) => {
+                inner.lend()?.masked(slice(present).iter().copied()).map_err(raise)?
+            }
+            Self::Lists(ends, items) => {
+                Column::lists(ends.clone(), items.lend()?).map_err(raise)?
+            }
+        })
+    }
+}
+
+pub enum HeldData<'py> {
+    F32(Values<'py, f32>, usize),
+    F64(Values<'py, f64>, usize),
+    U8(Values<'py, u8>, usize),
+    Sparse {
+        starts: Values<'py, i64>,
+        indices: Values<'py, i64>,
+        values: Values<'py, f64>,
+        columns: Option<usize>,
+        fields: Option<Values<'py, i64>>,
+    },
+    Table(Option<Vec<PyBackedStr>>, Vec<HeldColumn<'py>>),
+}
+
+impl<'py> HeldData<'py> {
+    pub fn new(spec: &Bound<'py, PyAny>) -> PyResult<Self> {
+        let (tag, first) = (spec.get_item(0)?.extract::<PyBackedStr>()?, spec.get_item(1)?);
+        Ok(match &*tag {
+            "dense" => match (
+                first.extract::<PyReadonlyArray2<f64>>(),
+                first.extract::<PyReadonlyArray2<f32>>(),
+            ) {
+                (Ok(array), _) => Self::F64(values(&first)?, array.shape()[1]),
+                (_, Ok(array)) => Self::F32(values(&first)?, array.shape()[1]),
+                _ => Self::U8(values(&first)?, first.extract::<PyReadonlyArray2<u8>>()?.shape()[1]),
+            },
+            "sparse" => Self::Sparse {
+                starts: values(&first)?,
+                indices: values(&spec.get_item(2)?)?,
+                values: values(&spec.get_item(3)?)?,
+                columns: spec.get_item(4)?.extract()?,
+                fields: optional(&spec.get_item(5)?)?,
+            },
+            "table" => {
+                let columns = spec.get_item(2)?.try_iter()?.map(|column| HeldColumn::new(&column?));
+                Self::Table(first.extract()?, columns.collect::<PyResult<_>>()?)
+            }
+            other => return Err(PyTypeError::new_err(format!("no input is tagged {other}"))),
+        })
+    }
+
+    pub fn lend(&self) -> PyResult<Data<'_>> {
+        match self {
+            Self::F32(values, columns) => Data::dense(slice(values), *columns),
+            Self::F64(values, columns) => Data::dense(slice(values), *columns),
+            Self::U8(values, columns) => Data::dense(slice(values), *columns),
+            Self::Sparse { starts, indices, values, columns, fields } => {
+                let data = Data::sparse(slice(starts), slice(indices), slice(values), *columns);
+                fields.iter().fold(data, |data, fields| data?.with_fields(slice(fields)))
+            }
+            Self::Table(names, columns) => {
+                let columns = columns.iter().map(HeldColumn::lend).collect::<PyResult<Vec<_>>>()?;
+                match names {
+                    Some(names) => Data::table(names.iter().map(|name| &**name).zip(columns)),
+                    None => Data::unnamed(columns),
+                }
+            }
+        }
+        .map_err(raise)
+    }
+}
+
+/// From the tuple `(data, target, weights or None, the target's name or None)`.
+pub struct HeldExamples<'py> {
+    data: HeldData<'py>,
+    target: HeldColumn<'py>,
+    weights: Option<PyReadonlyArray1<'py, f64>>,
+    target_name: Option<String>,
+}
+
+impl<'py> HeldExamples<'py> {
+    pub fn new(spec: &Bound<'py, PyAny>) -> PyResult<Self> {
+        Ok(Self {
+            data: HeldData::new(&spec.get_item(0)?)?,
+            target: HeldColumn::new(&spec.get_item(1)?)?,
+            weights: spec.get_item(2)?.extract()?,
+            target_name: spec.get_item(3)?.extract()?,
+        })
+    }
+
+    pub fn lend(&self) -> PyResult<Examples<'_>> {
+        let mut examples = Examples::new(self.data.lend()?, self.target.lend()?);
+        if let Some(weights) = &self.weights {
+            examples = examples.weights(weights.as_slice()?);
+        }
+        Ok(self.target_name.iter().fold(examples, Examples::target_name))
+    }
+}

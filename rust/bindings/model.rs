@@ -1,0 +1,161 @@
+//! A fitted model of any kind.
+
+use std::any::Any;
+use std::path::PathBuf;
+
+use factorwood::internal::{Encoder, KeyType};
+use factorwood::{Control, SaveOptions};
+use numpy::{IntoPyArray, PyArray2, PyArrayMethods};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::dataset::Builder;
+use crate::input::HeldData;
+use crate::keys;
+use crate::run::{Run, serially};
+
+#[pyclass(frozen, module = "factorwood._core")]
+pub struct Model(pub factorwood::Model);
+
+impl Model {
+    pub fn new(family: impl Into<factorwood::Model>) -> Self {
+        Self(family.into())
+    }
+
+    /// The model as its family's own type.
+    pub fn family<T: Any>(&self) -> PyResult<&T> {
+        let wrong =
+            || PyTypeError::new_err(format!("a model of kind {} can't do this", self.0.kind()));
+        self.0.downcast().ok_or_else(wrong)
+    }
+}
+
+/// Each column of the training table: its name, its kind, and whether its categories were text.
+pub fn columns(encoder: &Encoder) -> Vec<(&str, String, bool)> {
+    let word = |kind| serde_json::json!(kind).as_str().unwrap_or_default().to_owned();
+    let mut all: Vec<_> = encoder.columns().map(|(name, kind)| (name, word(kind), true)).collect();
+    for field in 0..encoder.width().min(all.len()) {
+        all[encoder.position(field)].2 = encoder.vocabulary(field).key_type() == KeyType::Text;
+    }
+    all
+}
+
+type Scored<'py> = (Bound<'py, PyArray2<f64>>, Vec<(u64, u64)>);
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
+        serially(py, || factorwood::Model::from_bytes(bytes)).map(Self)
+    }
+
+    #[staticmethod]
+    fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        serially(py, || factorwood::Model::load(path)).map(Self)
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf, resumable: bool, seen: bool) -> PyResult<()> {
+        let options = SaveOptions::default().resumable(resumable).seen(seen);
+        serially(py, || self.0.save_with(path, &options))
+    }
+
+    /// A pickle holds the bytes of a resumable file.
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
+        let bytes = serially(py, || self.0.to_bytes(&SaveOptions::default().resumable(true)))?;
+        Ok((PyBytes::new(py, &bytes),))
+    }
+
+    /// Each row's scores; and for each field, how many categories were unseen, of how many.
+    fn predict<'py>(&self, data: &Bound<'py, PyAny>, run: &Run) -> PyResult<Scored<'py>> {
+        let (py, held) = (data.py(), HeldData::new(data)?);
+        let data = held.lend()?;
+        let found = if data.rows() <= self.0.block_rows() {
+            serially(py, || self.0.predict_with(&data, &Control::default()))
+        } else {
+            run.execute(py, |control| self.0.predict_with(&data, control))
+        }?;
+        Ok((found.scores.into_pyarray(py).reshape([data.rows(), self.0.outputs()])?, found.unseen))
+    }
+
+    /// A builder of further rows for `partial_fit`.
+    fn more_rows(&self) -> Builder {
+        Builder(Some(self.0.more_rows()))
+    }
+
+    #[getter]
+    fn kind(&self) -> &'static str {
+        self.0.kind()
+    }
+
+    /// The core's parameters, as JSON.
+    #[getter]
+    fn params(&self) -> String {
+        self.0.params().to_string()
+    }
+
+    /// The estimator's constructor arguments as JSON, unless the model was fitted in Rust.
+    #[getter]
+    fn note(&self) -> Option<String> {
+        self.0.note().map(ToString::to_string)
+    }
+
+    fn with_note(&self, note: &str) -> PyResult<Self> {
+        let note =
+            serde_json::from_str(note).map_err(|cause| PyValueError::new_err(cause.to_string()))?;
+        Ok(Self(self.0.with_note(note)))
+    }
+
+    #[getter]
+    fn classes<'py>(&self, py: Python<'py>) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
+        keys::classes(py, self.0.encoder())
+    }
+
+    #[getter]
+    fn outputs(&self) -> usize {
+        self.0.outputs()
+    }
+
+    #[getter]
+    fn target(&self) -> Option<&str> {
+        self.0.encoder().target_name()
+    }
+
+    #[getter]
+    fn is_sparse(&self) -> bool {
+        self.0.encoder().is_sparse()
+    }
+
+    #[getter]
+    fn is_named(&self) -> bool {
+        self.0.encoder().is_named()
+    }
+
+    #[getter]
+    fn input_width(&self) -> usize {
+        self.0.encoder().input_width()
+    }
+
+    fn columns(&self) -> Vec<(&str, String, bool)> {
+        columns(self.0.encoder())
+    }
+
+    /// Each field or slot: its name, its position in the training input and its number of categories.
+    fn fields(&self) -> Vec<(String, usize, usize)> {
+        let encoder = self.0.encoder();
+        let categories =
+            |field| if encoder.is_sparse() { 0 } else { encoder.vocabulary(field).len() };
+        (0..encoder.width())
+            .map(|at| (encoder.name(at), encoder.position(at), categories(at)))
+            .collect()
+    }
+
+    /// The categories of a field, in the order of their codes.
+    fn categories<'py>(&self, py: Python<'py>, field: usize) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let encoder = self.0.encoder();
+        if encoder.is_sparse() || field >= encoder.width() {
+            return Err(PyValueError::new_err(format!("the model has no field {field}")));
+        }
+        keys::to_python(py, encoder.vocabulary(field), 0..encoder.vocabulary(field).len())
+    }
+}
