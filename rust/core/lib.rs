@@ -12,6 +12,7 @@ mod limits;
 mod model;
 mod params;
 mod random;
+pub mod ratings;
 #[doc(hidden)]
 pub mod text;
 

@@ -11,6 +11,9 @@ use crate::{Error, Result};
 pub(super) fn read(kind: &str, encoder: Arc<Encoder>, reader: &Reader<'_>) -> Result<Model> {
     match kind {
         "forest" => crate::forest::Forest::read(encoder, reader).map(Model::new),
+        "pmf" | "rsvd" | "accams" | "awmf" | "mrmf" => {
+            crate::ratings::RatingModel::read(kind, encoder, reader).map(Model::new)
+        }
         _ => Err(Error::model_file(format!(
             "this release knows no model of kind {}; upgrade factorwood",
             quoted(kind)

@@ -1,0 +1,135 @@
+//! From a dataset to packed triplets.
+
+use super::triplets::{Rating, Scale, Triplets};
+use crate::data::{Cells, ColumnKind, Encoder, Features, MISSING, quoted};
+use crate::limits::check_memory;
+use crate::{Control, Dataset, Error, Result};
+
+/// Standardized ratings are kept within this, and weights within this factor of their mean, so
+/// that `f32` sums of their squares stay finite.
+const LIMIT: f32 = 1e9;
+
+/// The fields of the user and of the item, given the names that the caller chose.
+pub(super) fn fields(encoder: &Encoder, names: [Option<&str>; 2]) -> Result<[usize; 2]> {
+    if encoder.classes().is_some() {
+        return Err(Error::data("ratings are numbers: build the dataset with Task::Regression"));
+    }
+    if let Some((name, _)) = encoder.columns().find(|&(_, kind)| kind == ColumnKind::RowId) {
+        return Err(Error::data(format!(
+            "column {} was left out as a row id; for ratings, turn drop_row_ids off",
+            quoted(name)
+        )));
+    }
+    if encoder.is_sparse() || encoder.fields().len() != 2 {
+        return Err(Error::data(format!(
+            "a rating model reads two columns, the user and the item, and found {}; ignore the \
+             others, or use a factorization machine (FMRegressor) for side features",
+            encoder.width()
+        )));
+    }
+    if let Some(field) =
+        encoder.fields().iter().position(|field| field.kind != ColumnKind::Category)
+    {
+        return Err(Error::data(format!(
+            "column {} must hold one id a row, and be read as a category",
+            quoted(&encoder.name(field))
+        )));
+    }
+    let fits = |order: &[usize; 2]| {
+        (0..2).all(|side| names[side].is_none_or(|name| name == encoder.name(order[side])))
+    };
+    [[0, 1], [1, 0]].into_iter().find(fits).ok_or_else(|| {
+        let found: Vec<_> = names.into_iter().flatten().map(quoted).collect();
+        let columns =
+            format!("the columns {} and {}", quoted(&encoder.name(0)), quoted(&encoder.name(1)));
+        Error::parameter("user and item", found.join(" and "), columns)
+    })
+}
+
+/// The codes of the users and of the items.
+#[inline]
+pub(super) fn codes(features: &Features, fields: [usize; 2]) -> [&[u32]; 2] {
+    fields.map(|field| match features {
+        Features::Columns(columns) => columns.get(field).map_or(&[][..], Cells::codes),
+        Features::Sparse(_) => &[],
+    })
+}
+
+/// Refuses training rows that lack a user or an item.
+pub(super) fn check_ids(dataset: &Dataset<'_>, fields: [usize; 2]) -> Result<()> {
+    let Some(side) = (0..2).find(|&side| dataset.missing(fields[side]) > 0) else { return Ok(()) };
+    let column = format!("column {}", quoted(&dataset.encoder().name(fields[side])));
+    let message = "the id is missing, and every rating needs a user and an item".to_owned();
+    dataset.for_each_block(|first, block| {
+        match codes(&block.features, fields)[side].iter().position(|&code| code == MISSING) {
+            None => Ok(()),
+            // Rows of weight zero are gone, so the number may not be the input's.
+            Some(_) if block.weights.is_some() => Err(Error::data(format!("{column}: {message}"))),
+            Some(row) => Err(Error::Cell {
+                column: column.clone(),
+                row: (first + row) as u64,
+                message: message.clone(),
+            }),
+        }
+    })
+}
+
+/// The scale of the training ratings, and their mean weight.
+pub(super) fn scale_of(dataset: &Dataset<'_>, fields: [usize; 2]) -> Result<(Scale, f64)> {
+    check_ids(dataset, fields)?;
+    let each = |visit: &mut dyn FnMut(f64, f64)| {
+        dataset.for_each_block(|_, block| {
+            block
+                .targets
+                .iter()
+                .enumerate()
+                .for_each(|(row, &y)| visit(y, f64::from(block.weight(row))));
+            Ok(())
+        })
+    };
+    let (mut total, mut sum, mut lowest, mut highest) = (0.0, 0.0, f64::MAX, f64::MIN);
+    each(&mut |rating, weight| {
+        (total, sum) = (total + weight, sum + weight * rating);
+        (lowest, highest) = (lowest.min(rating), highest.max(rating));
+    })?;
+    let (mean, range, mut squares) = ((sum / total).clamp(lowest, highest), highest - lowest, 0.0);
+    if !(sum.is_finite() && range.is_finite()) {
+        return Err(Error::data(
+            "the ratings are too large to be added up; divide them by a constant",
+        ));
+    }
+    each(&mut |rating, weight| squares += weight * ((rating - mean) / range).powi(2))?;
+    let deviation = Some(range * (squares / total).sqrt()).filter(|&sd| sd > 0.0).unwrap_or(1.0);
+    Ok((Scale { mean, deviation, lowest, highest }, total / dataset.rows() as f64))
+}
+
+/// The dataset's ratings, with weights in multiples of `unit`. An unknown id gets its side's last row.
+pub(super) fn triplets(
+    dataset: &Dataset<'_>,
+    fields: [usize; 2],
+    scale: &Scale,
+    unit: f64,
+    control: &Control<'_>,
+) -> Result<Triplets> {
+    check_memory("the ratings", 40.0 * dataset.rows() as f64)?;
+    let unknown = fields.map(|field| dataset.encoder().vocabulary(field).len() as u32);
+    let (mut ratings, mut weights) = (Vec::with_capacity(dataset.rows()), Vec::new());
+    dataset.for_each_block(|first, block| {
+        let [users, items] = codes(&block.features, fields);
+        ratings.extend(users.iter().zip(items).zip(&block.targets).map(
+            |((&user, &item), &rating)| Rating {
+                rows: [user.min(unknown[0]), item.min(unknown[1])],
+                value: scale.standardize(rating).clamp(-LIMIT, LIMIT),
+            },
+        ));
+        if block.weights.is_some() || !weights.is_empty() {
+            let relative =
+                |row| ((f64::from(block.weight(row)) / unit) as f32).clamp(LIMIT.recip(), LIMIT);
+            weights.resize(first, 1.0);
+            weights.extend((0..block.rows()).map(relative));
+        }
+        control.check()
+    })?;
+    let weights = weights.iter().any(|&weight| weight != 1.0).then_some(weights);
+    Ok(Triplets { sizes: unknown.map(|row| row as usize + 1), ratings, weights })
+}

@@ -1,0 +1,179 @@
+//! The fitted model, and its file.
+
+use std::sync::{Arc, OnceLock};
+
+use super::input::{codes, fields};
+use super::patterns::Patterns;
+use super::predictor::Predictor;
+use super::search::Index;
+use super::seen::Seen;
+use super::training::Step;
+use super::triplets::Scale;
+use crate::data::{Encoder, Features, Vocabulary};
+use crate::file::{Reader, Writer, check};
+use crate::model::{Family, fitted};
+use crate::{Result, SaveOptions};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Pmf,
+    Rsvd,
+    Accams,
+    Awmf,
+    Mrmf,
+}
+
+impl Kind {
+    const ALL: [Self; 5] = [Self::Pmf, Self::Rsvd, Self::Accams, Self::Awmf, Self::Mrmf];
+
+    fn name(self) -> &'static str {
+        ["pmf", "rsvd", "accams", "awmf", "mrmf"][self as usize]
+    }
+}
+
+/// A fitted PMF, RSVD, ACCAMS, AWMF or MRMF.
+///
+/// Predictions stay within the range of the training ratings. An unknown or missing id is taken
+/// for an average user or item. For a saved model, use [`Model::load`](crate::Model::load) and
+/// then [`downcast`](crate::Model::downcast).
+pub struct RatingModel {
+    pub(super) kind: Kind,
+    pub(super) params: serde_json::Value,
+    pub(super) encoder: Arc<Encoder>,
+    /// The encoder's fields of the user and of the item.
+    pub(super) fields: [usize; 2],
+    pub(super) scale: Scale,
+    /// The mean sample weight in training.
+    pub(super) unit: f64,
+    pub(super) predictor: Predictor,
+    pub(super) patterns: Patterns,
+    pub(super) seen: Seen,
+    pub(super) history: Vec<Step>,
+    /// For recommending and for similarity, by each ranking. Each is built when first needed.
+    pub(super) indexes: [[OnceLock<Index>; 2]; 2],
+}
+
+fitted!(RatingModel);
+
+impl RatingModel {
+    /// The ids of the users (side 0) or the items (side 1).
+    #[doc(hidden)]
+    pub fn ids(&self, side: usize) -> &Vocabulary {
+        self.encoder.vocabulary(self.fields[side])
+    }
+
+    /// The encoder's fields of the user and of the item.
+    #[doc(hidden)]
+    pub fn id_fields(&self) -> [usize; 2] {
+        self.fields
+    }
+
+    /// The row of a code: the last one, if the code is no id's.
+    #[inline]
+    pub(super) fn row(&self, side: usize, code: u32) -> usize {
+        (code as usize).min(self.predictor.size(side) - 1)
+    }
+
+    /// A copy to change, without the indexes.
+    pub(super) fn copy(&self, encoder: Arc<Encoder>, seen: Seen) -> Self {
+        Self {
+            params: self.params.clone(),
+            predictor: self.predictor.clone(),
+            patterns: self.patterns.clone(),
+            history: self.history.clone(),
+            indexes: Default::default(),
+            encoder,
+            seen,
+            ..*self
+        }
+    }
+
+    pub(crate) fn read(kind: &str, encoder: Arc<Encoder>, reader: &Reader<'_>) -> Result<Self> {
+        let user: usize = reader.entry("user_field")?;
+        check(user < 2 && fields(&encoder, [None; 2]).is_ok(), "the user and item columns")?;
+        let fields = [user, 1 - user];
+        let sizes = fields.map(|field| encoder.vocabulary(field).len() + 1);
+        let n = reader.floats::<f64>("scale", 5)?;
+        let (scale, unit) =
+            (Scale { mean: n[0], deviation: n[1], lowest: n[2], highest: n[3] }, n[4]);
+        check(
+            scale.deviation > 0.0 && scale.lowest <= scale.highest && unit > 0.0,
+            "the rating scale",
+        )?;
+        let history = reader.array::<f64>("history")?;
+        let step = |(index, &[stage, train, valid]): (usize, &[f64; 3])| Step {
+            stage: stage as usize,
+            epoch: index + 1,
+            train_rmse: train,
+            valid_rmse: Some(valid).filter(|error| !error.is_nan()),
+        };
+        Ok(Self {
+            kind: Kind::ALL
+                .into_iter()
+                .find(|known| known.name() == kind)
+                .expect("the kind chose this reader"),
+            params: reader.entry("params")?,
+            predictor: Predictor::read(reader, sizes)?,
+            patterns: Patterns::read(&reader.scope("patterns"), sizes)?,
+            seen: Seen::read(&reader.scope("seen"), sizes)?,
+            history: history.as_chunks().0.iter().enumerate().map(step).collect(),
+            indexes: Default::default(),
+            encoder,
+            fields,
+            scale,
+            unit,
+        })
+    }
+}
+
+impl Family for RatingModel {
+    type Scratch = ();
+
+    fn kind(&self) -> &'static str {
+        self.kind.name()
+    }
+
+    fn encoder(&self) -> &Encoder {
+        &self.encoder
+    }
+
+    fn params(&self) -> serde_json::Value {
+        self.params.clone()
+    }
+
+    fn block_rows(&self) -> usize {
+        4096
+    }
+
+    fn score(&self, features: &Features, (): &mut (), out: &mut [f64]) {
+        let [users, items] = codes(features, self.fields);
+        for ((out, &user), &item) in out.iter_mut().zip(users).zip(items) {
+            *out = self.scale.restore(self.predictor.predict(self.row(0, user), self.row(1, item)));
+        }
+    }
+
+    fn write(&self, writer: &mut Writer, options: &SaveOptions) {
+        let Scale { mean, deviation, lowest, highest } = self.scale;
+        writer.entry("params", &self.params);
+        writer.entry("user_field", &self.fields[0]);
+        writer.array("scale", &[mean, deviation, lowest, highest, self.unit]);
+        let step =
+            |step: &Step| [step.stage as f64, step.train_rmse, step.valid_rmse.unwrap_or(f64::NAN)];
+        writer.array("history", &self.history.iter().flat_map(step).collect::<Vec<_>>());
+        self.predictor.write(writer);
+        writer.scope("patterns", |writer| self.patterns.write(writer));
+        if options.seen {
+            writer.scope("seen", |writer| self.seen.write(writer));
+        }
+    }
+}
+
+impl std::fmt::Debug for RatingModel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (users, items) = (self.ids(0).len(), self.ids(1).len());
+        (f.debug_struct("RatingModel").field("kind", &self.kind.name()))
+            .field("users", &users)
+            .field("items", &items)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,85 @@
+//! What every rating model comes down to: two biases and an interaction, on the standard scale.
+
+use rayon::prelude::*;
+
+use super::factors::Factors;
+use super::stencils::Stencils;
+use super::triplets::{ITEMS, Triplets, USERS};
+use crate::Result;
+use crate::file::{Reader, Writer};
+
+#[derive(Clone, Debug)]
+pub(super) struct Predictor {
+    pub(super) biases: [Vec<f32>; 2],
+    pub(super) interaction: Interaction,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Interaction {
+    Factors(Box<Factors>),
+    Stencils(Stencils),
+}
+
+impl Predictor {
+    /// Rows of a side, the unknown one included.
+    pub(super) fn size(&self, side: usize) -> usize {
+        self.biases[side].len()
+    }
+
+    #[inline]
+    pub(super) fn predict(&self, user: usize, item: usize) -> f32 {
+        let interaction = match &self.interaction {
+            Interaction::Factors(factors) => factors.product(user, item),
+            Interaction::Stencils(stencils) => stencils.sum(user, item),
+        };
+        self.biases[USERS][user] + self.biases[ITEMS][item] + interaction
+    }
+
+    pub(super) fn factors(&self) -> Option<&Factors> {
+        match &self.interaction {
+            Interaction::Factors(factors) => Some(factors),
+            Interaction::Stencils(_) => None,
+        }
+    }
+
+    pub(super) fn write(&self, writer: &mut Writer) {
+        super::write_sides(writer, |side, writer| writer.array("biases", &self.biases[side]));
+        match &self.interaction {
+            Interaction::Factors(factors) => writer.scope("factors", |w| factors.write(w)),
+            Interaction::Stencils(stencils) => writer.scope("stencils", |w| stencils.write(w)),
+        }
+    }
+
+    pub(super) fn read(reader: &Reader<'_>, sizes: [usize; 2]) -> Result<Self> {
+        let interaction = if reader.has("factors.gains") {
+            Interaction::Factors(Box::new(Factors::read(&reader.scope("factors"), sizes)?))
+        } else {
+            Interaction::Stencils(Stencils::read(&reader.scope("stencils"), sizes)?)
+        };
+        let biases = super::read_sides(reader, |side, r| r.floats("biases", sizes[side]))?;
+        Ok(Self { biases, interaction })
+    }
+}
+
+/// The squared error of each rating, times its weight, for predictions kept within `range`.
+pub(super) fn squared_errors(
+    triplets: &Triplets,
+    range: (f32, f32),
+    predict: impl Fn(usize, usize) -> f32 + Sync,
+) -> Vec<f32> {
+    let error = |(index, rating): (usize, &super::triplets::Rating)| {
+        let predicted = predict(rating.rows[USERS] as usize, rating.rows[ITEMS] as usize);
+        triplets.weight(index) * (rating.value - predicted.clamp(range.0, range.1)).powi(2)
+    };
+    triplets.ratings.par_iter().with_min_len(4096).enumerate().map(error).collect()
+}
+
+/// The weighted mean of [`squared_errors`].
+pub(super) fn mean_squared_error(
+    triplets: &Triplets,
+    range: (f32, f32),
+    predict: impl Fn(usize, usize) -> f32 + Sync,
+) -> f64 {
+    let sum: f64 = squared_errors(triplets, range, predict).into_iter().map(f64::from).sum();
+    sum / triplets.iter().map(|(_, weight)| f64::from(weight)).sum::<f64>()
+}

@@ -1,0 +1,95 @@
+//! Ratings as packed (user, item, value) triplets on a standard scale.
+//!
+//! A *side* is the users or the items, and a *row* is one user or one item. Each side ends with
+//! one row that has no ratings, and stands for every unknown id.
+
+use crate::random::keyed;
+
+pub(super) const USERS: usize = 0;
+pub(super) const ITEMS: usize = 1;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Rating {
+    /// The user's row and the item's.
+    pub(super) rows: [u32; 2],
+    pub(super) value: f32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Triplets {
+    /// Rows of each side, the unknown one included.
+    pub(super) sizes: [usize; 2],
+    pub(super) ratings: Vec<Rating>,
+    pub(super) weights: Option<Vec<f32>>,
+}
+
+impl Triplets {
+    pub(super) fn len(&self) -> usize {
+        self.ratings.len()
+    }
+
+    #[inline]
+    pub(super) fn weight(&self, index: usize) -> f32 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[index])
+    }
+
+    /// Each rating with its weight.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Rating, f32)> {
+        self.ratings.iter().enumerate().map(|(index, &rating)| (rating, self.weight(index)))
+    }
+
+    /// The summed weight of each row's ratings.
+    pub(super) fn counts(&self, side: usize) -> Vec<f32> {
+        let mut counts = vec![0.0; self.sizes[side]];
+        for (rating, weight) in self.iter() {
+            counts[rating.rows[side] as usize] += f64::from(weight);
+        }
+        counts.into_iter().map(|count: f64| count as f32).collect()
+    }
+
+    /// Deals the ratings into `parts` by their row number, and returns (the others, part `part`).
+    pub(super) fn split(&self, seed: u64, part: u64, parts: u64) -> (Self, Self) {
+        let empty = || Self {
+            sizes: self.sizes,
+            ratings: Vec::new(),
+            weights: self.weights.as_ref().map(|_| Vec::new()),
+        };
+        let (mut kept, mut held) = (empty(), empty());
+        kept.ratings.reserve(self.len());
+        for (index, (rating, weight)) in self.iter().enumerate() {
+            let into =
+                if keyed(seed, index as u64) % parts == part { &mut held } else { &mut kept };
+            into.ratings.push(rating);
+            if let Some(weights) = &mut into.weights {
+                weights.push(weight);
+            }
+        }
+        (kept, held)
+    }
+}
+
+/// The map between ratings and the standard scale, on which they have mean 0 and deviation 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Scale {
+    pub(super) mean: f64,
+    pub(super) deviation: f64,
+    pub(super) lowest: f64,
+    pub(super) highest: f64,
+}
+
+impl Scale {
+    pub(super) fn standardize(&self, rating: f64) -> f32 {
+        ((rating - self.mean) / self.deviation) as f32
+    }
+
+    /// The rating for a standard value, kept within the range of the training ratings.
+    #[inline]
+    pub(super) fn restore(&self, value: f32) -> f64 {
+        (self.mean + self.deviation * f64::from(value)).clamp(self.lowest, self.highest)
+    }
+
+    /// The standard values of the lowest and highest rating.
+    pub(super) fn range(&self) -> (f32, f32) {
+        (self.standardize(self.lowest), self.standardize(self.highest))
+    }
+}
