@@ -11,6 +11,11 @@ from ._forks import require_polars as _require_polars  # noqa: F401
 if TYPE_CHECKING:
     from ._files import read as read
     from ._files import scan as scan
+    from ._ratings import ACCAMS as ACCAMS
+    from ._ratings import AWMF as AWMF
+    from ._ratings import MRMF as MRMF
+    from ._ratings import PMF as PMF
+    from ._ratings import RSVD as RSVD
     from ._saving import load as load
 
 # Each public name and its module. They are imported on first use, so that the command line
@@ -19,6 +24,11 @@ _HOMES = {
     "load": "_saving",
     "read": "_files",
     "scan": "_files",
+    "ACCAMS": "_ratings",
+    "AWMF": "_ratings",
+    "MRMF": "_ratings",
+    "PMF": "_ratings",
+    "RSVD": "_ratings",
 }
 _MODULES = ("datasets", "distributed", "metrics", "plot")
 

@@ -7,6 +7,7 @@ mod input;
 mod keys;
 mod model;
 mod params;
+mod ratings;
 mod run;
 mod text;
 
@@ -26,6 +27,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<model::Model>()?;
     module.add_class::<dataset::Dataset>()?;
     module.add_class::<dataset::Builder>()?;
+    ratings::register(module)?;
     text::register(module)?;
     Ok(())
 }

@@ -15,7 +15,8 @@ impl RatingModel {
     /// New users are fitted to their ratings of known items; then new items to their ratings by
     /// all users. Predictions for known users and items don't change. Every pair counts as seen.
     pub fn fold_in(&self, examples: Examples<'_>) -> Result<Self> {
-        let rows = DatasetBuilder::extending(&self.encoder).finish_with(examples)?;
+        let rows =
+            DatasetBuilder::extending(&self.encoder).finish_with(examples, &Control::default())?;
         self.fold_in_rows(&rows, &Control::default())
     }
 

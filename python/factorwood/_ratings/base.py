@@ -1,0 +1,275 @@
+"""The interface that the five rating models share."""
+
+from __future__ import annotations
+
+import copy
+import os
+import warnings
+from typing import Any, Literal, Self
+
+import numpy as np
+import polars as pl
+
+from .. import _core
+from .._base import Regressor, _build, add_validation
+from .._inputs import Source
+from .._running import RandomState, seed, to_json
+from .ids import ITEMS, USERS, Found, by_id, find, series
+from .pairs import choose_columns, unpack
+
+Ranking = Literal["interest", "rating"]
+
+# What the class docstrings end their parameters with.
+SHARED = """user, item : str or int, optional
+        The name or position of their columns. By default ``X`` has these two alone, in this order.
+    random_state : int, numpy generator or None, default=None
+        Equal seeds give equal models at any ``n_jobs``.
+    n_jobs : int, optional
+        Threads; by default, all cores.
+    verbose : bool, optional
+        Whether to show progress; by default, only for long work on a terminal or in a notebook."""
+
+
+class RatingModel(Regressor):
+    user: str | int | None
+    item: str | int | None
+    random_state: RandomState
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{shared}", SHARED)
+
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, eval_set: Any = None
+    ) -> Self:
+        """Fit the model. If that fails or is interrupted, an earlier fit stays as it was.
+
+        Parameters
+        ----------
+        X : frame, LazyFrame, path, array or sparse matrix
+            A user and an item on each row, as ids of any type. A pair that occurs twice counts as
+            two ratings. A sparse matrix is users by items, and what it stores are the ratings.
+        y : array or str
+            The ratings, on any scale, or the name of their column. A sparse matrix takes none.
+        sample_weight : array or str, optional
+            A relative weight for each rating, or the name of their column.
+        eval_set : (X, y) or (X, y, sample_weight), optional
+            Ratings whose error ``history_`` records, and on which early stopping is judged.
+        """
+        X, y = unpack(X, y)
+        params = self.get_params(deep=False)
+        del params["n_jobs"], params["verbose"]
+        with self._running() as run:
+            source = self._first_source(X, y, sample_weight, run.threads)
+            pair, others = choose_columns(source, X, self.user, self.item)
+            encoding = {"categorical": pair, "ignore": others, "drop_row_ids": False}
+            builder = _core.Builder(False, to_json(encoding))
+            dataset = _build(builder, source, pair, pair, True, run)
+            if isinstance(eval_set, tuple | list) and len(eval_set) in (2, 3):
+                eval_set = (*unpack(*eval_set[:2]), *eval_set[2:])
+            if eval_set is not None:
+                add_validation(dataset, eval_set, run)
+            params |= {"user": pair[0], "item": pair[1], "random_state": seed(self.random_state)}
+            return self._take(_core.fit_ratings(self._kind, to_json(params), dataset, run))
+
+    def recommend(
+        self,
+        users: Any = None,
+        n: int = 10,
+        *,
+        by: Ranking = "interest",
+        exclude_seen: bool = True,
+        candidates: Any = None,
+    ) -> pl.DataFrame:
+        """The best items for each user.
+
+        Parameters
+        ----------
+        users : id or list of ids, optional
+            By default, every known user. An unknown one gets popular, well-liked items.
+        n : int, default=10
+            The most items for a user. One with fewer to choose from gets fewer rows.
+        by : {"interest", "rating"}, default="interest"
+            ``"interest"`` ranks by what the user would both pick and like. ``"rating"`` ranks by
+            the predicted rating, which is then the score.
+        exclude_seen : bool, default=True
+            Leave out what the user has rated.
+        candidates : list of ids, optional
+            The items to choose from, instead of all. Unknown ones are passed over, with a warning.
+
+        Returns
+        -------
+        polars.DataFrame
+            ``user``, ``item``, ``score`` and ``rank`` (from 1), in the order of ``users``.
+        """
+        model = self._ratings
+        if users is None:
+            found = Found(np.arange(model.count(USERS), dtype=np.uint32), [])
+        else:
+            found = find(model, USERS, users, "users")
+        if len(found.unknown) >= max(95, 0.95 * len(found.codes)):
+            _warn_of_unknown(found, "users", "check that they are written as they were in training")
+        if exclude_seen and not model.knows_seen:
+            warnings.warn(
+                "the model was saved with seen=False, so it can't leave out what users rated in "
+                "training; pass exclude_seen=False to accept that",
+                stacklevel=2,
+            )
+        options = {"n": n, "by": by, "exclude_seen": exclude_seen}
+        return self._lists(USERS, found, candidates, options, ("user", "item"))
+
+    def similar_items(
+        self, items: Any, n: int = 10, *, by: Ranking = "interest", candidates: Any = None
+    ) -> pl.DataFrame:
+        """The items that are most like each item.
+
+        Parameters
+        ----------
+        items : id or list of ids
+            An unknown one gets no rows, with a warning.
+        n : int, default=10
+            The most items for each.
+        by : {"interest", "rating"}, default="interest"
+            With ``"interest"``, similar items are both rated and liked by the same users. With
+            ``"rating"``, only the liking counts.
+        candidates : list of ids, optional
+            The items to choose from, instead of all.
+
+        Returns
+        -------
+        polars.DataFrame
+            ``item``, ``similar``, ``score`` (a cosine, damped for rarely rated items) and ``rank``.
+        """
+        found = find(self._ratings, ITEMS, items, "items")
+        if found.unknown:
+            _warn_of_unknown(found, "items", "they get no rows")
+            found = Found(found.codes[found.codes < self._ratings.count(ITEMS)], [])
+        return self._lists(ITEMS, found, candidates, {"n": n, "by": by}, ("item", "similar"))
+
+    def fold_in(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """A new model that also knows the users and items that are new in these ratings.
+
+        Nothing is retrained, so predictions for known users and items stay as they are. Every
+        pair counts as seen. This model doesn't change.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for :meth:`fit`.
+        """
+        with self._running() as run:
+            grown = self._ratings.fold_in(self._more_rows(X, y, sample_weight, run), run)
+        if grown.fields() == self._fitted.fields():
+            warnings.warn(
+                "fold_in found no new user or item, and only marked the pairs as seen; "
+                "fit again to learn from new ratings of known ones",
+                stacklevel=2,
+            )
+        return self._copy_with(grown)
+
+    def save(
+        self, path: str | os.PathLike[str], *, resumable: bool = False, seen: bool = True
+    ) -> None:
+        """Write the model file, which :func:`factorwood.load` and the Rust crate open.
+
+        Parameters
+        ----------
+        path : str or path
+            If writing fails, an earlier file here stays whole.
+        resumable : bool, default=False
+            Makes no difference: any saved rating model can ``fold_in``.
+        seen : bool, default=True
+            Keep the list of items that each user has rated, which ``recommend`` leaves out.
+        """
+        self._fitted.save(path, bool(resumable), bool(seen))
+
+    @property
+    def global_mean_(self) -> float:
+        """The mean training rating."""
+        return self._ratings.mean
+
+    @property
+    def history_(self) -> pl.DataFrame:
+        """``epoch``, and the root mean squared errors ``train_loss`` and ``valid_loss``."""
+        names = ("stage", "epoch", "train_loss", "valid_loss")
+        types = (pl.Int64, pl.Int64, pl.Float64, pl.Float64)
+        steps = self._ratings.history
+        columns = [pl.Series(names[at], [step[at] for step in steps], types[at]) for at in range(4)]
+        return pl.DataFrame(columns if self._kind == "mrmf" else columns[1:])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = False
+        tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+    @property
+    def _ratings(self) -> _core.Ratings:
+        return _core.Ratings(self._fitted)
+
+    def _source(self, X: Any, y: Any, sample_weight: Any, run: _core.Run) -> Source:
+        X, y = unpack(X, y)
+        return super()._source(X, y, sample_weight, run)
+
+    def _copy_with(self, model: _core.Model) -> Self:
+        note = self._fitted.note
+        return copy.copy(self)._adopt(model if note is None else model.with_note(note))
+
+    def _table(self, side: int, name: str) -> pl.DataFrame:
+        """Each id with its bias, and its row of ``factors`` or ``clusters``."""
+        model = self._ratings
+        rows = model.values(side, name).reshape(model.count(side), -1)
+        return by_id(model, side, bias=model.values(side, "biases"), **{name: rows})
+
+    def _lists(
+        self,
+        side: int,
+        found: Found,
+        candidates: Any,
+        options: dict[str, Any],
+        names: tuple[str, str],
+    ) -> pl.DataFrame:
+        model = self._ratings
+        if candidates is not None:
+            offered = find(model, ITEMS, candidates, "candidates")
+            if offered.unknown:
+                _warn_of_unknown(offered, "candidates", "they are passed over", stacklevel=4)
+            candidates = offered.codes
+        with self._running() as run:
+            lengths, items, scores = model.lists(
+                side, found.codes, candidates, to_json(options), run
+            )
+        counts = lengths.astype(np.int64)
+        ranks = np.arange(1, len(items) + 1) - np.repeat(np.cumsum(counts) - counts, counts)
+        return pl.DataFrame(
+            [
+                series(model, side, found, names[0], counts),
+                series(model, ITEMS, Found(items, []), names[1]),
+                pl.Series("score", scores),
+                pl.Series("rank", ranks),
+            ]
+        )
+
+
+class FactorModel(RatingModel):
+    @property
+    def user_factors_(self) -> pl.DataFrame:
+        """``user``, ``bias`` and ``factors``.
+
+        A prediction is ``global_mean_``, both biases and the dot product of the factors, cut to the
+        range of the training ratings.
+        """
+        return self._table(USERS, "factors")
+
+    @property
+    def item_factors_(self) -> pl.DataFrame:
+        """``item``, ``bias`` and ``factors``."""
+        return self._table(ITEMS, "factors")
+
+
+def _warn_of_unknown(found: Found, what: str, upshot: str, stacklevel: int = 3) -> None:
+    warnings.warn(
+        f"{len(found.unknown)} of {len(found.codes)} {what} are unknown to the model, such as "
+        f"{found.unknown[0]!r}; {upshot}",
+        stacklevel=stacklevel,
+    )

@@ -1,0 +1,234 @@
+"""The classic rating models. Penalties and steps apply to standardized ratings."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from .._running import RandomState
+from .base import FactorModel, RatingModel
+from .ids import ITEMS, USERS
+
+
+class PMF(FactorModel):
+    """Probabilistic matrix factorization, by full-batch gradient descent with momentum.
+
+    After Salakhutdinov and Mnih (2008).
+
+    Parameters
+    ----------
+    rank : int, default=32
+        Factors for each user and item.
+    max_epochs : int, default=200
+    learning_rate : float, default=2.0
+        The step. A row's gradient is divided by its number of ratings plus the mean number.
+    l2 : float, default=0.06
+        The penalty on the factors' squared length, for each rating.
+    momentum : float, default=0.8
+        The share of the last step that carries over.
+    biases : bool, default=True
+        Whether each user and item has a bias.
+    early_stopping : bool, default=True
+        Stop at the lowest error on ``eval_set``. Without one, a tenth of the ratings is held out
+        to find that point, and training then runs again on all of them.
+    {shared}
+
+    Attributes
+    ----------
+    user_factors_, item_factors_ : polars.DataFrame
+        Each id with its bias and factors.
+    history_ : polars.DataFrame
+        The errors after each epoch.
+
+    Examples
+    --------
+    >>> import factorwood as fw
+    >>> pairs = [["ann", "tea"], ["ann", "jam"], ["bob", "tea"], ["bob", "rye"]]
+    >>> model = fw.PMF(rank=2, random_state=0).fit(pairs, [5, 3, 4, 2])
+    >>> model.recommend("ann")["item"].to_list()
+    ['rye']
+    """
+
+    _kind = "pmf"
+
+    def __init__(
+        self,
+        rank: int = 32,
+        *,
+        max_epochs: int = 200,
+        learning_rate: float = 2.0,
+        l2: float = 0.06,
+        momentum: float = 0.8,
+        biases: bool = True,
+        early_stopping: bool = True,
+        user: str | int | None = None,
+        item: str | int | None = None,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool | int | None = None,
+    ) -> None:
+        self.rank = rank
+        self.max_epochs = max_epochs
+        self.learning_rate = learning_rate
+        self.l2 = l2
+        self.momentum = momentum
+        self.biases = biases
+        self.early_stopping = early_stopping
+        self.user = user
+        self.item = item
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
+class RSVD(FactorModel):
+    """Regularized SVD, by stochastic gradient descent. With biases, it is Surprise's ``SVD``.
+
+    After Funk (2006) and Paterek (2007).
+
+    Parameters
+    ----------
+    rank : int, default=32
+        Factors for each user and item.
+    max_epochs : int, default=50
+    learning_rate : float, default=0.04
+        The step in the first epoch.
+    decay : float, default=0.9
+        What the step is multiplied by after each epoch.
+    l2 : float, default=0.06
+        The penalty on the factors' squared length, for each rating.
+    biases : bool, default=True
+        Whether each user and item has a bias.
+    early_stopping : bool, default=True
+        Stop at the lowest error on ``eval_set``. Without one, a tenth of the ratings is held out
+        to find that point, and training then runs again on all of them.
+    {shared}
+
+    Attributes
+    ----------
+    user_factors_, item_factors_ : polars.DataFrame
+        Each id with its bias and factors.
+    history_ : polars.DataFrame
+        The errors after each epoch.
+
+    Examples
+    --------
+    >>> import factorwood as fw
+    >>> pairs = [["ann", "tea"], ["ann", "jam"], ["bob", "tea"], ["bob", "rye"]]
+    >>> model = fw.RSVD(rank=2, random_state=0).fit(pairs, [5, 3, 4, 2])
+    >>> model.recommend("ann")["item"].to_list()
+    ['rye']
+    """
+
+    _kind = "rsvd"
+
+    def __init__(
+        self,
+        rank: int = 32,
+        *,
+        max_epochs: int = 50,
+        learning_rate: float = 0.04,
+        decay: float = 0.9,
+        l2: float = 0.06,
+        biases: bool = True,
+        early_stopping: bool = True,
+        user: str | int | None = None,
+        item: str | int | None = None,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool | int | None = None,
+    ) -> None:
+        self.rank = rank
+        self.max_epochs = max_epochs
+        self.learning_rate = learning_rate
+        self.decay = decay
+        self.l2 = l2
+        self.biases = biases
+        self.early_stopping = early_stopping
+        self.user = user
+        self.item = item
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
+class ACCAMS(RatingModel):
+    """Additive co-clustering: a sum of stencils, each fitted to what the earlier ones leave.
+
+    A stencil clusters the users and the items, and has one value for each pair of clusters. After
+    Beutel, Ahmed and Smola (2015).
+
+    Parameters
+    ----------
+    n_stencils : int, default=50
+        The most stencils; early stopping may keep fewer.
+    n_clusters : int, default=4
+        Clusters of users, and of items, in a stencil: up to 255.
+    max_epochs : int, default=10
+        The most rounds of k-means for a stencil.
+    learning_rate : float, default=0.3
+        What each stencil's values are multiplied by.
+    l2 : float, default=10.0
+        How many ratings of zero each block's mean is shrunk by.
+    biases : bool, default=True
+        Whether each user and item has a bias.
+    early_stopping : bool, default=True
+        Stop at the lowest error on ``eval_set``. Without one, a tenth of the ratings is held out
+        to find that point, and training then runs again on all of them.
+    {shared}
+
+    Attributes
+    ----------
+    user_clusters_, item_clusters_ : polars.DataFrame
+        Each id with its bias and its cluster in each stencil.
+    history_ : polars.DataFrame
+        The errors after each stencil, which ``epoch`` counts.
+
+    Examples
+    --------
+    >>> import factorwood as fw
+    >>> pairs = [["ann", "tea"], ["ann", "jam"], ["bob", "tea"], ["bob", "rye"]]
+    >>> model = fw.ACCAMS(n_stencils=2, random_state=0).fit(pairs, [5, 3, 4, 2])
+    >>> model.recommend("ann")["item"].to_list()
+    ['rye']
+    """
+
+    _kind = "accams"
+
+    def __init__(
+        self,
+        n_stencils: int = 50,
+        *,
+        n_clusters: int = 4,
+        max_epochs: int = 10,
+        learning_rate: float = 0.3,
+        l2: float = 10.0,
+        biases: bool = True,
+        early_stopping: bool = True,
+        user: str | int | None = None,
+        item: str | int | None = None,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool | int | None = None,
+    ) -> None:
+        self.n_stencils = n_stencils
+        self.n_clusters = n_clusters
+        self.max_epochs = max_epochs
+        self.learning_rate = learning_rate
+        self.l2 = l2
+        self.biases = biases
+        self.early_stopping = early_stopping
+        self.user = user
+        self.item = item
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @property
+    def user_clusters_(self) -> pl.DataFrame:
+        """``user``, ``bias`` and ``clusters``. Cluster ``n_clusters`` stands for the average."""
+        return self._table(USERS, "clusters")
+
+    @property
+    def item_clusters_(self) -> pl.DataFrame:
+        """``item``, ``bias`` and ``clusters``."""
+        return self._table(ITEMS, "clusters")

@@ -1,0 +1,11 @@
+"""Plots of fitted models. They need matplotlib: ``pip install "factorwood[plot]"``.
+
+Each function draws on ``ax``, or on a new figure, and returns the axes.
+"""
+
+from ._training import history, stages
+
+__all__ = [
+    "history",
+    "stages",
+]

@@ -1,0 +1,172 @@
+//! Rating models. A `side` is 0 for the users and 1 for the items, and ids cross as their codes.
+
+use factorwood::internal::KeyBuffer;
+use factorwood::ratings::{
+    AccamsParams, AwmfParams, MrmfParams, PmfParams, RatingModel, RecommendOptions, RsvdParams,
+};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::dataset::Dataset;
+use crate::input::HeldColumn;
+use crate::keys;
+use crate::model::Model;
+use crate::params::parse;
+use crate::run::{Run, serially};
+
+type Array<'py, T> = Bound<'py, PyArray1<T>>;
+
+#[pyfunction]
+fn fit_ratings(
+    py: Python<'_>,
+    kind: &str,
+    params: &str,
+    dataset: &Dataset,
+    run: &Run,
+) -> PyResult<Model> {
+    macro_rules! fit {
+        ($type:ty) => {{
+            let params: $type = parse(params)?;
+            run.execute(py, |control| params.fit_with(dataset.get(), control)).map(Model::new)
+        }};
+    }
+    match kind {
+        "pmf" => fit!(PmfParams),
+        "rsvd" => fit!(RsvdParams),
+        "accams" => fit!(AccamsParams),
+        "awmf" => fit!(AwmfParams),
+        "mrmf" => fit!(MrmfParams),
+        _ => Err(PyValueError::new_err(format!("there is no rating model {kind}"))),
+    }
+}
+
+/// What only a rating model can do.
+#[pyclass(frozen, module = "factorwood._core")]
+struct Ratings(Model);
+
+impl Ratings {
+    fn get(&self) -> PyResult<&RatingModel> {
+        self.0.family()
+    }
+}
+
+#[pymethods]
+impl Ratings {
+    #[new]
+    fn new(model: &Model) -> Self {
+        Self(Model(model.0.clone()))
+    }
+
+    #[getter]
+    fn mean(&self) -> PyResult<f64> {
+        Ok(self.get()?.mean())
+    }
+
+    #[getter]
+    fn knows_seen(&self) -> PyResult<bool> {
+        Ok(self.get()?.knows_seen())
+    }
+
+    #[getter]
+    fn stage_weights(&self) -> PyResult<Vec<f64>> {
+        Ok(self.get()?.stage_weights())
+    }
+
+    /// Each step's stage, epoch, training error and validation error.
+    #[getter]
+    #[allow(clippy::type_complexity)]
+    fn history(&self) -> PyResult<Vec<(usize, usize, f64, Option<f64>)>> {
+        let steps = self.get()?.history().iter();
+        Ok(steps.map(|step| (step.stage, step.epoch, step.train_rmse, step.valid_rmse)).collect())
+    }
+
+    fn count(&self, side: usize) -> PyResult<usize> {
+        Ok(self.get()?.ids(side.min(1)).len())
+    }
+
+    /// `biases`, `weights`, `factors` or `clusters`, id after id.
+    fn values<'py>(&self, py: Python<'py>, side: usize, name: &str) -> PyResult<Bound<'py, PyAny>> {
+        let (model, side) = (self.get()?, side.min(1));
+        match name {
+            "biases" => model.biases(side).into_pyarray(py).into_bound_py_any(py),
+            "weights" => PyArray1::from_slice(py, model.weights(side)).into_bound_py_any(py),
+            "factors" => model.factors(side).into_pyarray(py).into_bound_py_any(py),
+            _ => model.clusters(side).into_pyarray(py).into_bound_py_any(py),
+        }
+    }
+
+    /// The code of each id in a column, and the key of each one that is unknown.
+    fn codes<'py>(
+        &self,
+        side: usize,
+        ids: &Bound<'py, PyAny>,
+    ) -> PyResult<(Array<'py, u32>, Vec<Option<String>>)> {
+        let (vocabulary, held) = (self.get()?.ids(side.min(1)), HeldColumn::new(ids)?);
+        let (column, mut buffer, mut unknown) = (held.lend()?, KeyBuffer::default(), Vec::new());
+        let code = |row: usize| {
+            let invalid = |message| PyValueError::new_err(format!("id number {row}: {message}"));
+            let key = column.value(row).key(&mut buffer).map_err(invalid)?;
+            Ok(key.and_then(|key| vocabulary.find(key)).unwrap_or_else(|| {
+                unknown.push(key.map(str::to_owned));
+                u32::MAX
+            }))
+        };
+        let codes: Vec<_> = (0..column.len()).map(code).collect::<PyResult<_>>()?;
+        Ok((codes.into_pyarray(ids.py()), unknown))
+    }
+
+    /// The ids of these codes, which must all be known.
+    fn ids<'py>(
+        &self,
+        side: usize,
+        codes: PyReadonlyArray1<'py, u32>,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let vocabulary = self.get()?.ids(side.min(1));
+        let known = codes
+            .as_slice()?
+            .iter()
+            .map(|&code| code as usize)
+            .filter(|&code| code < vocabulary.len());
+        keys::to_python(codes.py(), vocabulary, known)
+    }
+
+    /// Recommendations for users, or items similar to items: the lists' lengths, items and scores.
+    fn lists<'py>(
+        &self,
+        side: usize,
+        queries: PyReadonlyArray1<'py, u32>,
+        candidates: Option<PyReadonlyArray1<'py, u32>>,
+        options: &str,
+        run: &Run,
+    ) -> PyResult<(Array<'py, u32>, Array<'py, u32>, Array<'py, f64>)> {
+        let (py, model, options) = (queries.py(), self.get()?, parse::<RecommendOptions>(options)?);
+        let (queries, candidates) =
+            (queries.as_slice()?, candidates.as_ref().map(|c| c.as_slice()).transpose()?);
+        let lists = run.execute(py, |control| match side {
+            0 => model.recommend_codes(queries, candidates, &options, control),
+            _ => model.similar_codes(queries, candidates, &options, control),
+        })?;
+        Ok((
+            lists.lengths.into_pyarray(py),
+            lists.items.into_pyarray(py),
+            lists.scores.into_pyarray(py),
+        ))
+    }
+
+    fn fold_in(&self, py: Python<'_>, rows: &Dataset, run: &Run) -> PyResult<Model> {
+        let model = self.get()?;
+        run.execute(py, |control| model.fold_in_rows(rows.get(), control)).map(Model::new)
+    }
+
+    fn after_stages(&self, py: Python<'_>, stages: usize) -> PyResult<Model> {
+        let model = self.get()?;
+        serially(py, || model.after_stages(stages)).map(Model::new)
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(fit_ratings, module)?)?;
+    module.add_class::<Ratings>()
+}
