@@ -16,11 +16,15 @@ if TYPE_CHECKING:
     from ._ratings import MRMF as MRMF
     from ._ratings import PMF as PMF
     from ._ratings import RSVD as RSVD
+    from ._fm import FMClassifier as FMClassifier
+    from ._fm import FMRegressor as FMRegressor
     from ._saving import load as load
 
 # Each public name and its module. They are imported on first use, so that the command line
 # answers at once.
 _HOMES = {
+    "FMClassifier": "_fm",
+    "FMRegressor": "_fm",
     "load": "_saving",
     "read": "_files",
     "scan": "_files",

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 import numbers
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,22 @@ from ._running import running, to_json
 from ._saving import note_of
 
 Scores = NDArray[np.float64]
+Columns = Sequence[str | int] | None
+T = TypeVar("T")
+
+
+def documented(**parts: str) -> Callable[[T], T]:
+    """Fill the ``{name}`` slots of a docstring with text that several estimators share."""
+
+    def fill(owner: T) -> T:
+        # From Python 3.13 on, a docstring has lost its indentation.
+        text = inspect.cleandoc(owner.__doc__ or "")
+        for name, part in parts.items():
+            text = text.replace(f"{{{name}}}", part.replace("\n    ", "\n"))
+        owner.__doc__ = text
+        return owner
+
+    return fill
 
 
 class Scored(NamedTuple):
@@ -95,6 +112,10 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's arguments as they are, given its ``locals()``."""
+        vars(self).update({name: arguments[name] for name in self._get_param_names()})
 
     def _fit(self, dataset: _core.Dataset, run: _core.Run) -> _core.Model:
         raise NotImplementedError

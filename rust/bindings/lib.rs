@@ -3,6 +3,7 @@
 mod arrow;
 mod dataset;
 mod errors;
+mod fm;
 mod input;
 mod keys;
 mod model;
@@ -28,6 +29,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<dataset::Dataset>()?;
     module.add_class::<dataset::Builder>()?;
     ratings::register(module)?;
+    fm::register(module)?;
     text::register(module)?;
     Ok(())
 }

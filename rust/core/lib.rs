@@ -6,6 +6,7 @@ mod control;
 mod data;
 mod error;
 mod file;
+pub mod fm;
 pub mod forest;
 mod kernels;
 mod limits;

@@ -155,6 +155,24 @@ impl Encoder {
         self.slots.as_ref()
     }
 
+    /// Whether this reads the same columns as `earlier`, and gives its categories the same codes.
+    pub(crate) fn extends(&self, earlier: &Self) -> bool {
+        let slots = match (&self.slots, &earlier.slots) {
+            (Some(own), Some(earlier)) => own.indices.starts_with(&earlier.indices),
+            (own, earlier) => own.is_none() && earlier.is_none(),
+        };
+        let classes = match (&self.classes, &earlier.classes) {
+            (Some(own), Some(earlier)) => own.len() == earlier.len() && own.starts_with(earlier),
+            (own, earlier) => own.is_none() && earlier.is_none(),
+        };
+        let mut fields = self.fields.iter().zip(&earlier.fields);
+        slots
+            && classes
+            && self.kinds == earlier.kinds
+            && self.names.starts_with(&earlier.names)
+            && fields.all(|(own, earlier)| own.vocabulary.starts_with(&earlier.vocabulary))
+    }
+
     /// A copy with more categories in a field. The earlier ones keep their codes.
     pub(crate) fn with_keys<'a>(&self, field: usize, keys: impl Iterator<Item = &'a str>) -> Self {
         let mut copy = self.clone();

@@ -65,6 +65,10 @@ impl Vocabulary {
         (0..self.len()).map(|code| self.key(code))
     }
 
+    pub(super) fn starts_with(&self, other: &Self) -> bool {
+        self.text.starts_with(&other.text) && self.ends.starts_with(&other.ends)
+    }
+
     /// The code of exactly this key.
     #[inline(always)]
     pub fn get(&self, key: &str) -> Option<u32> {

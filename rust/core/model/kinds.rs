@@ -7,9 +7,9 @@ use crate::data::{Encoder, quoted};
 use crate::file::Reader;
 use crate::{Error, Result};
 
-#[allow(clippy::match_single_binding, unused_variables)]
 pub(super) fn read(kind: &str, encoder: Arc<Encoder>, reader: &Reader<'_>) -> Result<Model> {
     match kind {
+        "fm" => crate::fm::Fm::read(encoder, reader).map(Model::new),
         "forest" => crate::forest::Forest::read(encoder, reader).map(Model::new),
         "pmf" | "rsvd" | "accams" | "awmf" | "mrmf" => {
             crate::ratings::RatingModel::read(kind, encoder, reader).map(Model::new)

@@ -122,6 +122,11 @@ impl Model {
     }
 
     #[doc(hidden)]
+    pub fn iterative(&self) -> Option<&dyn crate::fm::Iterative> {
+        self.family.iterative()
+    }
+
+    #[doc(hidden)]
     pub fn params(&self) -> serde_json::Value {
         self.family.params()
     }

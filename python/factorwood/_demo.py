@@ -1,0 +1,72 @@
+"""``factorwood demo``: each family on data that needs no download."""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.datasets import load_digits
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import train_test_split
+
+import factorwood as fw
+
+from . import _core, datasets
+
+
+def _line(model: Any, X: Any, y: Any, judge: Callable[[Any], str], name: str | None = None) -> str:
+    start = time.perf_counter()
+    model.fit(X, y)
+    seconds = time.perf_counter() - start
+    return f"  {name or type(model).__name__:<32}{judge(model):<18}fitted in {seconds:.2f} s"
+
+
+def _clicks(folder: Path) -> Iterator[str]:
+    yield "Clicks: a synthetic log of 50,000 rows, straight from its CSV file"
+    path, test = folder / "clicks.csv", datasets.make_clicks(10_000, part=1)
+    datasets.make_clicks(50_000).write_csv(path)
+
+    def auc(model: Any) -> str:
+        return f"AUC {roc_auc_score(test['label'], model.predict_proba(test)[:, 1]):.4f}"
+
+    yield _line(
+        fw.FMClassifier(rank=0, random_state=0), path, "label", auc, "FMClassifier, rank 0 (linear)"
+    )
+    model = fw.FMClassifier(random_state=0)
+    yield _line(model, path, "label", auc)
+    model.save(folder / "clicks.fw")
+    same = np.array_equal(
+        fw.load(folder / "clicks.fw").predict_proba(test), model.predict_proba(test)
+    )
+    size = (folder / "clicks.fw").stat().st_size
+    yield f"  The FM's file takes {size / 1000:.0f} kB, and scores {'the same' if same else 'OTHERWISE'} when loaded."
+
+
+def _digits() -> Iterator[str]:
+    yield "Digits: 1,797 images of 8 x 8 pixels (Alpaydin and Kaynak, from scikit-learn)"
+    X, X_test, y, y_test = train_test_split(*load_digits(return_X_y=True), random_state=0)
+
+    def accuracy(model: Any) -> str:
+        return f"accuracy {model.score(X_test, y_test):.1%}"
+
+    yield _line(fw.FMClassifier(rank=8, random_state=0), X, y, accuracy)
+
+
+def run() -> None:
+    """Fit each model, and print its score on rows that it hasn't seen."""
+    print(
+        f"factorwood {fw.__version__}, with {_core.simd_name()} kernels. Scores are on test rows."
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        sections = [
+            _clicks(Path(folder)),
+            _digits(),
+        ]
+        for section in sections:
+            print()
+            for line in section:
+                print(line, flush=True)

@@ -1,0 +1,145 @@
+"""What the FM, the FFM and the neural models share: epochs, ``partial_fit`` and features by name."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Self
+
+import polars as pl
+
+from . import _core
+from ._base import Classifier, Estimator, add_validation
+from ._running import RandomState, class_weights, seed, to_json
+
+# Constructor arguments that the encoder and the threads take. The rest go to the core's learner.
+_ELSEWHERE = ("categorical", "numeric", "ignore", "min_count", "hash_buckets", "n_jobs", "verbose")
+
+SHARED_PARAMETERS = """\
+max_epochs : int, default=100
+        The most passes over the training rows.
+    early_stopping : bool, default=True
+        Keep the model at its lowest validation loss, and stop once that no longer falls. The
+        validation rows are ``eval_set``, or else rows held out from training, which are then
+        learned in one last pass.
+    validation_fraction : float, default=0.1
+        The share of rows to hold out, up to 50,000 rows. If that makes under 8, none is.
+    bins : int, optional
+        The most features for a numeric column, between which its values are interpolated.
+        The default is 4 to 32, by the number of rows.
+    categorical, numeric, ignore : list of str or int, optional
+        Columns to read as categories, to read as numbers, and to leave out.
+    min_count : int, default=1
+        Categories in fewer rows are pooled with the unseen ones.
+    hash_buckets : int, optional
+        Hash each column's categories into at most this many features.
+    random_state : int, optional
+        The same seed gives the same model at any ``n_jobs``.
+    n_jobs : int, optional
+        Threads. The default is every core, or ``OMP_NUM_THREADS``.
+    verbose : bool, optional
+        Show a progress bar. By default, one appears for long work on a terminal or in a notebook."""
+
+CLASS_WEIGHT = """\
+class_weight : dict or "balanced", optional
+        Weights for the classes. They bias the probabilities towards the heavier ones."""
+
+
+class Iterative(Estimator):
+    random_state: RandomState
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, eval_set: Any = None) -> Self:
+        """Fit the model. If that fails or is interrupted, an earlier fit stays as it was.
+
+        Parameters
+        ----------
+        X : frame, LazyFrame, path, array or sparse matrix
+            A path or a LazyFrame is read once, and kept in a temporary file if it is large.
+        y : array or str
+            The target, or the name of its column in ``X``. A libsvm or libffm file has its own.
+        sample_weight : array or str, optional
+            A weight for each row, or the name of their column. Rows of weight zero affect nothing.
+        eval_set : (X, y) or (X, y, sample_weight), optional
+            Rows to validate on, in place of rows held out from ``X``.
+        """
+        learner = self._learner()
+        with self._running() as run:
+            dataset = self._dataset(X, y, sample_weight, run)
+            if eval_set is not None:
+                add_validation(dataset, eval_set, run)
+            return self._take(learner.fit(dataset, False, run))
+
+    def partial_fit(
+        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Make one pass over these rows. New categories join the model.
+
+        The first fit fixes the parameters, the columns, the bins, the scales and the classes.
+        A loaded model must have been saved with ``resumable=True``.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for :meth:`fit`.
+        classes : array, optional
+            Every class, if the first rows may lack some.
+        """
+        with self._running() as run:
+            if self.__sklearn_is_fitted__():
+                dataset = self._more_rows(X, y, sample_weight, run, classes)
+                model = _core.fm_resume(self._model, dataset, run)
+                note = self._model.note
+                return self._adopt(model if note is None else model.with_note(note))
+            learner = self._learner()
+            dataset = self._dataset(X, y, sample_weight, run, classes=classes, drop_row_ids=False)
+            return self._take(learner.fit(dataset, True, run))
+
+    @property
+    def history_(self) -> pl.DataFrame:
+        """``epoch``, ``train_loss`` and ``valid_loss`` at each checkpoint: log loss, or RMSE."""
+        points = _core.fm_history(self._fitted)
+        names = ("epoch", "train_loss", "valid_loss")
+        return pl.DataFrame(
+            [pl.Series(n, [p[i] for p in points], pl.Float64) for i, n in enumerate(names)]
+        )
+
+    @property
+    def settings_(self) -> dict[str, Any]:
+        """The parameters that training used, with those that it chose filled in."""
+        return dict(json.loads(self._fitted.params))
+
+    @property
+    def embeddings_(self) -> pl.DataFrame:
+        """Each feature's ``column``, ``kind``, ``value`` and ``embedding``.
+
+        The kinds are ``category``, ``knot`` (a point of a numeric column), ``missing``, ``unseen``
+        and ``sparse``.
+        """
+        return self._by_feature(pl.Series("embedding", _core.fm_embeddings(self._fitted)))
+
+    @property
+    def linear_weights_(self) -> pl.DataFrame:
+        """Each feature's ``column``, ``kind``, ``value`` and linear ``weight``.
+
+        A weight is in log odds, or in the target's units. With more than two classes, there is a
+        ``weight_<class>`` for each.
+        """
+        weights = _core.fm_linear(self._fitted)
+        names = [f"weight_{label}" for label in self._model.classes or []]
+        names = names if weights.shape[1] > 1 else ["weight"]
+        return self._by_feature(*map(pl.Series, names, weights.T))
+
+    def _by_feature(self, *more: pl.Series) -> pl.DataFrame:
+        _, *texts = _core.fm_features(self._fitted)
+        names = ("column", "kind", "value")
+        return pl.DataFrame(
+            [*(pl.Series(n, t, pl.String) for n, t in zip(names, texts, strict=True)), *more]
+        )
+
+    def _core_params(self) -> dict[str, Any]:
+        params = {k: v for k, v in self.get_params(deep=False).items() if k not in _ELSEWHERE}
+        if isinstance(self, Classifier):
+            params["class_weight"] = class_weights(params["class_weight"])
+        return params | {"random_state": seed(self.random_state)}
+
+    def _learner(self) -> _core.Learner:
+        return _core.Learner(self._kind, to_json(self._core_params()))

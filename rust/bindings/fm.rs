@@ -1,0 +1,111 @@
+//! The FM, and what the FFM and the neural models share with it.
+
+use factorwood::fm::{self, FmParams, Iterative, Learns, Meaning};
+use numpy::{IntoPyArray, PyArray2, PyArrayMethods};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::dataset::Dataset;
+use crate::model::Model;
+use crate::params::parse;
+use crate::run::Run;
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Learner>()?;
+    module.add_function(wrap_pyfunction!(fm_resume, module)?)?;
+    module.add_function(wrap_pyfunction!(fm_history, module)?)?;
+    module.add_function(wrap_pyfunction!(fm_features, module)?)?;
+    module.add_function(wrap_pyfunction!(fm_embeddings, module)?)?;
+    module.add_function(wrap_pyfunction!(fm_linear, module)?)
+}
+
+/// The parameters of one kind of model.
+#[pyclass(frozen, module = "factorwood._core")]
+pub struct Learner(pub Box<dyn fm::Learner>);
+
+#[pymethods]
+impl Learner {
+    #[new]
+    fn new(kind: &str, params: &str) -> PyResult<Self> {
+        Ok(Self(match kind {
+            "fm" => parse::<FmParams>(params)?.learner(),
+            _ => return Err(PyValueError::new_err(format!("no learner is of kind {kind}"))),
+        }))
+    }
+
+    fn fit(
+        &self,
+        py: Python<'_>,
+        dataset: &Dataset,
+        streaming: bool,
+        run: &Run,
+    ) -> PyResult<Model> {
+        let rows = dataset.get();
+        run.execute(py, |control| self.0.fit(rows, streaming, control)).map(Model)
+    }
+}
+
+pub fn iterative(model: &Model) -> PyResult<&dyn Iterative> {
+    let wrong =
+        || PyTypeError::new_err(format!("a model of kind {} has no epochs", model.0.kind()));
+    model.0.iterative().ok_or_else(wrong)
+}
+
+#[pyfunction]
+fn fm_resume(py: Python<'_>, model: &Model, dataset: &Dataset, run: &Run) -> PyResult<Model> {
+    let (model, rows) = (iterative(model)?, dataset.get());
+    run.execute(py, |control| model.resumed(rows, control)).map(Model)
+}
+
+#[pyfunction]
+fn fm_history(model: &Model) -> PyResult<Vec<(f64, f64, Option<f64>)>> {
+    Ok(iterative(model)?
+        .history()
+        .iter()
+        .map(|at| (at.epoch, at.train_loss, at.valid_loss))
+        .collect())
+}
+
+type Features = (Vec<usize>, Vec<String>, Vec<&'static str>, Vec<Option<String>>);
+
+/// Each feature's id, column, kind and value.
+#[pyfunction]
+fn fm_features(model: &Model) -> PyResult<Features> {
+    let encoder = model.0.encoder();
+    let describe = |(id, field, meaning)| {
+        let (kind, value) = match meaning {
+            Meaning::Unseen => ("unseen", None),
+            Meaning::Missing => ("missing", None),
+            Meaning::Category(code) => {
+                ("category", Some(encoder.vocabulary(field).key(code).into()))
+            }
+            Meaning::Knot(knot) => ("knot", Some(format!("{knot:?}"))),
+            Meaning::Slot => ("sparse", None),
+        };
+        (id, encoder.name(field), kind, value)
+    };
+    Ok(iterative(model)?.features().into_iter().map(describe).collect())
+}
+
+/// One row for each of `fm_features`.
+fn by_feature<'py, T: numpy::Element>(
+    py: Python<'py>,
+    model: &Model,
+    values: impl FnOnce(&dyn Iterative, &[usize]) -> Vec<T>,
+) -> PyResult<Bound<'py, PyArray2<T>>> {
+    let model = iterative(model)?;
+    let ids: Vec<usize> = model.features().iter().map(|feature| feature.0).collect();
+    let values = values(model, &ids);
+    let width = values.len() / ids.len().max(1);
+    values.into_pyarray(py).reshape([ids.len(), width])
+}
+
+#[pyfunction]
+fn fm_embeddings<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyArray2<f32>>> {
+    by_feature(py, model, |model, ids| model.embeddings(ids))
+}
+
+#[pyfunction]
+fn fm_linear<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    by_feature(py, model, |model, ids| model.linear(ids))
+}

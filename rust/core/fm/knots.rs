@@ -1,0 +1,69 @@
+//! Numbers as features.
+//!
+//! A numeric field has a feature at each of a few *knots*. A value on a knot is that feature, and a
+//! value between two knots is shared between them in proportion, so the model is continuous in it
+//! and blind to its scale. Beyond the outer knots it is flat.
+
+/// At most `most` rising knots from a sample. Frequent values are knots, and the other values are
+/// spread evenly over the knots that remain.
+pub(super) fn choose(sample: &mut [f64], most: usize) -> Vec<f64> {
+    sample.sort_unstable_by(f64::total_cmp);
+    let runs: Vec<(f64, usize)> =
+        sample.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).collect();
+    if runs.len() <= most {
+        return runs.iter().map(|run| run.0).collect();
+    }
+    // No value counts for more than one step, so that a spike doesn't use up the knots.
+    let mut step = sample.len() as f64 / (most - 1) as f64;
+    let mass = |count: usize, step: f64| (count as f64).min(step);
+    for _ in 0..20 {
+        step = runs.iter().map(|run| mass(run.1, step)).sum::<f64>() / (most - 1) as f64;
+    }
+    let (mut knots, mut passed) = (vec![runs[0].0], mass(runs[0].1, step));
+    for &(value, count) in &runs[1..runs.len() - 1] {
+        let before = (passed / step + 1e-9).floor();
+        passed += mass(count, step);
+        if (passed / step + 1e-9).floor() > before && knots.len() < most - 1 {
+            knots.push(value);
+        }
+    }
+    knots.push(runs[runs.len() - 1].0);
+    knots
+}
+
+/// The knot at or below `x`, and the share of `x` that goes to the next one.
+#[inline(always)]
+pub(super) fn locate(knots: &[f64], x: f64) -> (usize, f32) {
+    match knots.partition_point(|&knot| knot <= x) {
+        0 => (0, 0.0),
+        above if above == knots.len() => (above - 1, 0.0),
+        above => {
+            // Halves, because a difference of values near the float maximum would overflow.
+            let (low, high) = (0.5 * knots[above - 1], 0.5 * knots[above]);
+            let share = ((0.5 * x - low) / (high - low)) as f32;
+            (above - 1, if share > 1e-6 { share } else { 0.0 })
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spike_leaves_the_knots_to_the_other_values() {
+        let mut sample: Vec<f64> = (0..10_000).map(|i| f64::from(i - 9_000).max(0.0)).collect();
+        let knots = choose(&mut sample, 12);
+        assert!((11..=12).contains(&knots.len()) && knots.is_sorted_by(|a, b| a < b));
+        assert_eq!((knots[0], knots[knots.len() - 1]), (0.0, 999.0));
+    }
+
+    #[test]
+    fn values_are_shared_between_their_neighbours() {
+        let knots = [-f64::MAX, f64::MAX];
+        assert_eq!(locate(&knots, 0.0), (0, 0.5));
+        let knots = [0.0, 1e-7, 1.0];
+        let found = [-1.0, 0.0, 0.25e-7, 1e-7, 5.0].map(|x| locate(&knots, x));
+        assert_eq!(found, [(0, 0.0), (0, 0.0), (0, 0.25), (1, 0.0), (2, 0.0)]);
+    }
+}

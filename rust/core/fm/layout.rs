@@ -1,0 +1,215 @@
+//! Which feature ids stand for a row's categories and numbers.
+//!
+//! Each field of a table owns a run of ids: one for unseen categories (the *fallback*), one for a
+//! missing value, and then one for each category or knot. A sparse model's ids are its slots.
+
+use super::knots;
+use super::rows::Rows;
+use super::statistics::Statistics;
+use crate::data::{Cells, ColumnKind, Encoder, Features, MISSING, SparseRows, UNSEEN, span};
+use crate::file::{Reader, Writer, check};
+use crate::limits::MAX_CATEGORIES;
+use crate::{Error, Result};
+
+/// Ids of a field before its first category or knot.
+pub(super) const RESERVED: u32 = 2;
+/// A scaled sparse value is cut here, so that no score overflows.
+const LARGEST_VALUE: f64 = 1e4;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Layout {
+    /// Each field's first id, and then the number of features.
+    pub(super) starts: Vec<u32>,
+    /// Each field's knots; none for categories.
+    pub(super) knots: Vec<Vec<f64>>,
+    /// Whether a field's id for missing values has been trained. If not, a missing category is
+    /// the fallback, and a missing number is the middle knot.
+    pub(super) has_missing: Vec<bool>,
+    /// What each slot's values are multiplied by, to bring those of training within ±1.
+    pub(super) scales: Vec<f32>,
+    pub(super) has_values: bool,
+}
+
+impl Layout {
+    pub(super) fn new(
+        encoder: &Encoder,
+        statistics: &Statistics,
+        bins: Option<usize>,
+    ) -> Result<Self> {
+        let most =
+            bins.unwrap_or(((statistics.totals.rows as f64).sqrt() as usize / 4).clamp(4, 32));
+        let knots = |(field, column): (&crate::data::Field, &super::statistics::Column)| {
+            let numeric = field.kind.is_numeric();
+            if numeric { knots::choose(&mut column.numbers.clone(), most) } else { Vec::new() }
+        };
+        let knots: Vec<_> = encoder.fields().iter().zip(&statistics.columns).map(knots).collect();
+        Self { has_missing: vec![false; knots.len()], knots, ..Self::default() }
+            .grown(encoder, statistics)
+    }
+
+    /// This layout for an encoder whose vocabularies have grown by the rows of `statistics`.
+    pub(super) fn grown(&self, encoder: &Encoder, statistics: &Statistics) -> Result<Self> {
+        let mut layout = self.clone();
+        for (has_missing, column) in layout.has_missing.iter_mut().zip(&statistics.columns) {
+            *has_missing |= column.has_missing;
+        }
+        if encoder.is_sparse() {
+            let largest = &statistics.columns[0].numbers[self.scales.len()..];
+            layout
+                .scales
+                .extend(largest.iter().map(|x| (x.max(1.0).recip() as f32).max(f32::MIN_POSITIVE)));
+        }
+        layout.arrange(encoder)?;
+        Ok(layout)
+    }
+
+    fn arrange(&mut self, encoder: &Encoder) -> Result<()> {
+        let mut next = 0;
+        self.starts = vec![0];
+        for (field, knots) in encoder.fields().iter().zip(&self.knots) {
+            next += RESERVED as usize + field.vocabulary.len() + knots.len();
+            self.starts.push(next as u32);
+        }
+        if next > 2 * MAX_CATEGORIES {
+            return Err(Error::data(format!("the columns make {next} features; lower bins")));
+        }
+        let plain = |field: &crate::data::Field| field.kind == ColumnKind::Category;
+        self.has_values = encoder.is_sparse() || !encoder.fields().iter().all(plain);
+        Ok(())
+    }
+
+    pub(crate) fn features(&self) -> usize {
+        self.scales.len() + self.starts[self.starts.len() - 1] as usize
+    }
+
+    /// The field that owns a table's feature.
+    pub(super) fn field_of(&self, id: u32) -> usize {
+        self.starts.partition_point(|&start| start <= id) - 1
+    }
+
+    /// Each feature's id in a layout that has [grown](Self::grown) from this one.
+    pub(super) fn moves(&self, grown: &Self) -> Vec<u32> {
+        let runs = self.starts.windows(2).zip(&grown.starts);
+        let table = runs.flat_map(|(old, &new)| new..new + old[1] - old[0]);
+        table.chain(0..self.scales.len() as u32).collect()
+    }
+
+    /// Replaces the features of `out` by these rows'.
+    pub(crate) fn pack(&self, features: &Features, out: &mut Rows) {
+        out.clear();
+        match features {
+            Features::Sparse(rows) => self.pack_sparse(rows, out),
+            Features::Columns(all) if self.has_values => self.pack_mixed(all, features.rows(), out),
+            Features::Columns(all) => {
+                let width = all.len();
+                out.ends.extend((1..=features.rows()).map(|row| row * width));
+                out.ids.resize(features.rows() * width, 0);
+                // Strips of rows, so that the ids being written stay in the cache.
+                for (strip, ids) in out.ids.chunks_mut(256 * width).enumerate() {
+                    for (field, cells) in all.iter().enumerate() {
+                        let codes = &cells.codes()[256 * strip..];
+                        for (row, &code) in ids.chunks_exact_mut(width).zip(codes) {
+                            row[field] = self.category(field, code);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn category(&self, field: usize, code: u32) -> u32 {
+        self.starts[field]
+            + match code {
+                UNSEEN => 0,
+                MISSING => u32::from(self.has_missing[field]),
+                _ => RESERVED + code,
+            }
+    }
+
+    fn pack_mixed(&self, all: &[Cells], rows: usize, out: &mut Rows) {
+        for row in 0..rows {
+            let mut push = |id: u32, value: f32| {
+                out.ids.push(id);
+                out.values.push(value);
+            };
+            for (field, cells) in all.iter().enumerate() {
+                let (start, knots) = (self.starts[field], &self.knots[field]);
+                match cells {
+                    Cells::Codes(codes) => push(self.category(field, codes[row]), 1.0),
+                    // A list is the mean of its items, and an empty one is a missing value.
+                    Cells::Lists { ends, codes } => match &codes[span(ends, row)] {
+                        [] => push(start + 1, 1.0),
+                        items => {
+                            let share = 1.0 / items.len() as f32;
+                            items.iter().for_each(|&code| push(self.category(field, code), share));
+                        }
+                    },
+                    Cells::Numbers(_) if knots.is_empty() => push(start + 1, 1.0),
+                    Cells::Numbers(numbers) if numbers[row].is_nan() => {
+                        let middle = RESERVED + knots.len() as u32 / 2;
+                        push(start + if self.has_missing[field] { 1 } else { middle }, 1.0);
+                    }
+                    Cells::Numbers(numbers) => {
+                        let (knot, share) = knots::locate(knots, numbers[row]);
+                        push(start + RESERVED + knot as u32, 1.0 - share);
+                        if share > 0.0 {
+                            push(start + RESERVED + knot as u32 + 1, share);
+                        }
+                    }
+                }
+            }
+            out.ends.push(out.ids.len());
+        }
+    }
+
+    fn pack_sparse(&self, rows: &SparseRows, out: &mut Rows) {
+        for row in 0..rows.ends.len() {
+            let (slots, values) = rows.row(row);
+            for (&slot, &value) in slots.iter().zip(values) {
+                let scaled = value * f64::from(self.scales[slot as usize]);
+                // This leaves out NaN too.
+                if scaled.abs() > 1e-12 {
+                    out.ids.push(slot);
+                    out.values.push(scaled.clamp(-LARGEST_VALUE, LARGEST_VALUE) as f32);
+                }
+            }
+            out.ends.push(out.ids.len());
+        }
+    }
+
+    pub(super) fn write(&self, writer: &mut Writer) {
+        let counts: Vec<u32> = self.knots.iter().map(|knots| knots.len() as u32).collect();
+        let has_missing: Vec<u8> = self.has_missing.iter().map(|&flag| flag.into()).collect();
+        writer.array("knot_counts", &counts);
+        writer.array("knots", &self.knots.concat());
+        writer.array("has_missing", &has_missing);
+        if self.scales.iter().any(|&scale| scale != 1.0) {
+            writer.array("scales", &self.scales);
+        }
+    }
+
+    pub(super) fn read(encoder: &Encoder, reader: &Reader<'_>) -> Result<Self> {
+        let fields = encoder.fields();
+        let counts: Vec<u32> = reader.array_of("knot_counts", fields.len())?;
+        let all: Vec<f64> =
+            reader.floats("knots", counts.iter().map(|&count| count as usize).sum())?;
+        let mut rest = &all[..];
+        let take = |&count: &u32| rest.split_off(..count as usize).unwrap_or_default().to_vec();
+        let knots: Vec<Vec<f64>> = counts.iter().map(take).collect();
+        for (field, knots) in fields.iter().zip(&knots) {
+            check(
+                knots.is_sorted_by(|a, b| a < b) && (field.kind.is_numeric() || knots.is_empty()),
+                "the knots",
+            )?;
+        }
+        let slots = if encoder.is_sparse() { encoder.width() } else { 0 };
+        let scales =
+            if reader.has("scales") { reader.floats("scales", slots)? } else { vec![1.0; slots] };
+        let flags: Vec<u8> = reader.array_of("has_missing", fields.len())?;
+        let has_missing = flags.iter().map(|&flag| flag != 0).collect();
+        let mut layout = Self { knots, has_missing, scales, ..Self::default() };
+        layout.arrange(encoder)?;
+        Ok(layout)
+    }
+}

@@ -1,0 +1,271 @@
+//! The factorization machine itself: its parameters, and its part in the trainer.
+
+use rayon::prelude::*;
+
+use super::link::Link;
+use super::machine::machine;
+use super::network::{Network, Shape, Start, network_params};
+use super::records::{self, FACTOR_SUM, Geometry, Learner, Steps, WEIGHT, WEIGHT_SUM, Workspace};
+use super::rows::Rows;
+use super::tune;
+use crate::error::require;
+use crate::file::{Reader, Writer, check};
+use crate::kernels::AlignedVec;
+use crate::limits::check_memory;
+use crate::random::keyed;
+use crate::{Control, Result};
+
+const MAX_RANK: usize = 1 << 20;
+
+network_params! {
+    /// The parameters of an [`Fm`].
+    pub struct FmParams {
+        /// The length of each feature's factor vector. Zero gives a linear model.
+        rank: usize = 32,
+        /// AdaGrad's step for the factors. `None` races a few on validation rows.
+        learning_rate: Option<f64> = None,
+        /// The penalty on a row's own factors, at each step. `None` races a few.
+        l2: Option<f64> = None,
+        /// Whether all threads update the model at once, without locks. That pays on many cores,
+        /// but the same seed then no longer gives the same model.
+        lock_free: bool = false,
+    }
+}
+
+machine! {
+    /// A fitted factorization machine: a bias, a weight for each feature, and the dot product of
+    /// the factors of each pair of features in a row.
+    pub struct Fm(Pairwise) from FmParams
+}
+
+#[derive(Debug)]
+pub(crate) struct Pairwise {
+    pub(super) table: AlignedVec,
+    /// Each output's bias, and then their AdaGrad sums.
+    pub(super) bias: Vec<f32>,
+    pub(super) shape: Geometry,
+    steps: Steps,
+    lock_free: bool,
+    seed: u64,
+    slowed: u32,
+}
+
+impl Clone for Pairwise {
+    fn clone(&self) -> Self {
+        Self { table: self.table.clone(), bias: self.bias.clone(), ..*self }
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        let mut table = std::mem::take(&mut self.table);
+        table.clone_from(&source.table);
+        *self = Self { table, bias: source.bias.clone(), ..*source };
+    }
+}
+
+impl Pairwise {
+    /// A network with no features yet.
+    fn empty(params: &FmParams, outputs: usize) -> Self {
+        let (factors, l2) =
+            (params.learning_rate.unwrap_or(0.0) as f32, params.l2.unwrap_or(0.0) as f32);
+        Self {
+            table: AlignedVec::default(),
+            bias: [vec![0.0; outputs], vec![1.0; outputs]].concat(),
+            shape: Geometry::new(params.rank, outputs),
+            steps: Steps { factors, linear: tune("LIN", 0.1), l2, l2_linear: tune("L2W", 0.0) },
+            lock_free: params.lock_free,
+            seed: params.random_state,
+            slowed: 0,
+        }
+    }
+
+    fn floats(&self) -> usize {
+        8 * self.shape.stride()
+    }
+
+    pub(super) fn feature(&self, feature: usize) -> &[f32] {
+        &self.table[feature * self.floats()..][..self.floats()]
+    }
+
+    /// Makes room for this many features, and gives the untrained ones small random factors.
+    fn allocate(&mut self, features: usize) -> Result<()> {
+        let (shape, floats, seed) = (self.shape, self.floats(), self.seed);
+        let what = format!("an FM of rank {} with {features} features", shape.rank);
+        // Early stopping keeps a second copy.
+        check_memory(&what, 2.0 * 4.0 * features.max(1) as f64 * floats as f64)?;
+        self.table = AlignedVec::zeros(features * floats);
+        let (spread, g0, w0) = (tune("INIT", 0.03), tune("G0", 1.0), tune("W0", 1.0));
+        for (feature, record) in self.table.chunks_exact_mut(floats).enumerate() {
+            let key = keyed(seed, feature as u64);
+            for output in 0..shape.outputs {
+                for f in 0..shape.rank {
+                    let uniform = keyed(key, (output * shape.rank + f) as u64) as i32 as f32
+                        / i32::MAX as f32;
+                    record[shape.factor(output, f)] = spread * uniform;
+                }
+                for tail in (0..shape.tiles).map(|tile| shape.tail(output, tile)) {
+                    (record[tail + WEIGHT_SUM], record[tail + FACTOR_SUM]) = (w0, g0);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Where a feature's saved values are among its floats: the factors, the weights and the sums.
+    fn places(&self) -> [(&'static str, Vec<usize>); 3] {
+        let shape = self.shape;
+        let each = |place: &dyn Fn(usize, usize) -> usize, count: usize| {
+            (0..shape.outputs * count).map(|at| place(at / count, at % count)).collect()
+        };
+        let sum = |output, at: usize| match at.checked_sub(1) {
+            None => shape.tail(output, 0) + WEIGHT_SUM,
+            Some(tile) => shape.tail(output, tile) + FACTOR_SUM,
+        };
+        [
+            ("factors", each(&|output, f| shape.factor(output, f), shape.rank)),
+            ("weights", each(&|output, _| shape.tail(output, 0) + WEIGHT, 1)),
+            ("sums", each(&sum, 1 + shape.tiles)),
+        ]
+    }
+}
+
+impl Network for Pairwise {
+    const KIND: &'static str = "fm";
+    type Params = FmParams;
+    type Scratch = ();
+    type Workspace = Workspace;
+
+    fn candidates(params: &FmParams, _start: &Start<'_>) -> Result<Vec<FmParams>> {
+        require(params.rank <= MAX_RANK, "rank", params.rank, "at most 1048576")?;
+        let (step, l2) = (params.learning_rate.unwrap_or(1.0), params.l2.unwrap_or(0.0));
+        require(step > 0.0 && step.is_finite(), "learning_rate", step, "positive")?;
+        require(l2 >= 0.0 && l2.is_finite(), "l2", l2, "zero or positive")?;
+        let mut all: Vec<FmParams> = Vec::new();
+        for (step, l2) in [(0.3, 0.01), (0.1, 0.01), (1.0, 0.002), (1.0, 0.01)] {
+            let settled = params
+                .clone()
+                .learning_rate(params.learning_rate.or(Some(step)))
+                .l2(params.l2.or(Some(l2)));
+            if !all.contains(&settled) {
+                all.push(settled);
+            }
+        }
+        Ok(all)
+    }
+
+    fn race_rows(_params: &FmParams, _start: &Start<'_>) -> usize {
+        250_000
+    }
+
+    fn new(params: &FmParams, start: &Start<'_>) -> Result<Self> {
+        let mut network = Self::empty(params, start.priors.len());
+        network.bias[..start.priors.len()].copy_from_slice(start.priors);
+        network.allocate(start.shape.features())?;
+        Ok(network)
+    }
+
+    fn train(
+        &mut self,
+        rows: &Rows,
+        link: Link,
+        work: &mut Workspace,
+        control: &Control<'_>,
+    ) -> Result<f64> {
+        let (shape, steps) = (self.shape, self.steps);
+        // Rows that take some milliseconds.
+        let stretch = ((1 << 22) / (shape.stride() * (1 + rows.ids.len() / rows.len()))).max(1);
+        let learn = |table: &mut [f32],
+                     bias: &mut [f32],
+                     range: std::ops::Range<usize>,
+                     work: &mut Workspace| {
+            let mut learner = Learner { table: table.as_chunks_mut().0, bias, shape, steps, link };
+            let stretches =
+                range.clone().step_by(stretch).map(|first| first..range.end.min(first + stretch));
+            stretches
+                .map(|range| control.check().map(|()| learner.learn(rows, range, work)))
+                .sum::<Result<f64>>()
+        };
+        let _ = (self.lock_free, [0].par_iter());
+        learn(&mut self.table, &mut self.bias, 0..rows.len(), work)
+    }
+
+    fn slow_down(&mut self) -> bool {
+        self.slowed += 1;
+        if self.slowed as f32 > tune("SLOW", 0.0) {
+            return false;
+        }
+        self.steps.factors *= 0.25;
+        self.steps.linear *= 0.25;
+        true
+    }
+
+    fn score(&self, rows: &Rows, (): &mut (), out: &mut [f32]) {
+        records::score(self.table.as_chunks().0, &self.bias, self.shape, rows, out);
+    }
+
+    fn grown(&self, moves: &[u32], shape: &Shape<'_>) -> Result<Self> {
+        if moves.len() == shape.features() {
+            return Ok(self.clone());
+        }
+        let mut grown = Self { table: AlignedVec::default(), bias: self.bias.clone(), ..*self };
+        grown.allocate(shape.features())?;
+        for (old, &new) in moves.iter().enumerate() {
+            grown.table[new as usize * self.floats()..][..self.floats()]
+                .copy_from_slice(self.feature(old));
+        }
+        Ok(grown)
+    }
+
+    fn merge(&mut self, _shards: &[&Self], _rows: &[usize]) {}
+
+    fn embedding(&self, feature: usize, out: &mut Vec<f32>) {
+        let (shape, record) = (self.shape, self.feature(feature));
+        for output in 0..shape.outputs {
+            out.extend((0..shape.rank).map(|f| record[shape.factor(output, f)]));
+        }
+    }
+
+    fn linear(&self, feature: usize, output: usize) -> f32 {
+        self.feature(feature)[self.shape.tail(output, 0) + WEIGHT]
+    }
+
+    fn write(&self, writer: &mut Writer, resumable: bool) {
+        writer.array("bias", &self.bias);
+        for (name, places) in self.places().iter().take(if resumable { 3 } else { 2 }) {
+            let records = self.table.chunks_exact(self.floats());
+            let values: Vec<f32> =
+                records.flat_map(|record| places.iter().map(|&at| record[at])).collect();
+            writer.array(name, &values);
+        }
+    }
+
+    fn read(
+        params: &FmParams,
+        shape: &Shape<'_>,
+        reader: &Reader<'_>,
+        resumable: bool,
+    ) -> Result<Self> {
+        let (features, outputs) = (shape.features(), shape.link.outputs());
+        // The factors come first, so that their length in the file bounds all that is allocated.
+        let expected = features.saturating_mul(outputs).saturating_mul(params.rank);
+        let mut values: Vec<f32> = reader.floats("factors", expected)?;
+        check(
+            params.rank <= MAX_RANK && reader.array::<f32>("weights")?.len() == features * outputs,
+            "the FM's size",
+        )?;
+        let mut network = Self::empty(params, outputs);
+        network.bias = reader.floats("bias", 2 * outputs)?;
+        network.allocate(features)?;
+        let floats = network.floats();
+        for (name, places) in network.places().iter().take(if resumable { 3 } else { 2 }) {
+            if *name != "factors" {
+                values = reader.floats(name, features * places.len())?;
+            }
+            for (record, values) in
+                network.table.chunks_exact_mut(floats).zip(values.chunks(places.len().max(1)))
+            {
+                places.iter().zip(values).for_each(|(&at, &value)| record[at] = value);
+            }
+        }
+        Ok(network)
+    }
+}

@@ -1,0 +1,311 @@
+//! The FM's parameters in memory, and the loops that score and learn a row.
+//!
+//! A *record* holds up to 32 factors of one feature in one output, padded to `K` vectors of eight,
+//! and then one more vector: the linear weight and the two AdaGrad sums. A higher rank is several
+//! records, or *tiles*, since an FM of rank 64 is the sum of two of rank 32. A feature's records
+//! are adjacent, so a row touches few cache lines.
+//!
+//! With `q = sum_i v_i x_i`, a record adds `sum_i w_i x_i + (|q|^2 - sum_i |v_i x_i|^2) / 2` to its
+//! output, and the derivative by `v_i` is `x_i (q - v_i x_i)`.
+
+use fearless_simd::{Simd, f32x8, prelude::*};
+
+use super::link::Link;
+use super::rows::Rows;
+use crate::kernels::{prefetch, simd};
+
+pub(super) type Lanes = [f32; 8];
+
+/// Places in a record's last vector.
+pub(super) const WEIGHT: usize = 0;
+pub(super) const WEIGHT_SUM: usize = 1;
+pub(super) const FACTOR_SUM: usize = 2;
+
+/// Rows between the one whose records are fetched and the one being learned.
+const AHEAD: usize = 2;
+/// A gradient of a class below this isn't worth a visit to the records.
+const NEGLIGIBLE: f32 = 1e-4;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Geometry {
+    pub(super) rank: usize,
+    pub(super) outputs: usize,
+    /// Vectors of factors in a record: 0, 1, 2 or 4.
+    pub(super) vectors: usize,
+    pub(super) tiles: usize,
+}
+
+impl Geometry {
+    pub(super) fn new(rank: usize, outputs: usize) -> Self {
+        let vectors = if rank == 0 { 0 } else { rank.div_ceil(8).min(4).next_power_of_two() };
+        Self { rank, outputs, vectors, tiles: rank.div_ceil(32).max(1) }
+    }
+
+    /// Vectors of one feature.
+    pub(super) fn stride(&self) -> usize {
+        self.outputs * self.tiles * (self.vectors + 1)
+    }
+
+    /// Where factor `f` of an output is among a feature's floats.
+    pub(super) fn factor(&self, output: usize, f: usize) -> usize {
+        (output * self.tiles + f / 32) * (self.vectors + 1) * 8 + f % 32
+    }
+
+    /// Where the last vector of a tile of an output starts among a feature's floats.
+    pub(super) fn tail(&self, output: usize, tile: usize) -> usize {
+        ((output * self.tiles + tile) * (self.vectors + 1) + self.vectors) * 8
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Steps {
+    pub(super) factors: f32,
+    pub(super) linear: f32,
+    pub(super) l2: f32,
+    pub(super) l2_linear: f32,
+}
+
+/// Runs `$body` with the constants `K` (vectors in a record) and `ONES` (rows have no values).
+macro_rules! specialised {
+    ($vectors:expr, $rows:expr, $body:expr) => {
+        match ($vectors, $rows.values.is_empty()) {
+            (0, _) => specialised!(@ 0, false, $body),
+            (1, _) => specialised!(@ 1, false, $body),
+            (2, true) => specialised!(@ 2, true, $body),
+            (2, false) => specialised!(@ 2, false, $body),
+            (_, true) => specialised!(@ 4, true, $body),
+            (_, false) => specialised!(@ 4, false, $body),
+        }
+    };
+    (@ $k:literal, $ones:literal, $body:expr) => {{
+        const K: usize = $k;
+        const ONES: bool = $ones;
+        $body
+    }};
+}
+
+/// Each row's raw scores.
+pub(super) fn score(table: &[Lanes], bias: &[f32], shape: Geometry, rows: &Rows, out: &mut [f32]) {
+    specialised!(
+        shape.vectors,
+        rows,
+        simd!(s => {
+            let stride = shape.stride();
+            for (row, scores) in out.chunks_exact_mut(shape.outputs).enumerate() {
+                fetch::<K>(table, stride, rows, row + AHEAD);
+                for (output, score) in scores.iter_mut().enumerate() {
+                    *score = bias[output];
+                    for unit in output * shape.tiles..(output + 1) * shape.tiles {
+                        *score += forward::<_, K, ONES>(s, table, stride, unit * (K + 1), rows.row(row)).0;
+                    }
+                }
+            }
+        })
+    );
+}
+
+/// Buffers for learning a row.
+#[derive(Default)]
+pub(crate) struct Workspace {
+    scores: Vec<f32>,
+    sums: Vec<Lanes>,
+}
+
+/// What one thread needs to learn rows. `bias` holds each output's bias, and then their sums.
+pub(super) struct Learner<'a> {
+    pub(super) table: &'a mut [Lanes],
+    pub(super) bias: &'a mut [f32],
+    pub(super) shape: Geometry,
+    pub(super) steps: Steps,
+    pub(super) link: Link,
+}
+
+impl Learner<'_> {
+    /// Learns some rows in turn, and returns the sum of their losses.
+    pub(super) fn learn(
+        &mut self,
+        rows: &Rows,
+        range: std::ops::Range<usize>,
+        work: &mut Workspace,
+    ) -> f64 {
+        work.scores.resize(self.shape.outputs, 0.0);
+        work.sums.resize(self.shape.stride(), [0.0; 8]);
+        specialised!(
+            self.shape.vectors,
+            rows,
+            simd!(s => {
+                let mut total = 0.0;
+                if self.shape.stride() == K + 1 {
+                    for row in range {
+                        total += f64::from(self.single::<_, K, ONES>(s, rows, row));
+                    }
+                } else {
+                    for row in range {
+                        total += f64::from(self.several::<_, K, ONES>(s, rows, row, work));
+                    }
+                }
+                total
+            })
+        )
+    }
+
+    /// A feature has one record, so `q` stays in registers.
+    #[inline(always)]
+    fn single<S: Simd, const K: usize, const ONES: bool>(
+        &mut self,
+        s: S,
+        rows: &Rows,
+        row: usize,
+    ) -> f32 {
+        let entries = rows.row(row);
+        let (sum, q) = forward::<S, K, ONES>(s, self.table, K + 1, 0, entries);
+        let mut score = [self.bias[0] + sum];
+        fetch::<K>(self.table, K + 1, rows, row + AHEAD);
+        let loss = self.link.gradient(&mut score, rows.targets[row], rows.weights[row]);
+        self.step_bias(0, score[0]);
+        backward::<S, K, ONES>(s, self.table, K + 1, 0, entries, q, score[0], self.steps);
+        loss
+    }
+
+    #[inline(always)]
+    fn several<S: Simd, const K: usize, const ONES: bool>(
+        &mut self,
+        s: S,
+        rows: &Rows,
+        row: usize,
+        work: &mut Workspace,
+    ) -> f32 {
+        let (entries, stride, Geometry { outputs, tiles, .. }) =
+            (rows.row(row), self.shape.stride(), self.shape);
+        work.scores.copy_from_slice(&self.bias[..outputs]);
+        for unit in 0..outputs * tiles {
+            let (sum, q) = forward::<S, K, ONES>(s, self.table, stride, unit * (K + 1), entries);
+            work.scores[unit / tiles] += sum;
+            for (k, q) in q.iter().enumerate() {
+                q.store_slice(&mut work.sums[unit * K + k]);
+            }
+        }
+        let loss = self.link.gradient(&mut work.scores, rows.targets[row], rows.weights[row]);
+        for (output, &gradient) in work.scores.iter().enumerate() {
+            if outputs > 1 && gradient.abs() < NEGLIGIBLE {
+                continue;
+            }
+            self.step_bias(output, gradient);
+            for tile in 0..tiles {
+                let unit = output * tiles + tile;
+                let mut q = [f32x8::splat(s, 0.0); K];
+                for (k, q) in q.iter_mut().enumerate() {
+                    *q = f32x8::from_slice(s, &work.sums[unit * K + k]);
+                }
+                // Only the first tile has a linear weight.
+                let steps =
+                    Steps { linear: if tile == 0 { self.steps.linear } else { 0.0 }, ..self.steps };
+                backward::<S, K, ONES>(
+                    s,
+                    self.table,
+                    stride,
+                    unit * (K + 1),
+                    entries,
+                    q,
+                    gradient,
+                    steps,
+                );
+            }
+        }
+        loss
+    }
+
+    #[inline(always)]
+    fn step_bias(&mut self, output: usize, gradient: f32) {
+        let sum = &mut self.bias[self.shape.outputs + output];
+        *sum += gradient * gradient;
+        self.bias[output] -= self.steps.linear * gradient / sum.sqrt();
+    }
+}
+
+#[inline(always)]
+fn fetch<const K: usize>(table: &[Lanes], stride: usize, rows: &Rows, row: usize) {
+    if row < rows.len() {
+        for &id in rows.row(row).0 {
+            for k in (0..=K).step_by(2) {
+                prefetch(table, id as usize * stride + k);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn value<const ONES: bool>(values: Option<&[f32]>, at: usize) -> f32 {
+    match values {
+        Some(values) if !ONES => values[at],
+        _ => 1.0,
+    }
+}
+
+/// What the records at `offset` add to their output, and their `q`.
+#[inline(always)]
+fn forward<S: Simd, const K: usize, const ONES: bool>(
+    s: S,
+    table: &[Lanes],
+    stride: usize,
+    offset: usize,
+    (ids, values): (&[u32], Option<&[f32]>),
+) -> (f32, [f32x8<S>; K]) {
+    let zero = f32x8::splat(s, 0.0);
+    let (mut q, mut pairs, mut linear) = ([zero; K], [zero; K], 0.0);
+    for (at, &id) in ids.iter().enumerate() {
+        let (record, x) =
+            (&table[id as usize * stride + offset..][..=K], value::<ONES>(values, at));
+        for k in 0..K {
+            // Each feature meets the sum of those before it, so nothing cancels.
+            let v = f32x8::from_slice(s, &record[k]) * x;
+            pairs[k] = v.mul_add(q[k], pairs[k]);
+            q[k] += v;
+        }
+        linear += record[K][WEIGHT] * x;
+    }
+    let mut all = zero;
+    for part in pairs {
+        all += part;
+    }
+    (linear + all.reduce_sum(), q)
+}
+
+/// One AdaGrad step on the records at `offset`, with one sum for all the factors of a record.
+#[inline(always)]
+#[allow(clippy::too_many_arguments)]
+fn backward<S: Simd, const K: usize, const ONES: bool>(
+    s: S,
+    table: &mut [Lanes],
+    stride: usize,
+    offset: usize,
+    (ids, values): (&[u32], Option<&[f32]>),
+    q: [f32x8<S>; K],
+    gradient: f32,
+    steps: Steps,
+) {
+    for (at, &id) in ids.iter().enumerate() {
+        let (record, x) =
+            (&mut table[id as usize * stride + offset..][..=K], value::<ONES>(values, at));
+        let (factors, tail) = record.split_at_mut(K);
+        let (tail, outer) = (&mut tail[0], gradient * x);
+        // outer (q - v x) + l2 |x| v, gathered by q and by v.
+        let own = f32x8::splat(s, steps.l2 * x.abs() - outer * x);
+        let (mut v, mut slopes, mut squares) = (q, q, f32x8::splat(s, 0.0));
+        for k in 0..K {
+            v[k] = f32x8::from_slice(s, &factors[k]);
+            slopes[k] = v[k].mul_add(own, q[k] * outer);
+            squares = slopes[k].mul_add(slopes[k], squares);
+        }
+        if K > 0 {
+            tail[FACTOR_SUM] += squares.reduce_sum();
+            let step = f32x8::splat(s, -steps.factors / tail[FACTOR_SUM].sqrt());
+            for k in 0..K {
+                slopes[k].mul_add(step, v[k]).store_slice(&mut factors[k]);
+            }
+        }
+        let slope = outer + steps.l2_linear * x.abs() * tail[WEIGHT];
+        tail[WEIGHT_SUM] += slope * slope;
+        tail[WEIGHT] -= steps.linear * slope / tail[WEIGHT_SUM].sqrt();
+    }
+}

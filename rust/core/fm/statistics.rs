@@ -1,0 +1,64 @@
+//! What must be known of all the training rows before the first is learned.
+
+use crate::data::{Features, Totals};
+use crate::{Dataset, Result};
+
+/// About this many rows place the knots, or fewer in a very wide table.
+const SAMPLE_ROWS: usize = 50_000;
+const SAMPLE_CELLS: usize = 4_000_000;
+
+/// One entry for each field. Sparse rows have one entry, for all the slots.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Column {
+    /// The rows that hold each category or slot.
+    pub(super) counts: Vec<u64>,
+    /// Whether some row lacks a value.
+    pub(super) has_missing: bool,
+    /// A sample of a numeric field; for sparse rows, each slot's largest magnitude.
+    pub(super) numbers: Vec<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Statistics {
+    pub(super) totals: Totals,
+    pub(super) columns: Vec<Column>,
+}
+
+impl Statistics {
+    pub(super) fn of(data: &Dataset<'_>) -> Result<Self> {
+        let encoder = data.encoder();
+        let mut columns = vec![Column::default(); encoder.fields().len().max(1)];
+        let sample_rows = SAMPLE_ROWS.min(SAMPLE_CELLS / columns.len()).max(100);
+        let mut samples = data.samples(sample_rows)?.into_iter();
+        for (at, column) in columns.iter_mut().enumerate() {
+            column.counts = data.counts(at).to_vec();
+            column.has_missing = data.missing(at) > 0;
+            column.numbers = samples.next().unwrap_or_else(|| vec![0.0; encoder.width()]);
+        }
+        if encoder.is_sparse() || encoder.fields().iter().any(|field| field.kind.is_numeric()) {
+            data.for_each_block(|_, block| {
+                note(&block.features, &mut columns);
+                Ok(())
+            })?;
+        }
+        Ok(Self { totals: data.totals().clone(), columns })
+    }
+}
+
+fn note(features: &Features, columns: &mut [Column]) {
+    match features {
+        Features::Sparse(rows) => {
+            for (&slot, value) in rows.slots.iter().zip(&rows.values) {
+                let largest = &mut columns[0].numbers[slot as usize];
+                *largest = largest.max(value.abs());
+            }
+        }
+        Features::Columns(all) => {
+            for (column, cells) in columns.iter_mut().zip(all) {
+                if let crate::data::Cells::Numbers(numbers) = cells {
+                    column.has_missing |= numbers.iter().any(|x| x.is_nan());
+                }
+            }
+        }
+    }
+}

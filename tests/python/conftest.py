@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from sklearn.base import clone
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def model(request):
+    return clone(request.param)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data sets."""
+    folder = os.environ.get("FACTORWOOD_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("FACTORWOOD_DATA does not name a folder of data sets")
+    return Path(folder)

@@ -1,0 +1,57 @@
+"""Every model, with settings that fit quickly. The contract suite runs on each entry."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.base import clone, is_classifier
+
+import factorwood as fw
+
+# Models that take any features.
+FEATURE_MODELS = [
+    fw.FMClassifier(rank=8, max_epochs=10, random_state=0),
+    fw.FMRegressor(rank=8, max_epochs=10, random_state=0),
+]
+
+# Models that take a user and an item.
+RATING_MODELS = []
+
+MODELS = FEATURE_MODELS + RATING_MODELS
+
+
+def each(models):
+    """Run a test on a fresh copy of each model, as its `model` fixture."""
+    names = [f"{type(model).__name__}-{at}" for at, model in enumerate(models)]
+    return pytest.mark.parametrize("model", models, ids=names, indirect=True)
+
+
+def is_rating_model(model):
+    return any(type(model) is type(other) for other in RATING_MODELS)
+
+
+def frame_for(model, rows=600, part=0):
+    """A synthetic frame that the model can learn, whose target is the column `y`."""
+    if is_rating_model(model):
+        ratings = fw.datasets.make_ratings(rows, n_users=40, n_items=30, part=part)
+        return ratings.rename({"rating": "y"})
+    rng = np.random.default_rng(part)
+    city, size = rng.integers(6, size=rows), rng.normal(300, 100, rows).round(2)
+    signal = (city % 3 - 1) + (size - 300) / 100 + rng.normal(0, 0.3, rows)
+    return pl.DataFrame(
+        {
+            "city": np.array(["Oslo", "Lima", "Köln", "Pune", "Baku", "Cork"])[city],
+            "shop_id": rng.integers(20, size=rows),
+            "size": size,
+            "age": pl.Series(rng.integers(18, 80, rows)).scatter(range(0, rows, 9), None),
+            "y": np.where(signal > 0, "yes", "no") if is_classifier(model) else signal.round(3),
+        }
+    )
+
+
+def scores(model, X):
+    """Class probabilities, or a column of values."""
+    return model.predict_proba(X) if is_classifier(model) else model.predict(X)[:, None]
+
+
+def refit(model, X, y="y", **params):
+    return clone(model).set_params(**params).fit(X, y)
