@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from ._ratings import RSVD as RSVD
     from ._fm import FMClassifier as FMClassifier
     from ._fm import FMRegressor as FMRegressor
+    from ._forest import ForestClassifier as ForestClassifier
+    from ._forest import ForestRegressor as ForestRegressor
     from ._saving import load as load
 
 # Each public name and its module. They are imported on first use, so that the command line
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "FMClassifier": "_fm",
     "FMRegressor": "_fm",
+    "ForestClassifier": "_forest",
+    "ForestRegressor": "_forest",
     "load": "_saving",
     "read": "_files",
     "scan": "_files",

@@ -4,6 +4,7 @@ mod arrow;
 mod dataset;
 mod errors;
 mod fm;
+mod forest;
 mod input;
 mod keys;
 mod model;
@@ -30,6 +31,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<dataset::Builder>()?;
     ratings::register(module)?;
     fm::register(module)?;
+    forest::register(module)?;
     text::register(module)?;
     Ok(())
 }
