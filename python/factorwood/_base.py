@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 from sklearn.exceptions import NotFittedError
 
 from . import _core
-from ._files.options import Role
+from ._files.options import OPTION_ROLES, Role
 from ._inputs import Reading, Source, column_spec
 from ._inputs.columns import label_key
 from ._running import running, to_json
@@ -162,10 +162,9 @@ class Estimator(BaseEstimator):
 
     def _roles(self) -> dict[str, Role]:
         """How a text file's columns are read in a first fit."""
-        roles: dict[str, Role] = {"categorical": "category", "numeric": "number", "ignore": "text"}
         return {
             name: role
-            for option, role in roles.items()
+            for option, role in OPTION_ROLES.items()
             for name in self._chosen(option)
             if isinstance(name, str)
         }

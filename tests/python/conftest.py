@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import factorwood as fw
 import pytest
 from hypothesis import settings
 from sklearn.base import clone
@@ -21,3 +22,20 @@ def data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("FACTORWOOD_DATA does not name a folder of data sets")
     return Path(folder)
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes text or bytes to a file, exactly, and gives its path."""
+
+    def write(content, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def read_text(write):
+    return lambda content, **options: fw.read(write(content), **options)

@@ -30,8 +30,9 @@ def open_file(
     """Detect how a file is written, check all of it, and settle its columns' types.
 
     ``roles`` fixes how columns of text are read; those that the file lacks are passed over.
-    ``"text"`` is as written. ``"category"`` is for categories that are numbers or booleans to the
-    model, so that ``7.0`` is ``7`` and ``TRUE`` is true. ``"number"`` refuses any other cell.
+    ``"text"`` is as written, but for the rule on ids. ``"category"`` is for categories that are
+    numbers or booleans to the model, so that ``7.0`` is ``7`` and ``TRUE`` is true. ``"number"``
+    and ``"time"`` refuse any other cell.
     The names in ``roles`` and ``known`` also help to recognise the header.
     """
     checked = Options.of(options)

@@ -85,7 +85,7 @@ def is_header(first: list[str], body: list[list[str]], known: Collection[str], p
     if known and not named:
         return False
     like_data = sum(_is_like(cell, below) for cell, below in found.texts)
-    return 2 * like_data < len(found.texts) and 2 * found.gaps <= len(first)
+    return 3 * like_data < len(found.texts) and 2 * found.gaps <= len(first)
 
 
 def _number(cell: str) -> float:

@@ -11,7 +11,13 @@ from typing import Any, Literal, TypedDict
 
 Format = Literal["csv", "parquet", "libsvm", "libffm"]
 FORMATS = ("csv", "parquet", "libsvm", "libffm")
-Role = Literal["text", "category", "number"]
+Role = Literal["verbatim", "text", "category", "number", "time"]
+# The role of the columns that each of an estimator's options lists.
+OPTION_ROLES: dict[str, Role] = {
+    "categorical": "category",
+    "numeric": "number",
+    "ignore": "verbatim",
+}
 
 
 class ReadOptions(TypedDict, total=False):

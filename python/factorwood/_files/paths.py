@@ -17,7 +17,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from io import BufferedIOBase
-from typing import IO, TypeAlias
+from typing import IO, Any, TypeAlias
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Sequence[Path]
@@ -101,7 +101,7 @@ def _remove(path: str, owner: int) -> None:
 
 def expand(paths: Paths) -> list[File]:
     """The files of a path, a glob or a list of them. ``part-2`` comes before ``part-10``."""
-    given = paths if isinstance(paths, list | tuple) else [paths]
+    given: Sequence[Any] = paths if isinstance(paths, list | tuple) else [paths]
     if not given or not all(isinstance(path, str | os.PathLike) for path in given):
         raise TypeError(f"path must be a path, a glob or a list of them, got {paths!r:.60}")
     files: list[File] = []

@@ -197,9 +197,10 @@ def _table_start(rows: list[Row]) -> int:
             last = not rows[i + 1].is_comment and not (width == 1 and rows[i + 1].is_title)
             if as_header and last and (width > 1 or " " not in row.cells[0]):
                 return i
-        elif (
-            width == 1 or not row.is_title or (len(row.cells) == width and " " not in row.cells[0])
-        ):
+            continue
+        # One word and then gaps is more likely a row with missing values.
+        may_be_row = len(row.cells) == width and " " not in row.cells[0]
+        if width == 1 or not row.is_title or may_be_row:
             return i
     return len(rows) - 1
 
@@ -208,9 +209,8 @@ def _refuse_split_decimals(rows: list[Row], first: int, name: str) -> None:
     """``price`` above ``1,5`` may be a title above two columns, or a header above one."""
     above = rows[first - 1]
     one_word = len(above.cells) == 1 and " " not in above.cells[0] and not above.is_comment
-    if one_word and all(
-        row.kinds in ("nn", "n") and "." not in row.cells[0] for row in rows[first:]
-    ):
+    halves = all(row.kinds in ("nn", "n") and "." not in row.cells[0] for row in rows[first:])
+    if one_word and halves:
         raise ValueError(
             f"{name}, line {above.line}: {above.cells[0]!r} may be a title above two columns, or "
             f'the header of one with decimal commas; pass skip_lines={above.line} or separator=";"'

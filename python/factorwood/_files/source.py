@@ -28,6 +28,11 @@ _WINDOWS = "".join(bytes([b]).decode("cp1252", "ignore") or chr(b) for b in rang
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
 
 
+def _is_binary(start: bytes) -> bool:
+    # Hive separates cells with the byte 1.
+    return 50 * (len(_CONTROL.findall(start)) - start.count(1)) > len(start)
+
+
 class Block(NamedTuple):
     text: bytes
     line: int
@@ -110,10 +115,11 @@ class Source:
 
     def head(self, lines: int) -> tuple[str, bool]:
         """Whole lines from the start, ``lines`` or more, and whether they are all there are."""
-        pieces, size, whole = [], 0, True
+        pieces: list[bytes] = []
+        size, whole = 0, True
         with closing(self._chunks(HEAD_BYTES)) as chunks:
             for chunk in chunks:
-                if b"\0" in chunk or len(_CONTROL.findall(chunk[:4096])) > 8 + chunk.count(b"\1"):
+                if not pieces and _is_binary(chunk[:4096]):
                     raise ValueError(
                         f"{self.name} is a binary file, not CSV, Parquet, libsvm or libffm"
                     )
@@ -159,11 +165,10 @@ class Source:
     def _block(self, text: bytes, line: int) -> Block:
         if (zero := text.find(b"\0")) >= 0:
             line += text.count(b"\n", 0, zero)
-            raise ValueError(f"{self.name}, line {line}: a zero byte; the file is damaged")
+            raise ValueError(f"{self.name}, line {line}: a zero byte, which text never holds")
         return Block(text, line)
 
     def _too_long(self, line: int, *, quoted: bool) -> ValueError:
         what = "a quote that opens here is not closed within" if quoted else "the line is beyond"
-        return ValueError(
-            f"{self.name}, line {line}: {what} the limit of {MAX_LINE_BYTES >> 20} MB"
-        )
+        limit = f"the limit of {MAX_LINE_BYTES >> 20} MB"
+        return ValueError(f"{self.name}, line {line}: {what} {limit}")

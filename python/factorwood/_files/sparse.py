@@ -75,7 +75,5 @@ def _column(batch: SparseBatch, name: str) -> pl.Series:
     require_polars()
     spans = pl.DataFrame({"start": batch.indptr[:-1], "end": batch.indptr[1:]})
     flat = pl.Series(np.asarray(getattr(batch, name)))
-    positions = pl.int_ranges("start", "end")
-    return (
-        spans.select(positions.list.eval(pl.lit(flat).gather(pl.element()))).to_series().alias(name)
-    )
+    lists = pl.int_ranges("start", "end").list.eval(pl.lit(flat).gather(pl.element()))
+    return spans.select(lists.alias(name)).to_series()

@@ -6,6 +6,7 @@ import json
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import polars as pl
 
@@ -104,8 +105,6 @@ class TextTable(DataFile):
         except UnicodeError:
             raise
         except ValueError as error:
-            if "the quote that opens" not in str(error):
-                raise
             # Databases write a quote inside quotes as \" where CSV doubles it.
             part.dialect = options.dialect(layout.separator, backslash=True)
             try:
@@ -123,7 +122,7 @@ class TextTable(DataFile):
         names, header = layout.names, layout.header
         for name in {*options.text, *options.numeric}.difference(names):
             raise no_column(self.name, name, names)
-        roles = {**roles, **dict.fromkeys(options.text, "text")}
+        roles = {**roles, **dict.fromkeys(options.text, "verbatim")}
         roles.update(dict.fromkeys(options.numeric, "number"))
         found, doubts = survey.decide(
             names,
@@ -187,11 +186,7 @@ def _like_first(layout: Layout, source: Source, first: Part) -> Layout:
     names = first.layout.names
     if layout.names == names or (not layout.header and len(layout.names) == len(names)):
         return replace(layout, names=names)
-    ours, theirs = next(
-        pair
-        for pair in zip([*layout.names, None], [*names, None], strict=False)
-        if len({*pair}) > 1
-    )
+    ours, theirs = next((a, b) for a, b in zip_longest(layout.names, names) if a != b)
     raise ValueError(
         f"{source.name} has {_column(ours)} where {first.source.name} has {_column(theirs)}; "
         "the parts of a table must have the same columns in the same order"

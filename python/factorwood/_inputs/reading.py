@@ -7,6 +7,13 @@ from typing import Any
 from .._files.options import Role
 from .source import Source
 
+_ROLES: dict[str, Role] = {
+    "number": "number",
+    "time": "time",
+    "ignored": "verbatim",
+    "row_id": "verbatim",
+}
+
 
 class Reading:
     """``columns`` gives each training column's name and kind, and whether its keys were text."""
@@ -16,9 +23,9 @@ class Reading:
         self.wanted = dict.fromkeys(name for name, _, _ in read) if named else None
         self.ids = any(kind in ("category", "list") for _, kind, _ in read)
         self.roles: dict[str, Role] = {
-            name: "number" if kind == "number" else "text" if was_text else "category"
+            name: _ROLES.get(kind, "text" if was_text else "category")
             for name, kind, was_text in columns
-            if named and kind != "time"
+            if named
         }
 
     def source(self, X: Any, y: Any, sample_weight: Any, target: Role, threads: int) -> Source:

@@ -2,6 +2,7 @@
 
 use super::moment::Moment;
 use super::number::{shape, split_sign};
+use super::short::Short;
 
 /// A set of the constants below.
 pub(super) type Kinds = u32;
@@ -37,15 +38,36 @@ pub(super) const TIME_OF_DAY: Kinds = 1 << 15;
 pub(super) const MIXED: Kinds = 1 << 16;
 /// Anything else.
 pub(super) const WORD: Kinds = 1 << 17;
-/// It comes with [`WORD`] for `$12` or `5%`.
+/// It comes with [`WORD`] for `$12`, `5%`, `(3)` or `3-`.
 pub(super) const UNIT: Kinds = 1 << 18;
+/// It comes with `1.10`, which as a category may differ from `1.1`.
+pub(super) const PADDED: Kinds = 1 << 19;
+/// It comes with `1.23457E+15`, which is what a spreadsheet leaves of a long id.
+pub(super) const ROUNDED: Kinds = 1 << 20;
+/// It comes with [`WORD`] for `01/02/2024`, whose order is unknown.
+pub(super) const LOCAL_DATE: Kinds = 1 << 21;
 
 pub(super) const NUMBER: Kinds =
     INTEGER | WHOLE | SPACED | REAL | POINT | COMMA | EITHER_POINT | EITHER_COMMA;
 pub(super) const INSTANT: Kinds = DATE | LOCAL_TIME | ZONED_TIME;
 
+/// [`classify`] for a cell that is a part of `text`, which lets short numbers be read faster.
+#[inline(always)]
+pub(super) fn classify_within(cell: &[u8], text: &[u8]) -> Kinds {
+    let Some(short) = Short::read(cell, text, b'.') else { return classify(cell) };
+    let when = |holds: bool, kinds: Kinds| Kinds::from(holds) * kinds;
+    let code = when(short.starts_with_zero & (short.whole > 1), CODE);
+    if short.fraction == 0 {
+        return INTEGER | code;
+    }
+    let either = (short.fraction == 3) & (short.whole <= 3) & !short.starts_with_zero;
+    let whole = (short.fraction == 1) & short.ends_with_zero();
+    let padded = when((short.fraction > 1) & short.ends_with_zero(), PADDED);
+    let point = when(!either & !whole, POINT | FRACTION);
+    code | padded | point | when(either, EITHER_POINT) | when(whole, WHOLE)
+}
+
 /// The kinds of a cell that isn't empty.
-#[inline]
 pub(super) fn classify(cell: &[u8]) -> Kinds {
     if cell.len() <= 18 && cell.iter().all(u8::is_ascii_digit) {
         return if matches!(cell, [b'0', _, ..]) { INTEGER | CODE } else { INTEGER };
@@ -67,9 +89,11 @@ pub(super) fn classify(cell: &[u8]) -> Kinds {
 fn number(cell: &[u8]) -> Option<Kinds> {
     let code = |is_code| if is_code { CODE } else { 0 };
     let fraction = |is_fraction| if is_fraction { FRACTION } else { 0 };
+    let rounded = |scaled| if scaled && cell.windows(2).any(|w| w == b"E+") { ROUNDED } else { 0 };
     let Some(point) = shape(cell, b'.') else {
         let comma = shape(cell, b',')?;
-        return Some(COMMA | fraction(comma.marked || comma.scaled) | code(comma.code));
+        let extras = code(comma.code) | rounded(comma.scaled);
+        return Some(COMMA | fraction(comma.marked || comma.scaled) | extras);
     };
     // Both readings are possible only with one mark that has three digits after it.
     let three = cell.len().checked_sub(4).is_some_and(|i| matches!(cell[i], b'.' | b','));
@@ -86,11 +110,12 @@ fn number(cell: &[u8]) -> Option<Kinds> {
     } else {
         INTEGER
     };
-    Some(kinds | code(point.code))
+    let padded = point.marked && cell.ends_with(b"0") && !cell.ends_with(b".0");
+    Some(kinds | code(point.code) | rounded(point.scaled) | if padded { PADDED } else { 0 })
 }
 
 fn word(cell: &[u8]) -> Kinds {
-    if !cell.iter().any(u8::is_ascii_digit) {
+    if !cell.iter().any(u8::is_ascii_digit) || cell == b"#DIV/0!" {
         return match cell {
             _ if is_absent(cell) => ABSENT,
             _ if boolean(cell).is_some() => BOOLEAN,
@@ -105,7 +130,15 @@ fn word(cell: &[u8]) -> Kinds {
         return MIXED;
     }
     let bare = text().replace(['$', '€', '£', '¥', '%', '(', ')'], "");
-    if number(bare.trim().as_bytes()).is_some() { WORD | UNIT } else { WORD }
+    if number(bare.trim().trim_end_matches('-').as_bytes()).is_some() {
+        return WORD | UNIT;
+    }
+    let date = cell.split(|&byte| byte == b' ').next().unwrap_or(cell);
+    let mut lengths = date.split(|byte| b"/.-".contains(byte)).map(<[u8]>::len);
+    match std::array::from_fn(|_| lengths.next().unwrap_or(0)) {
+        [1 | 2, 1 | 2, 4, 0] | [4, 1 | 2, 1 | 2, 0] => WORD | LOCAL_DATE,
+        _ => WORD,
+    }
 }
 
 #[inline]

@@ -10,11 +10,15 @@ use crate::{Error, Result};
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// Text, as written.
+    Verbatim,
+    /// Text, but with whole numbers spelt alike if the column is named like an id.
     Text,
-    /// Categories that were not text in training, so `7.0` is `7` and `TRUE` is `true`.
+    /// Numbers or booleans if that merges only their spellings (`7.0`, `7`), and else text.
     Category,
     /// Numbers, dates or times; any other cell is an error.
     Number,
+    /// Dates and times alone. A number could be in any unit.
+    Time,
 }
 
 /// How a column is parsed.
@@ -23,7 +27,7 @@ pub enum Role {
 pub enum Type {
     /// Text, as written.
     Text,
-    /// Whole numbers as text: `7.0` is `7`, and `NA` is missing.
+    /// Whole numbers as text: `7.0` is `7`, `1,005` is `1005`, and `NA` is missing.
     Id,
     /// 64-bit integers.
     Integer,
@@ -41,6 +45,12 @@ pub enum Type {
     Utc,
     /// Times of day.
     Time,
+}
+
+impl Type {
+    pub(super) fn decimal(self) -> u8 {
+        if self == Self::CommaFloat { b',' } else { b'.' }
+    }
 }
 
 /// The kinds that show the decimal mark to be a point.
@@ -81,51 +91,101 @@ struct Column<'a> {
 impl Column<'_> {
     fn decide(&self, role: Option<Role>, warnings: &mut Vec<String>) -> Result<Type> {
         let Tally { numbers, others, kinds, .. } = *self.tally;
-        let (kinds, name) = (kinds & !ABSENT, self.name);
-        let only = |allowed: Kinds| kinds != 0 && kinds & !allowed == 0;
-        let id = is_id_name(name) && role != Some(Role::Number);
-        if role == Some(Role::Category) && only(BOOLEAN) {
-            return Ok(Type::Boolean);
+        let fix = "correct it, leave the cell empty, or list it in missing=";
+        match (role, self.uniform()) {
+            (Some(Role::Verbatim), _) => Ok(Type::Text),
+            (Some(Role::Text) | None, _) if is_id_name(self.name) => self.id(),
+            (Some(Role::Text), _) => Ok(Type::Text),
+            (Some(Role::Category), Some(Type::Boolean)) => Ok(Type::Boolean),
+            (Some(Role::Category), _) => {
+                let versions = kinds & PADDED != 0 && kinds & FRACTION != 0;
+                let text = others > 0 || numbers == 0 || kinds & (CODE | REAL) != 0 || versions;
+                if text { Ok(Type::Text) } else { self.number() }
+            }
+            (_, Some(found)) => Ok(found),
+            (Some(Role::Time), _) if numbers + others > 0 => Err(self.error(
+                !(INSTANT | ABSENT),
+                &format!("which is not an ISO date or time such as 2024-03-01 12:30; {fix}"),
+            )),
+            (Some(_), _) if others > 0 => {
+                Err(self.error(self.stray(), &format!("which is not a number; {fix}")))
+            }
+            (Some(_), _) => self.number(),
+            (None, _) if others == 0 && kinds & CODE == 0 && kinds != ABSENT => self.number(),
+            (None, _) => self.text(warnings),
         }
-        if id || matches!(role, Some(Role::Text | Role::Category)) {
-            let whole = only(INTEGER | WHOLE) && (id || role == Some(Role::Category));
-            return Ok(if whole { Type::Id } else { Type::Text });
-        }
-        let uniform = [
+    }
+
+    /// Whether there are values, and all are of these kinds.
+    fn only(&self, allowed: Kinds) -> bool {
+        self.tally.kinds & !ABSENT != 0 && self.tally.kinds & !(ABSENT | allowed) == 0
+    }
+
+    fn uniform(&self) -> Option<Type> {
+        let types = [
             (BOOLEAN, Type::Boolean),
             (DATE, Type::Date),
             (DATE | LOCAL_TIME, Type::Datetime),
             (INSTANT, Type::Utc),
             (TIME_OF_DAY, Type::Time),
         ];
-        if let Some(&(_, found)) = uniform.iter().find(|(allowed, _)| only(*allowed)) {
-            return Ok(found);
+        types.into_iter().find(|&(allowed, _)| self.only(allowed)).map(|(_, found)| found)
+    }
+
+    /// The kinds that don't belong among this column's numbers or dates.
+    fn stray(&self) -> Kinds {
+        let Tally { numbers, words, .. } = *self.tally;
+        if numbers == 0 && words > 0 {
+            WORD | MIXED
+        } else {
+            WORD | MIXED | BOOLEAN | TIME_OF_DAY | INSTANT
         }
-        let stray = if numbers == 0 && kinds & (WORD | MIXED) != 0 { 0 } else { INSTANT };
-        let stray = stray | WORD | MIXED | BOOLEAN | TIME_OF_DAY;
-        if role == Some(Role::Number) {
-            let remedy = "which is not a number or an ISO date; correct it, or leave the cell \
-                          empty, or list it in missing=";
-            return if others > 0 { Err(self.error(stray, remedy)) } else { self.number() };
-        }
-        let coded = kinds & (CODE | MIXED) != 0;
-        if !coded && others == 0 && (numbers > 0 || self.tally.kinds == 0) {
-            return self.number();
-        }
-        let remedy = format!("correct it, list it in missing=, or pass text=[{name:?}]");
-        if !coded && others > 0 && others * 99 < numbers {
-            return Err(self.error(stray, &format!("among numbers; {remedy}")));
-        }
-        // Whole numbers with a few codes among them are ordinary: postcodes, ISBNs.
-        if others > 0 && others * 9 <= numbers && (!coded || kinds & FRACTION != 0) {
-            let what = format!("so its {numbers} numbers are read as text; {remedy}");
-            warnings.push(self.error(stray, &what).to_string());
-        } else if kinds & UNIT != 0 && !coded {
+    }
+
+    fn id(&self) -> Result<Type> {
+        let Tally { others, kinds, .. } = *self.tally;
+        if others == 0 && kinds & ROUNDED != 0 {
+            let name = self.name;
             let what = format!(
-                "so it is read as text; write amounts without symbols, or pass text=[{name:?}]"
+                "which is how a spreadsheet rounds a long id; export the ids as text, \
+                 or pass text=[{name:?}] or numeric=[{name:?}]"
             );
-            warnings.push(self.error(UNIT, &what).to_string());
+            return Err(self.error(ROUNDED, &what));
         }
+        // 1.005 may be an id in its own right, unless it stands among integers.
+        let points = kinds & INTEGER != 0 && self.separator != "," && kinds & WHOLE == 0;
+        let grouped = SPACED | POINT | EITHER_COMMA | if points { EITHER_POINT | COMMA } else { 0 };
+        let padded = if kinds & WHOLE == 0 { PADDED } else { 0 };
+        Ok(if self.only(INTEGER | WHOLE | grouped | padded) { Type::Id } else { Type::Text })
+    }
+
+    /// Makes sure that a column with words or codes in it is meant to be text.
+    fn text(&self, warnings: &mut Vec<String>) -> Result<Type> {
+        let Tally { numbers, others, words, kinds, .. } = *self.tally;
+        let keep = format!("or pass text=[{:?}]", self.name);
+        let fix = format!("correct it, list it in missing=, {keep}");
+        let coded = kinds & (CODE | MIXED) != 0;
+        if !coded && others > 0 && others * 99 < numbers {
+            return Err(self.error(self.stray(), &format!("among numbers; {fix}")));
+        }
+        if kinds & INSTANT != 0 && numbers == 0 && words > 0 && words * 100 < others {
+            return Err(self.error(self.stray(), &format!("among dates; {fix}")));
+        }
+        // A few codes in capitals among whole numbers are ordinary: postcodes, ISBNs.
+        let prose = self.tally.example(MIXED).is_some_and(|e| e.cell.contains(char::is_lowercase));
+        let doubt = if others > 0
+            && others * 9 <= numbers
+            && (!coded || prose || kinds & FRACTION != 0)
+        {
+            Some((self.stray(), format!("so its {numbers} numbers are read as text; {fix}")))
+        } else if kinds & UNIT != 0 && !coded {
+            Some((UNIT, format!("so it is read as text; write amounts without symbols, {keep}")))
+        } else if kinds & LOCAL_DATE != 0 && !coded {
+            Some((LOCAL_DATE, format!("so it is read as text; write dates as 2024-03-01, {keep}")))
+        } else {
+            None
+        };
+        warnings.extend(doubt.map(|(kinds, what)| self.error(kinds, &what).to_string()));
         Ok(Type::Text)
     }
 

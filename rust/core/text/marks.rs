@@ -1,6 +1,7 @@
 //! Finds the next of a few bytes, looking at 64 bytes at a time.
 
 /// The positions in a text of any of `N` bytes. It is fastest when asked in rising order.
+#[derive(Clone, Copy)]
 pub(super) struct Marks<'a, const N: usize> {
     text: &'a [u8],
     wanted: [u8; N],
@@ -21,20 +22,16 @@ impl<'a, const N: usize> Marks<'a, N> {
         if skip < 64 && self.mask >> skip != 0 {
             return from + (self.mask >> skip).trailing_zeros() as usize;
         }
-        self.search(from)
+        (self.base, self.mask) = search(self.text, self.wanted, from);
+        self.text.len().min(self.base + self.mask.trailing_zeros() as usize)
     }
+}
 
-    #[inline(never)]
-    fn search(&mut self, mut from: usize) -> usize {
-        while from < self.text.len() {
-            (self.base, self.mask) = (from, window(&self.text[from..], self.wanted));
-            if self.mask != 0 {
-                return from + self.mask.trailing_zeros() as usize;
-            }
-            from += 64;
-        }
-        self.text.len()
-    }
+/// The start and mask of the first window from `from` on that has a mark.
+#[inline(never)]
+fn search<const N: usize>(text: &[u8], wanted: [u8; N], from: usize) -> (usize, u64) {
+    let mut windows = (from..text.len()).step_by(64).map(|i| (i, window(&text[i..], wanted)));
+    windows.find(|&(_, mask)| mask != 0).unwrap_or((text.len(), 0))
 }
 
 #[inline(always)]

@@ -9,10 +9,13 @@ mod cell;
 mod decide;
 mod marks;
 mod moment;
+#[cfg(test)]
+mod mutations;
 mod names;
 mod number;
 mod parse;
 mod records;
+mod short;
 mod sparse;
 mod survey;
 

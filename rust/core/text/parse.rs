@@ -2,7 +2,8 @@
 
 use super::cell::{boolean, is_absent};
 use super::moment::{DAY, Moment};
-use super::records::{Dialect, Records};
+use super::records::{Cell, Dialect, Records};
+use super::short::{Short, load};
 use super::survey::wrong_width;
 use super::{Block, Type, count_lines, excerpt, number};
 use crate::Result;
@@ -55,25 +56,12 @@ pub fn parse_table(
                 column.push_missing(rows);
                 continue;
             };
-            if let Values::Text { views, long } = &mut column.values {
-                if kind == Type::Text {
-                    views.push(view(&cell.text(dialect), text, long));
-                    continue;
-                }
-                if !is_absent(cell.bytes.trim_ascii()) {
-                    let id = cell.bytes.strip_suffix(b".0").unwrap_or(cell.bytes);
-                    views.push(view(id, text, long));
-                    continue;
-                }
-            }
-            let cell = cell.bytes.trim_ascii();
-            if column.push_value(cell, kind).is_none() {
-                if !is_absent(cell) {
-                    let (name, cell) = (&names[number], excerpt(cell));
-                    let message = format!("column {name:?} has {cell}; did the file change?");
-                    return Err(block.error(records.line, message));
-                }
-                column.push_missing(rows);
+            if column.push_plain(cell, kind, text).is_none()
+                && column.push_any(cell, kind, dialect, rows).is_none()
+            {
+                let (name, cell) = (&names[number], excerpt(cell.bytes));
+                let message = format!("column {name:?} has {cell}; did the file change?");
+                return Err(block.error(records.line, message));
             }
         }
         rows += 1;
@@ -100,14 +88,42 @@ impl Parsed {
         }
     }
 
-    #[inline]
-    fn push_value(&mut self, cell: &[u8], kind: Type) -> Option<()> {
-        match &mut self.values {
-            Values::Text { .. } => return None,
-            Values::Floats(values) => {
-                let decimal = if kind == Type::Float { b'.' } else { b',' };
-                values.push(number::float(cell, decimal).filter(|value| !value.is_nan())?);
+    /// Adds a cell of `text` if it is of the commonest sort.
+    #[inline(always)]
+    fn push_plain(&mut self, cell: &Cell<'_>, kind: Type, text: &[u8]) -> Option<()> {
+        let short = |decimal| Short::read(cell.bytes, text, decimal);
+        match (&mut self.values, kind) {
+            (Values::Text { views, long }, Type::Text) if !cell.escaped => {
+                views.push(view(cell.bytes, text, long));
             }
+            (Values::Text { views, long }, Type::Id) if short(b'.')?.fraction == 0 => {
+                views.push(view(cell.bytes, text, long));
+            }
+            (Values::Integers(values), Type::Integer) => values.push(short(b'.')?.integer()?),
+            (Values::Floats(values), _) => values.push(short(kind.decimal())?.float()),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// `None` if the cell isn't of the column's type.
+    #[inline(never)]
+    fn push_any(&mut self, cell: &Cell<'_>, kind: Type, dialect: &Dialect, row: u32) -> Option<()> {
+        let (written, cell) = (cell.text(dialect), cell.bytes.trim_ascii());
+        match &mut self.values {
+            Values::Text { views, long } if kind == Type::Text => {
+                views.push(view(&written, &[], long));
+            }
+            _ if is_absent(cell) => self.push_missing(row),
+            Values::Text { views, long } => {
+                let mut id = cell.strip_suffix(b".0").unwrap_or(cell).to_vec();
+                id.retain(|byte| byte.is_ascii_digit() || matches!(byte, b'+' | b'-'));
+                if cell.starts_with("\u{2212}".as_bytes()) {
+                    id.insert(0, b'-');
+                }
+                views.push(view(&id, &[], long));
+            }
+            Values::Floats(values) => values.push(number::float(cell, kind.decimal())?),
             Values::Integers(values) => values.push(match kind {
                 Type::Integer if cell.last()?.is_ascii_digit() => number::integer(cell)?,
                 Type::Integer => return None,
@@ -141,8 +157,7 @@ fn view(cell: &[u8], text: &[u8], long: &mut Vec<u8>) -> u128 {
         return length | u128::from(prefix) << 32 | offset << 96;
     };
     // Loading 16 bytes and masking them is faster than a copy of varying length.
-    let offset = cell.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
-    let bytes = text.get(offset..).and_then(<[u8]>::first_chunk).copied().unwrap_or_else(|| {
+    let bytes = load(cell, text).copied().unwrap_or_else(|| {
         let mut bytes = [0; 16];
         bytes[..cell.len()].copy_from_slice(cell);
         bytes

@@ -35,7 +35,7 @@ impl Dialect {
 #[derive(Clone, Copy)]
 pub(super) struct Cell<'a> {
     pub(super) bytes: &'a [u8],
-    escaped: bool,
+    pub(super) escaped: bool,
 }
 
 impl<'a> Cell<'a> {
@@ -127,34 +127,49 @@ impl<'a> Records<'a> {
     /// Fills `cells`, and returns where the record ends.
     #[inline(always)]
     fn split(&mut self) -> Result<usize, Fault> {
-        let text = self.text;
-        let single = match self.dialect.separator.as_bytes() {
-            &[byte] => Some(byte),
-            _ => None,
-        };
-        let quote = self.dialect.quote.unwrap_or(b' ');
         let mut start = self.at;
-        while self.cells.len() < MAX_COLUMNS {
-            // Nearly every cell has no padding and no quote, and ends at the next mark.
-            let end = self.ends.next(start);
-            let bytes = &text[start..end];
-            let plain = bytes.first().is_none_or(|&first| first > b' ' && first != quote)
-                && bytes.last().is_none_or(|&last| last > b' ');
-            if plain && single.is_some() {
-                self.cells.push(Cell { bytes, escaped: false });
-                if text.get(end).copied() != single {
-                    return Ok(end);
-                }
-                start = end + 1;
-            } else {
-                let end = self.any_cell(start)?;
-                match self.after_separator(end) {
-                    Some(next) => start = next,
-                    None => return Ok(self.skip_padding(end)),
-                }
+        loop {
+            if let &[separator] = self.dialect.separator.as_bytes()
+                && let Some(end) = self.plain_cells(&mut start, separator)
+            {
+                return Ok(end);
+            }
+            if self.cells.len() >= MAX_COLUMNS {
+                return Err(Fault::TooWide);
+            }
+            let end = self.any_cell(start)?;
+            match self.after_separator(end) {
+                Some(next) => start = next,
+                None => return Ok(self.skip_padding(end)),
             }
         }
-        Err(Fault::TooWide)
+    }
+
+    /// Adds cells for as long as they have no padding and no quote, as nearly all have none.
+    /// Returns the record's end if it gets there, and else leaves `next` at the cell that stopped it.
+    #[inline(always)]
+    fn plain_cells(&mut self, next: &mut usize, separator: u8) -> Option<usize> {
+        let (text, quote) = (self.text, self.dialect.quote.unwrap_or(b' '));
+        // As locals, these stay in registers.
+        let (mut ends, mut cells, mut start) = (self.ends, std::mem::take(&mut self.cells), *next);
+        let mut record_end = None;
+        while cells.len() < MAX_COLUMNS {
+            let end = ends.next(start);
+            let bytes = &text[start..end];
+            if let (Some(&first), Some(&last)) = (bytes.first(), bytes.last())
+                && (first <= b' ' || first == quote || last <= b' ')
+            {
+                break;
+            }
+            cells.push(Cell { bytes, escaped: false });
+            if text.get(end) != Some(&separator) {
+                record_end = Some(end);
+                break;
+            }
+            start = end + 1;
+        }
+        (self.ends, self.cells, *next) = (ends, cells, start);
+        record_end
     }
 
     /// Adds the cell at `start`, and returns the position of the separator or line end after it.

@@ -1,6 +1,6 @@
 //! The first pass over a table: checks every record, and tallies what each column holds.
 
-use super::cell::{ABSENT, CODE, INTEGER, Kinds, MIXED, NUMBER, WORD, classify};
+use super::cell::{ABSENT, CODE, Kinds, MIXED, NUMBER, WORD, classify_within};
 use super::records::{Dialect, Records};
 use super::{Block, excerpt};
 use crate::{Error, Result};
@@ -21,7 +21,9 @@ pub(super) struct Tally {
     pub(super) numbers: u64,
     /// Cells that are neither numbers nor missing.
     pub(super) others: u64,
-    /// The first cell of each kind but the plain integer, in the file's order.
+    /// Those of the others that are no dates, times or booleans either.
+    pub(super) words: u64,
+    /// The first cell of each kind, in the file's order.
     examples: Vec<Example>,
     /// The column is text whatever else it holds.
     settled: bool,
@@ -47,21 +49,26 @@ impl Tally {
         self.examples.iter().find(|example| example.kinds & kinds != 0)
     }
 
-    #[inline]
-    fn add(&mut self, cell: &[u8], part: usize, line: u64) {
-        let kinds = classify(cell);
-        if kinds & !(self.kinds | INTEGER) != 0 {
-            self.examples.push(Example { kinds, part, line, cell: excerpt(cell) });
-        }
+    #[cold]
+    fn add_kinds(&mut self, kinds: Kinds, cell: &[u8], part: usize, line: u64) {
+        self.examples.push(Example { kinds, part, line, cell: excerpt(cell) });
         self.kinds |= kinds;
+    }
+
+    #[inline(always)]
+    fn add(&mut self, kinds: Kinds, cell: &[u8], part: usize, line: u64) {
+        if kinds & !self.kinds != 0 {
+            self.add_kinds(kinds, cell, part, line);
+        }
         if kinds & NUMBER != 0 {
             self.numbers += 1;
         } else if kinds != ABSENT {
             self.others += 1;
+            self.words += u64::from(kinds & (MIXED | WORD) != 0);
             // Counts can't make such a column numeric. A few are kept to judge warnings by.
             self.settled = self.kinds & (MIXED | CODE) != 0
                 && self.kinds & (MIXED | WORD) != 0
-                && self.others > 32 + self.numbers;
+                && self.words > 32 + self.numbers + self.others / 2;
         }
     }
 }
@@ -104,7 +111,8 @@ impl Survey {
             }
             for (tally, cell) in survey.columns.iter_mut().zip(cells) {
                 if !tally.settled && !dialect.is_missing(cell.bytes) {
-                    tally.add(cell.bytes, part, records.line);
+                    let kinds = classify_within(cell.bytes, block.text.as_bytes());
+                    tally.add(kinds, cell.bytes, part, records.line);
                 }
             }
         }
@@ -119,6 +127,7 @@ impl Survey {
             tally.kinds |= more.kinds;
             tally.numbers += more.numbers;
             tally.others += more.others;
+            tally.words += more.words;
         }
         self.rows += later.rows;
         self.trailing =
