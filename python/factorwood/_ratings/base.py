@@ -64,7 +64,7 @@ class RatingModel(Regressor):
             pair, others = choose_columns(source, X, self.user, self.item)
             encoding = {"categorical": pair, "ignore": others, "drop_row_ids": False}
             builder = _core.Builder(False, to_json(encoding))
-            dataset = _build(builder, source, pair, pair, True, run)
+            dataset = _build(builder, source, None, pair, True, run)
             if isinstance(eval_set, tuple | list) and len(eval_set) in (2, 3):
                 eval_set = (*unpack(*eval_set[:2]), *eval_set[2:])
             if eval_set is not None:
