@@ -1,0 +1,149 @@
+"""The commands' arguments and help. Each imports what it needs when it runs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from .. import __version__
+from .._registry import KINDS
+
+_file = click.argument("file")
+_data = click.argument("data")
+_out = click.option("--out", required=True, metavar="FILE", help="The model file to write.")
+_read = click.option(
+    "--read",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Override how DATA is read: separator, header, encoding, decimal and so on. Repeatable.",
+)
+_target = click.option(
+    "--target", metavar="COLUMN", help="The target's column, if it is not named as in training."
+)
+_weight = click.option("--weight", metavar="COLUMN", help="A column of row weights.")
+
+
+class _Group(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="factorwood %(version)s")
+def group() -> None:
+    """Factorization machines, rating models and deep forests for CPUs.
+
+    DATA is a CSV, TSV, Parquet, libsvm or libffm file, a quoted glob of parts, or - for standard
+    input. FILE is a model file.
+    """
+
+
+@group.command()
+def demo() -> None:
+    """Train and compare models on generated data."""
+    from .._demo import run
+
+    run()
+
+
+@group.command(epilog=f"MODEL is one of: {', '.join(KINDS)}.")
+@click.argument("model", metavar="MODEL", type=click.Choice(list(KINDS)))
+@_data
+@click.option(
+    "--target", metavar="COLUMN", help="The column to predict. libsvm and libffm have their own."
+)
+@_out
+@click.option("--valid", metavar="DATA", help="Rows to stop early by, and to report scores on.")
+@click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="By default it is read from the target.",
+)
+@_weight
+@click.option("--resumable", is_flag=True, help="Keep what `update` needs in the model file.")
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A parameter of the Python estimator, such as rank=32 or ignore=a,b. Repeatable.",
+)
+@_read
+@click.argument("more_settings", nargs=-1, metavar="")
+def fit(settings: tuple[str, ...], more_settings: tuple[str, ...], **arguments: Any) -> None:
+    """Train a model on DATA and save it."""
+    if more_settings and not (settings and all("=" in more for more in more_settings)):
+        raise click.UsageError(
+            f"unexpected argument {more_settings[0]!r}; a glob of parts must be in quotes"
+        )
+    from .train import fit
+
+    fit(settings=settings + more_settings, **arguments)
+
+
+@group.command()
+@_file
+@_data
+@_out
+@_target
+@_weight
+@_read
+def update(**arguments: Any) -> None:
+    """Go on training a resumable model, in one pass over DATA."""
+    from .train import update
+
+    update(**arguments)
+
+
+@group.command()
+@_file
+@_data
+@click.option("--out", metavar="CSV", help="Where to write. Default: standard output.")
+@click.option(
+    "--keep", multiple=True, metavar="COLUMN...", help="Columns of DATA to copy to the output."
+)
+@_read
+@click.argument("more_kept", nargs=-1, metavar="")
+def predict(keep: tuple[str, ...], more_kept: tuple[str, ...], **arguments: Any) -> None:
+    """Write a prediction for each row of DATA, as CSV."""
+    if more_kept and not keep:
+        raise click.UsageError(
+            f"unexpected argument {more_kept[0]!r}; a glob of parts must be in quotes"
+        )
+    from .score import predict
+
+    predict(keep=list(dict.fromkeys(keep + more_kept)), **arguments)
+
+
+@group.command()
+@_file
+@_data
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@_target
+@_read
+def evaluate(**arguments: Any) -> None:
+    """Measure a model on DATA, which holds the target."""
+    from .evaluate import evaluate
+
+    evaluate(**arguments)
+
+
+@group.command()
+@_file
+@click.argument("users", nargs=-1, required=True, metavar="USER...")
+@click.option("-n", default=10, type=click.IntRange(1), show_default=True, help="Items per user.")
+def recommend(**arguments: Any) -> None:
+    """List the best unseen items for each user, as CSV."""
+    from .score import recommend
+
+    recommend(**arguments)
+
+
+@group.command()
+@_file
+def inspect(file: str) -> None:
+    """Show a model's kind, parameters and columns."""
+    from .describe import inspect
+
+    inspect(file)

@@ -1,0 +1,124 @@
+"""``evaluate``."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import click
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn import metrics
+
+from .._base import Estimator, Scores
+from .._files import DataFile
+from .._inputs.columns import label_key
+from .._saving import load
+from .inputs import open_labelled
+
+# The text report lists this many of the columns that have unseen values.
+SHOWN_COLUMNS = 10
+
+
+def evaluate(file: str, data: str, as_json: bool, target: str | None, read: Sequence[str]) -> None:
+    estimator = load(file)
+    report = measure(estimator, *open_labelled(estimator, data, read, target))
+    if as_json:
+        click.echo(json.dumps(report))
+    else:
+        show(report)
+
+
+def measure(estimator: Estimator, file: DataFile, target: str) -> dict[str, Any]:
+    """A figure that is undefined on these rows is ``None``."""
+    model = estimator._fitted
+    parts = list(estimator._scored(file, target, labelled=True))
+    scores = np.concatenate([part.scores for part in parts])
+    observed = pl.concat([pl.Series(part.y) for part in parts])
+    if observed.dtype.is_float():
+        observed = observed.set(~observed.is_finite().fill_null(False), None)
+    if observed.has_nulls():
+        place = file.locate(observed.is_null().arg_max() or 0)
+        raise ValueError(f"{place}: the target {target!r} is missing or not finite")
+    if model.classes is None:
+        figures = _regression(scores[:, 0], observed.cast(pl.Float64).to_numpy())
+    else:
+        labels = [label_key(label) for label in model.classes]
+        figures = _classification(scores, _class_numbers(observed, labels, file), labels)
+    names = ["features"] if model.is_sparse else [name for name, _, _ in model.fields()]
+    counts = np.sum([part.unseen for part in parts], axis=0).tolist()
+    unseen = {name: new / seen for name, (new, seen) in zip(names, counts, strict=False) if seen}
+    return {"rows": len(scores), **figures, "unseen": unseen}
+
+
+def _regression(predicted: Scores, observed: Scores) -> dict[str, Any]:
+    varies = observed.min() < observed.max()
+    return {
+        "rmse": float(metrics.root_mean_squared_error(observed, predicted)),
+        "mae": float(metrics.mean_absolute_error(observed, predicted)),
+        "r2": float(metrics.r2_score(observed, predicted)) if varies else None,
+        "mean_prediction": float(predicted.mean()),
+        "observed_mean": float(observed.mean()),
+    }
+
+
+def _class_numbers(observed: pl.Series, labels: list[str], file: DataFile) -> NDArray[np.int64]:
+    numbers = {label: number for number, label in enumerate(labels)}
+    values = observed.unique(maintain_order=True)
+    for value in values:
+        if label_key(value) not in numbers:
+            known = ", ".join(map(repr, labels[:10])) + ", ..." * (len(labels) > 10)
+            raise ValueError(
+                f"{file.locate((observed == value).arg_max() or 0)}: the target is "
+                f"{label_key(value)!r}, and the model's classes are {known}"
+            )
+    found = observed.replace_strict(values, [numbers[label_key(value)] for value in values])
+    return found.cast(pl.Int64).to_numpy()
+
+
+def _classification(scores: Scores, truth: NDArray[np.int64], labels: list[str]) -> dict[str, Any]:
+    """With more than two classes, the AUC is the mean over classes of each against the rest."""
+    classes = np.arange(len(labels))
+    shares, means = np.bincount(truth, minlength=len(labels)) / len(truth), scores.mean(axis=0)
+    judged = [k for k in (classes[1:] if len(labels) == 2 else classes) if 0 < shares[k] < 1]
+    aucs = [metrics.roc_auc_score(truth == k, scores[:, k]) for k in judged]
+    chosen = scores[np.arange(len(truth)), truth]
+
+    def by_class(values: Scores) -> Any:
+        named = dict(zip(labels, values.tolist(), strict=True))
+        return named[labels[1]] if len(labels) == 2 else named
+
+    return {
+        "auc": float(np.mean(aucs)) if aucs else None,
+        "log_loss": float(-np.log(chosen.clip(math.ulp(1.0), 1)).mean()),
+        "accuracy": float(metrics.accuracy_score(truth, scores.argmax(axis=1))),
+        "mean_prediction": by_class(means),
+        "observed_mean": by_class(shares),
+    }
+
+
+def show(report: dict[str, Any]) -> None:
+    def line(name: str, text: str) -> None:
+        click.echo(f"{name:<16} {text}")
+
+    figures = dict(report)
+    line("rows", f"{figures.pop('rows'):,}")
+    unseen, observed = figures.pop("unseen"), figures.pop("observed_mean")
+    predicted = figures.pop("mean_prediction")
+    for name, value in figures.items():
+        line(name, "undefined" if value is None else f"{value:.6g}")
+    if isinstance(predicted, dict):
+        for label, mean in predicted.items():
+            line("mean prediction", f"{mean:.4f} (observed {observed[label]:.4f}) for {label!r}")
+    else:
+        line("mean prediction", f"{predicted:.6g} (observed {observed:.6g})")
+    worst = sorted(filter(unseen.get, unseen), key=unseen.get, reverse=True)
+    for name in worst[:SHOWN_COLUMNS]:
+        line("unseen", f"{unseen[name]:.2%} of {name!r}")
+    if len(worst) > SHOWN_COLUMNS:
+        line("unseen", f"less in {len(worst) - SHOWN_COLUMNS} more columns; --json lists all")
+    elif unseen and not worst:
+        line("unseen", "none")

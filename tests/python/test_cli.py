@@ -1,0 +1,251 @@
+"""The command line."""
+
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import factorwood as fw
+import numpy as np
+import polars as pl
+import pytest
+from factorwood._cli import main
+from factorwood._registry import KINDS
+from sklearn import metrics
+
+FIT = "fit fm clicks.csv --target label --out m.fw --set rank=4 max_epochs=3 random_state=0"
+
+
+@pytest.fixture
+def run(capfd, tmp_path, monkeypatch):
+    """Runs a command in a folder with clicks.csv and stars.csv, and gives its standard output."""
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    user, item, price = rng.integers(9, size=300), rng.integers(40, size=300), rng.random(300)
+    pairs = pl.DataFrame({"user": [f"{n:03}" for n in user], "item": item})
+    pairs.with_columns(rating=1 + (user + item) % 5).write_csv("stars.csv")
+    clicks = pairs.with_columns(price=price, label=(price + user / 9 > 1).astype(int))
+    clicks.write_csv("clicks.csv", float_precision=2)
+
+    def run(command, *more, status=0):
+        with pytest.raises(SystemExit) as ended:
+            main([*command.split(), *map(str, more)])
+        out, run.stderr = capfd.readouterr()
+        assert ended.value.code == status, run.stderr
+        return out
+
+    return run
+
+
+def rows_of(text):
+    return list(csv.reader(io.StringIO(text)))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_model(run, kind):
+    data, target = ("clicks.csv", "label") if KINDS[kind][0] else ("stars.csv", "rating")
+    few = "--set n_estimators=5" if "forest" in kind else ""
+    printed = run(f"fit {kind} {data} --target {target} --out m.fw --valid {data} {few}")
+    assert printed.startswith("task: classification" if KINDS[kind][0] else "task: regression")
+    assert "mean prediction" in printed
+    found = pl.read_csv(io.StringIO(run(f"predict m.fw {data}")))
+    assert np.array_equal(found["prediction"], fw.load("m.fw").predict(data))
+    assert json.loads(run(f"evaluate m.fw {data} --json"))["rows"] == 300
+    described = run("inspect m.fw")
+    assert f"{kind} (" in described
+    assert "category (9 values)" in described
+
+
+def test_fit_gives_the_model_that_python_does(run):
+    run(FIT, "ignore=item", "--weight", "price")
+    model = fw.FMClassifier(rank=4, max_epochs=3, random_state=0, ignore=["item"])
+    model.fit("clicks.csv", "label", sample_weight="price").save("python.fw")
+    assert Path("m.fw").read_bytes() == Path("python.fw").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "task"),
+    [
+        ("y", ["no", "yes"], "classification"),
+        ("y", [-1, 1], "classification"),
+        ("y", range(10), "classification"),
+        ("label", range(26), "classification"),
+        ("rating", range(1, 6), "regression"),
+        ("y", [0.5, 1.5], "regression"),
+        ("y", range(0, 6000, 1000), "regression"),
+    ],
+)
+def test_the_task_is_read_from_the_target(run, name, values, task):
+    pl.DataFrame({name: list(values) * 5}).with_row_index("x").write_csv("t.csv")
+    assert run(f"fit fm t.csv --target {name} --out m.fw").startswith(f"task: {task} (")
+    assert hasattr(fw.load("m.fw"), "classes_") == (task == "classification")
+
+
+def test_the_task_can_be_given(run):
+    run("fit fm stars.csv --target rating --out m.fw --task classification")
+    assert fw.load("m.fw").classes_.tolist() == [1, 2, 3, 4, 5]
+
+
+def test_predict_keeps_columns_as_written_across_blocks(run, monkeypatch):
+    run(FIT)
+    monkeypatch.setattr("factorwood._files.table.BLOCK_BYTES", 100)
+    assert run("predict m.fw clicks.csv --out p.csv --keep price user") == ""
+    header, *rows = rows_of(Path("p.csv").read_text())
+    assert header == ["price", "user", "prediction", "proba_0", "proba_1"]
+    written = rows_of(Path("clicks.csv").read_text())[1:]
+    assert [row[:2] for row in rows] == [[row[2], row[0]] for row in written]
+    expected = fw.load("m.fw").predict_proba("clicks.csv")
+    assert np.array_equal(np.array(rows, float)[:, 3:], expected)
+
+
+def test_predict_reads_by_the_stored_schema(run):
+    run(FIT)
+    Path("one.csv").write_text("price;extra;item;user\n0,5;x;7.0;007\n")
+    known = pl.DataFrame({"user": ["007"], "item": [7], "price": [0.5]})
+    found = float(rows_of(run("predict m.fw one.csv"))[1][2])
+    assert found == fw.load("m.fw").predict_proba(known)[0, 1]
+
+
+def test_ids_stay_text_in_a_spreadsheet(run):
+    ids = ["=A1", "+cmd", "-x", "@sum", "-5", "+1.5e3", "a=b"]
+    safe = ["'=A1", "'+cmd", "'-x", "'@sum", "-5", "+1.5e3", "a=b"]
+    frame = pl.DataFrame({"user": ["=me"] + ["you"] * 7, "=item": ["seen", *ids], "y": range(8)})
+    frame.write_csv("t.csv")
+    run("fit rsvd t.csv --target y --out m.fw")
+    kept = [row[0] for row in rows_of(run("predict m.fw t.csv --keep =item"))]
+    assert kept == ["'=item", "seen", *safe]
+    header, *rows = rows_of(run("recommend m.fw =me -n 20"))
+    assert header == ["user", "item", "score", "rank"]
+    assert {(row[0], row[1]) for row in rows} == {("'=me", item) for item in safe}
+
+
+def test_evaluate_agrees_with_scikit_learn(run):
+    run(FIT)
+    frame = fw.read("clicks.csv").with_columns(pl.col("user").replace("003", "new"))
+    frame.write_csv("new.csv")
+    y, p = frame["label"].to_numpy(), fw.load("m.fw").predict_proba(frame)[:, 1]
+    report = json.loads(run("evaluate m.fw new.csv --json"))
+    assert report.pop("unseen") == {"user": (frame["user"] == "new").mean(), "item": 0}
+    assert report == pytest.approx(
+        {
+            "rows": 300,
+            "auc": metrics.roc_auc_score(y, p),
+            "log_loss": metrics.log_loss(y, p),
+            "accuracy": metrics.accuracy_score(y, p > 0.5),
+            "mean_prediction": p.mean(),
+            "observed_mean": y.mean(),
+        }
+    )
+    frame.filter(label=1).write_csv("ones.csv")
+    assert json.loads(run("evaluate m.fw ones.csv --json"))["auc"] is None
+
+    run("fit rsvd stars.csv --target rating --out r.fw")
+    y, p = fw.read("stars.csv")["rating"], fw.load("r.fw").predict("stars.csv")
+    report = json.loads(run("evaluate r.fw stars.csv --json"))
+    expected = metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score
+    assert [report[key] for key in ("rmse", "mae", "r2")] == [f(y, p) for f in expected]
+
+
+def test_update_is_partial_fit(run):
+    run(FIT, "--resumable")
+    expected = fw.load("m.fw").partial_fit("clicks.csv", "label").predict_proba("clicks.csv")
+    run("update m.fw clicks.csv --out m.fw")
+    assert np.array_equal(fw.load("m.fw").predict_proba("clicks.csv"), expected)
+
+
+def test_libsvm_needs_no_target(run):
+    Path("a.svm").write_text("+1 1:1 5:2\n-1 2:1 5:1\n" * 30)
+    Path("b.svm").write_text("+1 1:1 9:1\n-1 2:1 5:1\n")
+    run("fit fm a.svm --out m.fw")
+    assert [row[0] for row in rows_of(run("predict m.fw b.svm"))] == ["prediction", "1", "-1"]
+    assert json.loads(run("evaluate m.fw b.svm --json"))["unseen"] == {"features": 0.25}
+
+
+def test_reading_options_and_scanners(run):
+    Path("t.csv").write_text("1~2~3~4~0\n4~3~2~1~1\n" * 30)
+    scanner = "scanner=CRFScanner(shape=(4,),window=2,n_centres=2)"
+    command = "fit deep-forest t.csv --target column_5 --out m.fw --read separator=~"
+    run(command, "--set", "n_estimators=3", scanner)
+    assert fw.load("m.fw").scanner.n_centres == 2
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("fit svm clicks.csv --out o", 2, "'svm' is not one of 'fm'"),
+        ("fit fm clicks.csv stars.csv --out o", 2, "must be in quotes"),
+        ("fit fm clicks.csv --out o", 1, "--target must name"),
+        ("fit fm clicks.csv --target lable --out o", 1, "nearest names are 'label'"),
+        ("fit fm absent.csv --target label --out o", 1, "absent.csv: No such file"),
+        ("fit fm . --target label --out o", 1, "Is a directory"),
+        ("fit fm m.fw --target label --out o", 1, "m.fw"),
+        ("fit fm clicks.csv --target label --out absent/o", 1, "No such directory"),
+        ("fit fm clicks.csv --target label --out clicks.csv", 1, "would replace clicks.csv"),
+        ("fit fm clicks.csv --target label --out o --set rnak=3", 1, "did you mean rank?"),
+        ("fit fm clicks.csv --target label --out o --set rank=many", 1, "rank"),
+        ("fit fm clicks.csv --target label --out o --set rank", 1, "NAME=VALUE"),
+        ("fit fm clicks.csv --target label --out o --read sep=;", 1, "takes no 'sep'"),
+        ("fit forest clicks.csv --target label --out o --resumable", 1, "can't be updated"),
+        ("fit mrmf clicks.csv --target label --out o", 1, "--set user= and --set item="),
+        ("update m.fw clicks.csv --out o", 1, "--resumable"),
+        ("predict clicks.csv m.fw", 1, "not a factorwood model file"),
+        ("predict m.fw stars.csv --out o", 1, "no column 'price'"),
+        ("predict m.fw clicks.csv --keep usr", 1, "nearest names are 'user'"),
+        ("predict m.fw bad.csv --out o", 1, 'line 3, column "price": found infinity'),
+        ("evaluate m.fw odd.csv", 1, "line 2: the target is '7'"),
+        ("recommend m.fw 007", 1, "only pmf"),
+    ],
+)
+def test_a_mistake_gets_one_line(run, command, status, message):
+    run(FIT)
+    Path("bad.csv").write_text("user,item,price\n001,1,2\n001,1,inf\n")
+    Path("odd.csv").write_text("user,item,price,label\n001,1,2,7\n")
+    before = sorted(os.listdir())
+    run(command, status=status)
+    assert run.stderr.startswith("error: ")
+    assert run.stderr.count("\n") == 1
+    assert message in run.stderr
+    assert sorted(os.listdir()) == before
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "factorwood", "fit", "--help"]
+    ended = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--target" in ended.stdout
+    assert not any(name in ended.stderr for name in ("numpy", "polars", "sklearn"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="reads /dev/stdin")
+def test_in_a_pipeline_whose_reader_stops_early(run):
+    run(FIT)
+    command = [sys.executable, "-m", "factorwood", "predict", "m.fw", "-"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as process:
+        process.stdin.write(b"user,item,price\n" + b"001,1,0.5\n" * 150_000)
+        process.stdin.close()
+        assert process.stdout.readline() == b"prediction,proba_0,proba_1\n"
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "target", "task"),
+    [
+        ("rsvd", "ml1m_ratings_head5000.dat", "column_3", "regression"),
+        ("rsvd", "book-ratings-quoted.csv", "column_3", "regression"),
+        ("forest", "adult_head2000.test", "column_15", "classification"),
+        ("fm", "criteo_head1000.tsv", "column_1", "classification"),
+        ("forest", "yeast_head300.data", "column_10", "classification"),
+        ("fm", "agaricus.libsvm", None, "classification"),
+        ("ffm", "criteo-small.libffm", None, "classification"),
+    ],
+)
+def test_files_as_they_are_published(run, data, kind, name, target, task):
+    path = data / "as-found" / name
+    printed = run(f"fit {kind} --out m.fw", path, *(["--target", target] if target else []))
+    assert printed.startswith(f"task: {task}")
+    report = json.loads(run("evaluate m.fw --json", path))
+    assert report["auc"] > 0.6 if task == "classification" else report["r2"] > 0.1
