@@ -1,0 +1,154 @@
+"""Writes the golden model files, which every later release must open and score alike.
+
+    python tests/python/golden.py
+
+Each example becomes ``tests/golden/NAME.fw``, and ``NAME.json`` with rows and their scores. All are
+trained on synthetic data. A file that exists is never replaced: for a new kind of model, or a new
+way to save one, add an example under a new name.
+"""
+
+import datetime as dt
+import functools
+import json
+import tempfile
+from pathlib import Path
+
+import factorwood as fw
+import numpy as np
+import polars as pl
+import scipy.sparse
+from sklearn.base import is_classifier
+
+FOLDER = Path(__file__).parents[1] / "golden"
+ROWS = 150
+
+
+def table(classes):
+    """Every kind of column, with gaps. The rows to score add unseen categories."""
+    rng = np.random.RandomState(0)
+    town, size = rng.randint(5, size=ROWS), rng.normal(300, 100, ROWS).round(1)
+    signal = town % 3 - 1 + (size - 300) / 100 + rng.normal(0, 0.3, ROWS)
+    frame = pl.DataFrame(
+        {
+            "town": np.array(["Oslo", "Lima", "Köln", "Pune", "Baku"])[town],
+            "shop_id": rng.randint(8, size=ROWS),
+            "size": pl.Series(size).scatter(range(1, ROWS, 9), None),
+            "open": rng.rand(ROWS) < 0.5,
+            "day": [dt.date(2024, 1, 1) + dt.timedelta(int(n)) for n in rng.randint(99, size=ROWS)],
+        }
+    )
+    cuts = np.quantile(signal, np.linspace(0, 1, classes + 1)[1:-1]) if classes else None
+    y = np.array(["low", "mid", "top"])[np.digitize(signal, cuts)] if classes else signal
+    rows = frame.head(8).with_columns(pl.col("day").cast(pl.String)).to_dicts()
+    odd = [{"town": "Nuuk", "shop_id": 99, "size": 1e6}, dict.fromkeys(frame.columns)]
+    return frame, y, rows + [rows[0] | change for change in odd]
+
+
+def tagged_table(classes):
+    frame, y, rows = table(classes)
+    tags = [["new", "big", "far"][: n % 4] for n in range(ROWS)]
+    rows = [row | {"tags": tags[n] + ["odd"] * (n == 5)} for n, row in enumerate(rows)]
+    return frame.with_columns(tags=pl.Series(tags)), y, rows
+
+
+def ratings():
+    rng = np.random.RandomState(0)
+    user, item = rng.randint(12, size=4 * ROWS), rng.randint(10, size=4 * ROWS)
+    stars = (3 + (user % 3 - 1) * (item % 3 - 1) + rng.normal(0, 0.5, len(user))).round().clip(1, 5)
+    frame = pl.DataFrame({"user": [f"u{n}" for n in user], "item": item})
+    odd = [{"user": "new", "item": 3}, {"user": "u1", "item": 99}, {"user": "new", "item": 99}]
+    return frame, stars, frame.head(8).to_dicts() + odd
+
+
+def pictures():
+    rng = np.random.RandomState(0)
+    X, y = rng.rand(ROWS, 36).round(2), rng.randint(2, size=ROWS)
+    X[y == 1, 12:18] += 0.5
+    return X, y, [{f"x{i}": value for i, value in enumerate(row)} for row in X[:6].tolist()]
+
+
+def sparse():
+    X, y, _ = pictures()
+    X = np.where(X > 0.8, X, 0)
+    rows = [{f"x{i}": value for i, value in enumerate(row) if value} for row in X[:6].tolist()]
+    return scipy.sparse.csr_array(X), y, [*rows, {}]
+
+
+FEW = {"rank": 4, "max_epochs": 5}
+NETWORK = {**FEW, "hidden_layers": (8, 4)}
+TREES = {"n_estimators": 4, "max_levels": 2}
+
+# For each name: the estimator and its data. Names that end in -resumable are saved so.
+EXAMPLES = {
+    "fm": lambda: (fw.FMClassifier(**FEW), tagged_table(2)),
+    "fm-classes": lambda: (fw.FMClassifier(**FEW), table(3)),
+    "fm-hashed": lambda: (fw.FMRegressor(**FEW, hash_buckets=4), table(0)),
+    "fm-sparse-resumable": lambda: (fw.FMClassifier(**FEW), sparse()),
+    "ffm-resumable": lambda: (fw.FFMClassifier(**FEW), tagged_table(2)),
+    "wide-deep-resumable": lambda: (fw.WideDeepRegressor(**NETWORK), table(0)),
+    "deepfm": lambda: (fw.DeepFMClassifier(**NETWORK), tagged_table(3)),
+    "deepfm-resumable": lambda: (fw.DeepFMRegressor(**NETWORK), table(0)),
+    "pmf": lambda: (fw.PMF(**FEW), ratings()),
+    "rsvd": lambda: (fw.RSVD(**FEW), ratings()),
+    "accams": lambda: (fw.ACCAMS(), ratings()),
+    "awmf": lambda: (fw.AWMF(**FEW), ratings()),
+    "mrmf": lambda: (fw.MRMF(), ratings()),
+    "forest": lambda: (fw.ForestClassifier(4), table(3)),
+    "forest-sparse": lambda: (fw.ForestRegressor(4, kind="extra"), sparse()),
+    "deep-forest": lambda: (fw.DeepForestClassifier(**TREES), table(3)),
+    "deep-forest-values": lambda: (fw.DeepForestRegressor(**TREES), table(0)),
+    "deep-forest-crf": lambda: (
+        fw.DeepForestClassifier(**TREES, scanner=fw.CRFScanner(shape=(6, 6), n_centres=4)),
+        pictures(),
+    ),
+    "deep-forest-grains": lambda: (
+        fw.DeepForestClassifier(
+            **TREES, scanner=fw.MultiGrainedScanner(shape=(6, 6), n_estimators=2, max_depth=3)
+        ),
+        pictures(),
+    ),
+}
+
+
+def as_input(model, rows):
+    """Rows of JSON values, in the form that the model was trained on."""
+    if hasattr(model, "feature_names_in_"):
+        return pl.DataFrame(rows)
+    return np.array([[row.get(f"x{i}", 0) for i in range(model.n_features_in_)] for row in rows])
+
+
+def score(model, rows):
+    X = as_input(model, rows)
+    return model.predict_proba(X) if is_classifier(model) else model.predict(X)[:, None]
+
+
+def recommended(model):
+    return model.recommend(["u1"], n=3, exclude_seen=False)["item"].to_list()
+
+
+@functools.cache
+def fitted(name):
+    """The bytes of a freshly fitted example, its rows and their scores."""
+    model, (X, y, rows) = EXAMPLES[name]()
+    model.set_params(random_state=0).fit(X, y)
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(Path(folder, name), resumable=name.endswith("-resumable"))
+        return Path(folder, name).read_bytes(), rows, score(model, rows).tolist()
+
+
+def main():
+    FOLDER.mkdir(exist_ok=True)
+    for name in EXAMPLES:
+        path = FOLDER / f"{name}.fw"
+        if not path.exists():
+            content, rows, scores = fitted(name)
+            expected = {"release": fw.__version__, "rows": rows, "scores": scores}
+            path.write_bytes(content)
+            if hasattr(model := fw.load(path), "recommend"):
+                expected["recommended"] = recommended(model)
+            path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
+            print(f"{path.name}: {len(content):,} bytes")
+
+
+if __name__ == "__main__":
+    main()
