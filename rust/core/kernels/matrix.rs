@@ -27,6 +27,12 @@ impl<'a> View<'a> {
         Self { data, rows, columns, row_step: stride, column_step: 1 }
     }
 
+    /// The rows from `first` on, `count` of them.
+    pub(crate) fn band(self, first: usize, count: usize) -> Self {
+        assert!(count > 0 && first + count <= self.rows);
+        Self { data: &self.data[first * self.row_step..], rows: count, ..self }
+    }
+
     /// The same floats, with rows and columns exchanged.
     pub(crate) fn transposed(self) -> Self {
         Self {
@@ -73,7 +79,7 @@ impl Matrix {
     /// Takes another shape, and allocates only to grow. The contents are then arbitrary.
     pub(crate) fn reshape(&mut self, rows: usize, columns: usize) {
         let stride = Self::stride_for(columns);
-        let len = rows.saturating_mul(stride);
+        let len = rows.saturating_mul(stride).saturating_add(LINE);
         if self.data.len() < len {
             self.data.reset(len);
         }
@@ -131,6 +137,15 @@ impl Matrix {
 
     pub(crate) fn row_mut(&mut self, i: usize) -> &mut [f32] {
         &mut self.data[i * self.stride..][..self.columns]
+    }
+
+    /// Row `i` and a cache line more, for a vector that runs past the last column.
+    pub(crate) fn overhanging(&self, i: usize) -> &[f32] {
+        &self.data[i * self.stride..][..self.columns + LINE]
+    }
+
+    pub(crate) fn overhanging_mut(&mut self, i: usize) -> &mut [f32] {
+        &mut self.data[i * self.stride..][..self.columns + LINE]
     }
 
     /// Every row, padding included.

@@ -10,7 +10,7 @@
 use fearless_simd::{Simd, prelude::*};
 
 use super::matrix::{LINE, Matrix, View};
-use super::simd;
+use super::{prefetch, simd};
 
 const TILE_ROWS: usize = 6;
 /// Rows of `a` and steps of the inner dimension in a block that stays in the level 2 cache.
@@ -66,20 +66,41 @@ fn blocks<S: Simd>(simd: S, a: View<'_>, b: &Matrix, out: &mut [f32], stride: us
                 let width = left.div_ceil(left.div_ceil(widest));
                 let column = done * lanes;
                 let columns = (width * lanes).min(b.columns() - column);
-                for row in (first_row..end_row).step_by(TILE_ROWS) {
-                    let rows = TILE_ROWS.min(end_row - row);
+                // Each tile fetches its share of the panel of `b` that comes next.
+                let share = depth.div_ceil((end_row - first_row).div_ceil(TILE_ROWS));
+                let (mut row, mut fetched) = (first_row, 0);
+                while row < end_row {
+                    let rows = match end_row - row {
+                        // Two tiles of 4 rows keep the multipliers busy; one of 2 would not.
+                        7 | 8 => 4,
+                        left => left.min(TILE_ROWS),
+                    };
+                    if end_row - first_row > 2 * TILE_ROWS && left > width {
+                        for k in start + fetched..start + depth.min(fetched + share) {
+                            for line in 0..(widest * lanes).div_ceil(LINE) {
+                                prefetch(b.padded(), k * b.stride() + column + columns + line * LINE);
+                            }
+                        }
+                        fetched += share;
+                    }
                     let add = add || index > 0;
                     let at = Tile { row, rows, column, columns, start, depth, add };
                     let out = &mut out[row * stride + column..];
+                    for r in rows..rows + TILE_ROWS {
+                        prefetch(out, r * stride);
+                    }
                     match (rows, width) {
                         (1, 4) if widest == 4 => tile::<S, 1, 4>(simd, a, b, at, out, stride),
                         (1, 3) if widest == 4 => tile::<S, 1, 3>(simd, a, b, at, out, stride),
                         (1, 2) => tile::<S, 1, 2>(simd, a, b, at, out, stride),
+                        (..=4, 4) if widest == 4 => tile::<S, 4, 4>(simd, a, b, at, out, stride),
                         (_, 4) if widest == 4 => tile::<S, 6, 4>(simd, a, b, at, out, stride),
                         (_, 3) if widest == 4 => tile::<S, 6, 3>(simd, a, b, at, out, stride),
+                        (..=4, 2) => tile::<S, 4, 2>(simd, a, b, at, out, stride),
                         (_, 2) => tile::<S, 6, 2>(simd, a, b, at, out, stride),
                         _ => tile::<S, 6, 1>(simd, a, b, at, out, stride),
                     }
+                    row += rows;
                 }
                 done += width;
             }
