@@ -20,6 +20,12 @@ if TYPE_CHECKING:
     from ._fm import FMRegressor as FMRegressor
     from ._forest import ForestClassifier as ForestClassifier
     from ._forest import ForestRegressor as ForestRegressor
+    from ._neural import DeepFMClassifier as DeepFMClassifier
+    from ._neural import DeepFMRegressor as DeepFMRegressor
+    from ._neural import FFMClassifier as FFMClassifier
+    from ._neural import FFMRegressor as FFMRegressor
+    from ._neural import WideDeepClassifier as WideDeepClassifier
+    from ._neural import WideDeepRegressor as WideDeepRegressor
     from ._saving import load as load
 
 # Each public name and its module. They are imported on first use, so that the command line
@@ -29,6 +35,12 @@ _HOMES = {
     "FMRegressor": "_fm",
     "ForestClassifier": "_forest",
     "ForestRegressor": "_forest",
+    "DeepFMClassifier": "_neural",
+    "DeepFMRegressor": "_neural",
+    "FFMClassifier": "_neural",
+    "FFMRegressor": "_neural",
+    "WideDeepClassifier": "_neural",
+    "WideDeepRegressor": "_neural",
     "load": "_saving",
     "read": "_files",
     "scan": "_files",

@@ -38,6 +38,8 @@ def _clicks(folder: Path) -> Iterator[str]:
     )
     model = fw.FMClassifier(random_state=0)
     yield _line(model, path, "label", auc)
+    for relative in (fw.FFMClassifier, fw.WideDeepClassifier, fw.DeepFMClassifier):
+        yield _line(relative(random_state=0), path, "label", auc)
     model.save(folder / "clicks.fw")
     same = np.array_equal(
         fw.load(folder / "clicks.fw").predict_proba(test), model.predict_proba(test)

@@ -1,6 +1,7 @@
 //! The FM, and what the FFM and the neural models share with it.
 
 use factorwood::fm::{self, FmParams, Iterative, Learns, Meaning};
+use factorwood::neural::{DeepFmParams, FfmParams, WideDeepParams};
 use numpy::{IntoPyArray, PyArray2, PyArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -29,6 +30,9 @@ impl Learner {
     fn new(kind: &str, params: &str) -> PyResult<Self> {
         Ok(Self(match kind {
             "fm" => parse::<FmParams>(params)?.learner(),
+            "ffm" => parse::<FfmParams>(params)?.learner(),
+            "deepfm" => parse::<DeepFmParams>(params)?.learner(),
+            "wide-deep" => parse::<WideDeepParams>(params)?.learner(),
             _ => return Err(PyValueError::new_err(format!("no learner is of kind {kind}"))),
         }))
     }

@@ -11,6 +11,7 @@ pub mod forest;
 mod kernels;
 mod limits;
 mod model;
+pub mod neural;
 mod params;
 mod random;
 pub mod ratings;

@@ -11,6 +11,12 @@ import factorwood as fw
 FEATURE_MODELS = [
     fw.FMClassifier(rank=8, max_epochs=10, random_state=0),
     fw.FMRegressor(rank=8, max_epochs=10, random_state=0),
+    fw.FFMClassifier(rank=4, max_epochs=10, random_state=0),
+    fw.FFMRegressor(rank=4, max_epochs=10, random_state=0),
+    fw.DeepFMClassifier(rank=4, hidden_layers=(16,), max_epochs=10, random_state=0),
+    fw.DeepFMRegressor(rank=4, hidden_layers=(16,), dropout=0.1, max_epochs=10, random_state=0),
+    fw.WideDeepClassifier(rank=4, hidden_layers=(16,), max_epochs=10, random_state=0),
+    fw.WideDeepRegressor(rank=4, hidden_layers=(16,), max_epochs=10, random_state=0),
 ]
 
 # Models that take a user and an item.

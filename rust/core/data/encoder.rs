@@ -95,6 +95,10 @@ impl Encoder {
         self.slots.is_some()
     }
 
+    pub(crate) fn is_hashed(&self) -> bool {
+        self.hash_buckets.is_some()
+    }
+
     /// Whether the training input named its columns.
     pub fn is_named(&self) -> bool {
         self.named

@@ -78,7 +78,10 @@ fn blocks<S: Simd>(simd: S, a: View<'_>, b: &Matrix, out: &mut [f32], stride: us
                     if end_row - first_row > 2 * TILE_ROWS && left > width {
                         for k in start + fetched..start + depth.min(fetched + share) {
                             for line in 0..(widest * lanes).div_ceil(LINE) {
-                                prefetch(b.padded(), k * b.stride() + column + columns + line * LINE);
+                                prefetch(
+                                    b.padded(),
+                                    k * b.stride() + column + columns + line * LINE,
+                                );
                             }
                         }
                         fetched += share;

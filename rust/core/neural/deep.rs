@@ -1,0 +1,102 @@
+//! The parameters that DeepFM and Wide & Deep share.
+
+use super::optimizer::Optimizer;
+use super::plan::DeepPlan;
+use crate::Result;
+use crate::error::require;
+
+/// The most that a rank, a layer's width or a batch's size may be.
+pub(super) const LARGEST: usize = 1 << 20;
+const MOST_LAYERS: usize = 64;
+
+/// Declares a network's parameters, with those of the deep part before them.
+macro_rules! deep_params {
+    ($(#[$meta:meta])* pub struct $name:ident { $($own:tt)* }) => {
+        $crate::fm::network_params! {
+            $(#[$meta])*
+            pub struct $name {
+                /// The length of each feature's embedding.
+                rank: usize = 16,
+                /// The widths of the MLP's ReLU layers.
+                hidden_layers: Vec<usize> = vec![256, 128],
+                /// The chance that a hidden unit is dropped from a training row.
+                dropout: f64 = 0.0,
+                /// Whether to normalise each hidden layer in training. It costs nothing in serving.
+                batch_norm: bool = true,
+                /// The rows of a step. `None` takes 16 to 2,048, by the rows.
+                batch_size: Option<usize> = None,
+                /// How the embeddings and the MLP are stepped.
+                optimizer: $crate::neural::Optimizer = $crate::neural::Optimizer::Adam,
+                /// Their step size. `None` takes 0.002 for Adam and 0.02 for AdaGrad.
+                learning_rate: Option<f64> = None,
+                /// The penalty `l2 / 2 |v|^2` on every embedding, beside the mean loss. `None`
+                /// makes it fall with the number of rows.
+                l2: Option<f64> = None,
+                /// The field of each column of a sparse matrix. Without them, and unless a libffm file
+                /// has its own, all the columns are one field.
+                fields: Option<Vec<u32>> = None,
+                $($own)*
+            }
+        }
+
+        impl $name {
+            fn settle_deep(&mut self, rows: usize) {
+                self.batch_size.get_or_insert($crate::neural::deep::batch_size(rows));
+                self.learning_rate.get_or_insert($crate::neural::deep::rate(self.optimizer));
+            }
+
+            /// The deep part and the batch size.
+            fn plan_deep(&self, pairs: bool) -> $crate::Result<($crate::neural::plan::DeepPlan, usize)> {
+                let plan = $crate::neural::plan::DeepPlan {
+                    rank: self.rank,
+                    hidden_layers: self.hidden_layers.clone(),
+                    pairs,
+                    batch_norm: self.batch_norm,
+                    dropout: self.dropout as f32,
+                    optimizer: self.optimizer,
+                    rate: self.learning_rate.unwrap_or(0.0) as f32,
+                    l2: self.l2.map(|l2| l2 as f32),
+                };
+                let batch_size = self.batch_size.unwrap_or(0);
+                $crate::neural::deep::check(&plan, batch_size).map(|()| (plan, batch_size))
+            }
+        }
+    };
+}
+pub(super) use deep_params;
+
+/// Twice the root of the rows: small data needs steps, and large data can afford efficient ones.
+pub(super) fn batch_size(rows: usize) -> usize {
+    (2 * rows.isqrt()).next_power_of_two().clamp(16, 2048)
+}
+
+pub(super) fn rate(optimizer: Optimizer) -> f64 {
+    match optimizer {
+        Optimizer::Adam => 0.002,
+        Optimizer::AdaGrad => 0.02,
+    }
+}
+
+pub(super) fn check(plan: &DeepPlan, batch_size: usize) -> Result<()> {
+    let DeepPlan { rank, hidden_layers, dropout, rate, l2, .. } = plan;
+    let fits = |size: &usize| (1..=LARGEST).contains(size);
+    require(fits(rank), "rank", rank, "from 1 to 1048576")?;
+    require(
+        hidden_layers.len() <= MOST_LAYERS && hidden_layers.iter().all(fits),
+        "hidden_layers",
+        format_args!("{hidden_layers:?}"),
+        "at most 64 widths, each from 1 to 1048576",
+    )?;
+    require((0.0..1.0).contains(dropout), "dropout", dropout, "at least 0 and below 1")?;
+    require(fits(&batch_size), "batch_size", batch_size, "from 1 to 1048576")?;
+    require_positive("learning_rate", *rate)?;
+    require_not_negative("l2", l2.unwrap_or(0.0))
+}
+
+pub(super) fn require_positive(name: &str, value: f32) -> Result<()> {
+    require(value > 0.0 && value.is_normal(), name, value, "positive and finite")
+}
+
+pub(super) fn require_not_negative(name: &str, value: f32) -> Result<()> {
+    require(value >= 0.0 && value.is_finite(), name, value, "zero or positive, and finite")
+}

@@ -1,0 +1,229 @@
+//! The field-aware pairs of one row, and their step.
+//!
+//! Feature `i` has a vector `v[i, g]` for each field `g`. For each field `f` of the row, let
+//!
+//! ```text
+//! partners[f, g] = sum of x_j v[j, f] over the features j of field g
+//! ```
+//!
+//! Then `partners[field(i)]` has the shape of feature `i`'s record, and apart from `i`'s pair with
+//! itself it is the gradient there. So both the score and the step are plain loops over records, and
+//! a row costs `features x fields x rank`, however many features share a field.
+
+use fearless_simd::{Simd, f32x8, prelude::*};
+
+use crate::kernels::AlignedVec;
+use crate::neural::batch::Row;
+use crate::neural::table::LANES;
+
+const ABSENT: u32 = u32::MAX;
+
+/// How records are laid out: `fields` vectors of `width` floats, then zeros up to `stride`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Geometry {
+    pub(super) fields: usize,
+    pub(super) rank: usize,
+    /// The rank, padded with zeros.
+    pub(super) width: usize,
+    pub(super) stride: usize,
+}
+
+impl Geometry {
+    pub(super) fn new(fields: usize, rank: usize) -> Self {
+        let width = rank.next_multiple_of(4);
+        Self { fields, rank, width, stride: (fields * width).next_multiple_of(LANES) }
+    }
+}
+
+/// What scoring a row leaves behind for its step.
+#[derive(Debug, Default)]
+pub(crate) struct Partners {
+    geometry: Option<Geometry>,
+    records: AlignedVec,
+    /// Whether the row has one feature of each field, in order. No pair then lies within a field.
+    regular: bool,
+    /// The fields of an irregular row, and each field's place among them.
+    present: Vec<u32>,
+    places: Vec<u32>,
+    /// For each feature, the sum of the squares of its partners.
+    pub(super) squares: Vec<f32>,
+}
+
+impl Partners {
+    /// The sum of the row's pairs.
+    #[inline(always)]
+    pub(super) fn score<S: Simd>(
+        &mut self,
+        simd: S,
+        row: Row<'_>,
+        owners: &[u32],
+        geometry: Geometry,
+        factors: &[f32],
+    ) -> f32 {
+        let Geometry { fields, width, stride, .. } = geometry;
+        let was_regular = self.geometry.replace(geometry) == Some(geometry) && self.regular;
+        self.regular = row.ids.len() == fields
+            && row.ids.iter().enumerate().all(|(at, &id)| owners[id as usize] as usize == at);
+        if self.regular {
+            if !was_regular {
+                self.records.reset(fields * stride);
+            }
+            match width {
+                4 => self.copy(row, Geometry { width: 4, ..geometry }, factors),
+                8 => self.copy(row, Geometry { width: 8, ..geometry }, factors),
+                _ => self.copy(row, geometry, factors),
+            }
+        } else {
+            self.add_up(row, owners, geometry, factors);
+        }
+
+        self.squares.resize(row.ids.len(), 0.0);
+        let (mut total, mut own) = (f32x8::splat(simd, 0.0), 0.0);
+        for (at, (id, x)) in row.entries().enumerate() {
+            let record = &factors[id * stride..][..stride];
+            let partners = &self.records[self.place(at, owners, id) * stride..][..stride];
+            let (mut dot, mut squares) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, 0.0));
+            for (v, p) in record.chunks_exact(LANES).zip(partners.chunks_exact(LANES)) {
+                let p = f32x8::from_slice(simd, p);
+                dot = p.mul_add(f32x8::from_slice(simd, v), dot);
+                squares = p.mul_add(p, squares);
+            }
+            total = dot.mul_add(x, total);
+            self.squares[at] = squares.reduce_sum();
+            if !self.regular {
+                let vector = &record[owners[id] as usize * width..][..width];
+                own += x * x * vector.iter().map(|v| v * v).sum::<f32>();
+            }
+        }
+        0.5 * (total.reduce_sum() - own)
+    }
+
+    /// Sets a feature's record to `keep * record - step * d pairs / d record`. The feature is the
+    /// one at `at` in the row that was just scored, and `keep` is positive.
+    #[inline(always)]
+    pub(super) fn descend<S: Simd>(
+        &self,
+        simd: S,
+        (at, id, x): (usize, usize, f32),
+        owners: &[u32],
+        geometry: Geometry,
+        (keep, step): (f32, f32),
+        factors: &mut [f32],
+    ) {
+        let Geometry { width, stride, .. } = geometry;
+        let record = &mut factors[id * stride..][..stride];
+        if !self.regular {
+            // The partners hold the feature itself, which this takes out again.
+            let undo = 1.0 + step * x * x / keep;
+            record[owners[id] as usize * width..][..width].iter_mut().for_each(|v| *v *= undo);
+        }
+        let partners = &self.records[self.place(at, owners, id) * stride..][..stride];
+        for (v, p) in record.chunks_exact_mut(LANES).zip(partners.chunks_exact(LANES)) {
+            let kept = f32x8::from_slice(simd, v) * keep;
+            f32x8::from_slice(simd, p).mul_add(-step * x, kept).store_slice(v);
+        }
+    }
+
+    #[inline(always)]
+    fn place(&self, at: usize, owners: &[u32], id: usize) -> usize {
+        if self.regular { at } else { self.places[owners[id] as usize] as usize }
+    }
+
+    #[inline(always)]
+    fn copy(&mut self, row: Row<'_>, Geometry { width, stride, .. }: Geometry, factors: &[f32]) {
+        let records = &mut self.records[..];
+        for (field, (id, x)) in row.entries().enumerate() {
+            let mut place = field * width;
+            for vector in factors[id * stride..][..row.ids.len() * width].chunks_exact(width) {
+                let target = &mut records[place..place + width];
+                target.iter_mut().zip(vector).for_each(|(p, v)| *p = x * v);
+                place += stride;
+            }
+            records[field * (stride + width)..][..width].fill(0.0);
+        }
+    }
+
+    #[inline(always)]
+    fn add_up(&mut self, row: Row<'_>, owners: &[u32], geometry: Geometry, factors: &[f32]) {
+        let Geometry { fields, width, stride, .. } = geometry;
+        self.present.clear();
+        self.places.clear();
+        self.places.resize(fields, ABSENT);
+        for &id in row.ids {
+            let field = owners[id as usize];
+            if self.places[field as usize] == ABSENT {
+                self.places[field as usize] = self.present.len() as u32;
+                self.present.push(field);
+            }
+        }
+        self.records.reset(self.present.len() * stride);
+        for (id, x) in row.entries() {
+            let (record, own) = (&factors[id * stride..][..stride], owners[id] as usize * width);
+            for (partners, &field) in self.records.chunks_exact_mut(stride).zip(&self.present) {
+                let target = partners[own..][..width].as_chunks_mut::<4>().0;
+                let vector = record[field as usize * width..][..width].as_chunks::<4>().0;
+                for (p, v) in target.iter_mut().zip(vector) {
+                    *p = std::array::from_fn(|lane| p[lane] + x * v[lane]);
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fm::Link;
+    use crate::kernels::simd;
+    use crate::neural::batch::Batch;
+    use crate::neural::tests::{OWNERS, ragged_rows};
+
+    fn pairs(row: Row<'_>, geometry: Geometry, factors: &[f32]) -> f64 {
+        let v = |i: usize, j: usize, f: usize| {
+            f64::from(factors[i * geometry.stride + OWNERS[j] as usize * geometry.width + f])
+        };
+        let mut sum = 0.0;
+        for (at, (i, x)) in row.entries().enumerate() {
+            for (j, y) in row.entries().take(at) {
+                sum += f64::from(x * y) * (0..geometry.width).map(|f| v(i, j, f) * v(j, i, f)).sum::<f64>();
+            }
+        }
+        sum
+    }
+
+    #[test]
+    fn scores_match_the_pairs_and_steps_match_finite_differences() {
+        let mut rows = ragged_rows(12, Link::Logistic);
+        for ids in [[1, 3, 8], [0, 4, 5]] {
+            rows.ids.extend(ids);
+            rows.values.extend([1.0, -0.5, 0.25]);
+            rows.ends.push(rows.ids.len());
+        }
+        let mut partners = Partners::default();
+        for rank in [4, 8, 12] {
+            let geometry = Geometry::new(3, rank);
+            let real = |at: usize| at % geometry.stride < 3 * rank;
+            let value = |at: usize| if real(at) { (at * 37 % 23) as f32 / 11.0 - 1.0 } else { 0.0 };
+            let factors: Vec<f32> = (0..OWNERS.len() * geometry.stride).map(value).collect();
+            for row in Batch::new(&rows).iter() {
+                let mut stepped = factors.clone();
+                let score = simd!(simd => {
+                    let score = partners.score(simd, row, &OWNERS, geometry, &factors);
+                    for (at, (id, x)) in row.entries().enumerate() {
+                        partners.descend(simd, (at, id, x), &OWNERS, geometry, (0.9, 0.5), &mut stepped);
+                    }
+                    score
+                });
+                let exact = pairs(row, geometry, &factors);
+                assert!((f64::from(score) - exact).abs() < 1e-4);
+                for at in (0..factors.len()).filter(|at| row.ids.contains(&((at / geometry.stride) as u32))) {
+                    // The score is linear in any one factor.
+                    let mut moved = factors.clone();
+                    moved[at] += 1.0;
+                    let slope = (pairs(row, geometry, &moved) - exact) as f32;
+                    assert!((stepped[at] - (0.9 * factors[at] - 0.5 * slope)).abs() < 1e-4);
+                }
+            }
+        }
+    }
+}

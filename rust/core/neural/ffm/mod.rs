@@ -1,0 +1,216 @@
+//! Field-aware factorization machines (Juan et al., 2016).
+//!
+//! ```text
+//! score = bias + sum_i w_i x_i + sum_{i<j} (v[i, field(j)] . v[j, field(i)]) x_i x_j
+//! ```
+
+mod kernel;
+mod output;
+
+use kernel::{Geometry, Partners};
+use output::{Output, Steps};
+
+use super::batch::Batch;
+use super::deep::{LARGEST, require_not_negative, require_positive};
+use super::fields::Fields;
+use super::network::damaged;
+use crate::error::require;
+use crate::file::{Reader, Writer};
+use crate::fm::{Link, Network, Rows, Shape, Start, machine, network_params};
+use crate::kernels::simd;
+use crate::limits::check_memory;
+use crate::random::keyed;
+use crate::{Control, Result};
+
+/// The steps and penalties that are raced. The first suits most data.
+const SETTINGS: [(f64, f64); 3] = [(0.1, 0.003), (0.03, 0.003), (0.4, 0.003)];
+
+network_params! {
+    /// The parameters of an [`Ffm`].
+    pub struct FfmParams {
+        /// The length of the vector that each feature has for each field.
+        rank: usize = 8,
+        /// AdaGrad's step for the vectors. `None` races a few on validation rows.
+        learning_rate: Option<f64> = None,
+        /// The penalty on a row's own vectors, at each step. `None` chooses it with the step.
+        l2: Option<f64> = None,
+        /// The field of each column of a sparse matrix. Without them, and unless a libffm file
+        /// has its own, all the columns are one field.
+        fields: Option<Vec<u32>> = None,
+    }
+}
+
+machine! {
+    /// A fitted field-aware factorization machine: an FM in which a feature meets each field with
+    /// another vector.
+    pub struct Ffm(FieldAware) from FfmParams
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct FieldAware {
+    fields: Fields,
+    geometry: Geometry,
+    steps: Steps,
+    seed: u64,
+    outputs: Vec<Output>,
+}
+
+/// Buffers for training.
+#[derive(Debug, Default)]
+pub(crate) struct Workspace {
+    partners: Vec<Partners>,
+    scores: Vec<f32>,
+}
+
+impl FieldAware {
+    /// Checks settled parameters, and makes a network with no outputs yet.
+    fn empty(params: &FfmParams, fields: Fields) -> Result<Self> {
+        let (rate, l2) =
+            (params.learning_rate.unwrap_or(0.0) as f32, params.l2.unwrap_or(0.0) as f32);
+        require((1..=LARGEST).contains(&params.rank), "rank", params.rank, "from 1 to 1048576")?;
+        require_positive("learning_rate", rate)?;
+        require_not_negative("l2", l2)?;
+        let geometry = Geometry::new(fields.len(), params.rank);
+        let (steps, seed) = (Steps { rate, l2 }, params.random_state);
+        Ok(Self { fields, geometry, steps, seed, outputs: Vec::new() })
+    }
+
+    /// Gives it untrained outputs with these biases.
+    fn with_outputs(mut self, biases: &[f32]) -> Result<Self> {
+        let (Geometry { fields, rank, stride, .. }, features) =
+            (self.geometry, self.fields.features());
+        let what = format!("an FFM of rank {rank} with {features} features in {fields} fields");
+        // Early stopping keeps a second copy, and a row's partners are a record for each field.
+        let records = biases.len() as f64 * (2 * features + fields) as f64;
+        check_memory(&what, 4.0 * records * (stride + 3) as f64)?;
+        let output =
+            |(index, &bias)| Output::new(self.geometry, features, bias, keyed(self.seed, index));
+        self.outputs = (0..).zip(biases).map(output).collect();
+        Ok(self)
+    }
+
+    fn learn(&mut self, rows: Batch<'_>, link: Link, work: &mut Workspace) -> f64 {
+        let Self { fields, geometry, steps, outputs, .. } = self;
+        let Workspace { partners, scores } = work;
+        partners.resize_with(outputs.len(), Partners::default);
+        scores.resize(outputs.len(), 0.0);
+        let mut loss = 0.0;
+        simd!(simd => {
+            for (index, (&target, &weight)) in rows.targets().iter().zip(rows.weights()).enumerate() {
+                let (row, next) = (rows.row(index), rows.row((index + 1).min(rows.len() - 1)));
+                for ((output, partners), score) in outputs.iter().zip(&mut *partners).zip(&mut *scores) {
+                    *score = output.score(simd, row, fields, *geometry, partners);
+                }
+                loss += f64::from(link.gradient(scores, target, weight));
+                for ((output, partners), &slope) in outputs.iter_mut().zip(&*partners).zip(&*scores) {
+                    output.fetch(next, *geometry);
+                    output.descend(simd, row, fields, *geometry, partners, (slope, *steps));
+                }
+            }
+        });
+        loss
+    }
+}
+
+impl Network for FieldAware {
+    const KIND: &'static str = "ffm";
+    type Params = FfmParams;
+    type Scratch = Partners;
+    type Workspace = Workspace;
+
+    fn candidates(params: &FfmParams, _start: &Start<'_>) -> Result<Vec<FfmParams>> {
+        let count = if params.learning_rate.is_some() { 1 } else { SETTINGS.len() };
+        let settle = |&(rate, l2): &(f64, f64)| {
+            let settled = params.clone().learning_rate(params.learning_rate.or(Some(rate)));
+            settled.l2(params.l2.or(Some(l2)))
+        };
+        Ok(SETTINGS[..count].iter().map(settle).collect())
+    }
+
+    fn new(params: &FfmParams, start: &Start<'_>) -> Result<Self> {
+        Self::empty(params, Fields::new(&start.shape, params.fields.as_deref())?)?
+            .with_outputs(start.priors)
+    }
+
+    fn train(
+        &mut self,
+        rows: &Rows,
+        link: Link,
+        work: &mut Workspace,
+        control: &Control<'_>,
+    ) -> Result<f64> {
+        let floats =
+            self.outputs.len() * self.geometry.stride * (1 + rows.ids.len() / rows.len().max(1));
+        let stretches = Batch::new(rows).parts(((1 << 23) / floats).max(1));
+        stretches.map(|rows| control.check().map(|()| self.learn(rows, link, work))).sum()
+    }
+
+    fn score(&self, rows: &Rows, partners: &mut Partners, out: &mut [f32]) {
+        let rows = Batch::new(rows);
+        simd!(simd => {
+            for (index, scores) in out.chunks_exact_mut(self.outputs.len()).enumerate() {
+                for (output, score) in self.outputs.iter().zip(scores) {
+                    output.fetch(rows.row((index + 1).min(rows.len() - 1)), self.geometry);
+                    *score = output.score(simd, rows.row(index), &self.fields, self.geometry, partners);
+                }
+            }
+        });
+    }
+
+    fn grown(&self, moves: &[u32], shape: &Shape<'_>) -> Result<Self> {
+        if moves.len() == shape.features() {
+            return Ok(self.clone());
+        }
+        let empty = Self { fields: self.fields.grown(shape)?, outputs: Vec::new(), ..*self };
+        let mut grown = empty.with_outputs(&vec![0.0; self.outputs.len()])?;
+        for (new, old) in grown.outputs.iter_mut().zip(&self.outputs) {
+            new.take_over(old, moves, self.geometry);
+        }
+        Ok(grown)
+    }
+
+    fn merge(&mut self, shards: &[&Self], _rows: &[usize]) {
+        for (index, output) in self.outputs.iter_mut().enumerate() {
+            let copies: Vec<&Output> = shards.iter().map(|shard| &shard.outputs[index]).collect();
+            output.merge(&copies, self.geometry);
+        }
+    }
+
+    fn embedding(&self, feature: usize, out: &mut Vec<f32>) {
+        for output in &self.outputs {
+            out.extend(output.vectors(feature, self.geometry).flatten());
+        }
+    }
+
+    fn linear(&self, feature: usize, output: usize) -> f32 {
+        self.outputs[output].weight(feature)
+    }
+
+    fn write(&self, writer: &mut Writer, resumable: bool) {
+        for (index, output) in self.outputs.iter().enumerate() {
+            writer
+                .scope(&index.to_string(), |writer| output.write(writer, self.geometry, resumable));
+        }
+    }
+
+    fn read(
+        params: &FfmParams,
+        shape: &Shape<'_>,
+        reader: &Reader<'_>,
+        resumable: bool,
+    ) -> Result<Self> {
+        let mut network = Fields::new(shape, params.fields.as_deref())
+            .and_then(|fields| Self::empty(params, fields))
+            .map_err(damaged)?;
+        for index in 0..shape.link.outputs() {
+            let reader = reader.scope(&index.to_string());
+            network.outputs.push(Output::read(
+                &reader,
+                network.geometry,
+                shape.features(),
+                resumable,
+            )?);
+        }
+        Ok(network)
+    }
+}

@@ -1,0 +1,83 @@
+//! What a network is made of and how it trains, with every choice made.
+
+use super::optimizer::Optimizer;
+use super::table::LANES;
+use super::terms::Crosses;
+use crate::Result;
+use crate::kernels::Matrix;
+use crate::limits::check_memory;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    pub(super) wide: Option<WidePlan>,
+    pub(super) deep: Option<DeepPlan>,
+    pub(super) outputs: usize,
+    pub(super) batch_size: usize,
+    pub(super) seed: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct WidePlan {
+    pub(super) crosses: Crosses,
+    pub(super) rate: f32,
+    pub(super) l1: f32,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct DeepPlan {
+    pub(super) rank: usize,
+    pub(super) hidden_layers: Vec<usize>,
+    /// Whether the FM's pairs add to the scores.
+    pub(super) pairs: bool,
+    pub(super) batch_norm: bool,
+    pub(super) dropout: f32,
+    pub(super) optimizer: Optimizer,
+    pub(super) rate: f32,
+    /// `None` follows the number of rows.
+    pub(super) l2: Option<f32>,
+}
+
+impl DeepPlan {
+    /// Floats from one feature's vector to the next.
+    pub(super) fn stride(&self) -> usize {
+        self.rank.next_multiple_of(LANES)
+    }
+
+    /// The MLP's widths, from its inputs to its outputs.
+    pub(super) fn widths(&self, fields: usize, outputs: usize) -> Vec<usize> {
+        [&[fields * self.rank], &self.hidden_layers[..], &[outputs]].concat()
+    }
+
+    /// The penalty on the mean loss of a data set of so many rows. By default it is that of a fixed
+    /// prior. Batch norm makes the embeddings' scale free, and that calls for a far larger one.
+    pub(super) fn l2(&self, rows: u64) -> f32 {
+        let prior =
+            if self.batch_norm { super::knob("PRIOR", 2000.0) } else { super::knob("PRIOR", 20.0) };
+        self.l2.unwrap_or(prior / rows.max(super::knob("FLOOR", 20_000.0) as u64) as f32)
+    }
+}
+
+impl Plan {
+    /// Refuses a network that can't be trained in memory, on batches of at most `rows` rows.
+    pub(super) fn check_memory(&self, features: usize, fields: usize, rows: usize) -> Result<()> {
+        // Each parameter has its average and its optimizer's state, and early stopping copies all.
+        let mut floats = 0.0;
+        if let Some(wide) = &self.wide {
+            floats += 10.0 * (wide.crosses.first_feature() + features) as f64 * self.outputs as f64;
+        }
+        if let Some(deep) = &self.deep {
+            floats += features as f64 * (4.0 * deep.stride() as f64 + 8.0);
+            let rows = rows.min(self.batch_size) as f64;
+            for layer in deep.widths(fields, self.outputs).windows(2) {
+                let (inputs, units) = (layer[0] as f64, Matrix::stride_for(layer[1]) as f64);
+                floats += inputs * (10.0 * units + 3.0 * rows);
+            }
+        }
+        let rank =
+            self.deep.as_ref().map_or(String::new(), |deep| format!(" of rank {}", deep.rank));
+        check_memory(
+            &format!("a network{rank} with {features} features in {fields} fields"),
+            4.0 * floats,
+        )
+    }
+}

@@ -1,0 +1,103 @@
+//! From a row's features to the input of the MLP and to the FM's pairs, and back.
+//!
+//! ```text
+//! input[field] = sum of x_i v_i over the field's features
+//! q = sum_i x_i v_i        pairs = (q^2 - sum_i (x_i v_i)^2) / 2, one for each of the rank's dimensions
+//! d pairs / d v_i = x_i (q - x_i v_i)
+//! ```
+
+use fearless_simd::{Simd, f32x8, prelude::*};
+
+use super::batch::Batch;
+use super::fields::Fields;
+use super::table::{LANES, Table, Touched, load, store};
+use crate::kernels::{Matrix, prefetch};
+
+/// How an embedding table is laid out.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Embedder<'a> {
+    pub(super) rank: usize,
+    pub(super) fields: &'a Fields,
+}
+
+/// Where each row's `input`, `q` and `pairs` go.
+#[derive(Debug)]
+pub(super) struct Pooled<'a> {
+    pub(super) input: &'a mut Matrix,
+    pub(super) totals: &'a mut Matrix,
+    pub(super) pairs: &'a mut Matrix,
+}
+
+impl Embedder<'_> {
+    /// Fills `pooled`. A vector's padding is zero, so it may run into the next field.
+    #[inline(always)]
+    pub(super) fn forward<S: Simd>(
+        self,
+        simd: S,
+        rows: Batch<'_>,
+        vectors: &[f32],
+        pooled: Pooled<'_>,
+    ) {
+        let input = pooled.input;
+        let stride = self.rank.next_multiple_of(LANES);
+        input.reshape(rows.len(), self.fields.len() * self.rank);
+        input.padded_mut().fill(0.0);
+        pooled.totals.reshape(rows.len(), self.rank);
+        pooled.pairs.reshape(rows.len(), self.rank);
+        for &id in rows.ids() {
+            prefetch(vectors, id as usize * stride);
+            prefetch(&self.fields.owners, id as usize);
+        }
+        for (index, row) in rows.iter().enumerate() {
+            let target = input.overhanging_mut(index);
+            for at in (0..stride).step_by(LANES) {
+                let (mut total, mut pairs) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, 0.0));
+                for (id, x) in row.entries() {
+                    let v = load(simd, vectors, id * stride + at) * x;
+                    let place = self.fields.owners[id] as usize * self.rank + at;
+                    store(load(simd, target, place) + v, target, place);
+                    pairs = total.mul_add(v, pairs);
+                    total += v;
+                }
+                store(total, pooled.totals.overhanging_mut(index), at);
+                store(pairs, pooled.pairs.overhanging_mut(index), at);
+            }
+        }
+    }
+
+    /// Adds to the gradients of the touched vectors, given those at the input, and `q` with
+    /// those at the pairs.
+    /// Their padding gets arbitrary values.
+    #[inline(always)]
+    pub(super) fn backward<S: Simd>(
+        self,
+        simd: S,
+        rows: Batch<'_>,
+        table: &Table,
+        at_input: &Matrix,
+        at_pairs: Option<(&Matrix, &Matrix)>,
+        touched: &mut Touched,
+    ) {
+        let stride = table.stride();
+        let (vectors, gradients) = (&table.vectors[..], &mut touched.gradients[..]);
+        for (index, row) in rows.iter().enumerate() {
+            let source = at_input.overhanging(index);
+            let pairs = at_pairs
+                .map(|(totals, slopes)| (totals.overhanging(index), slopes.overhanging(index)));
+            for (id, x) in row.entries() {
+                let field = self.fields.owners[id] as usize * self.rank;
+                let target = &mut gradients[table.records[id].slot as usize * stride..][..stride];
+                for at in (0..stride).step_by(LANES) {
+                    let mut g = load(simd, source, field + at);
+                    if let Some((totals, slopes)) = pairs {
+                        let own = load(simd, vectors, id * stride + at);
+                        g = own
+                            .mul_add(-x, load(simd, totals, at))
+                            .mul_add(load(simd, slopes, at), g);
+                    }
+                    store(g.mul_add(x, load(simd, target, at)), target, at);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! A network in the model file.
+//!
+//! Matrices are row-major with no padding, and the linear weights are a bit mask with the values
+//! that aren't zero. What is served is read first, and its arrays bound all that is allocated.
+
+use super::activation::VARIANCE;
+use super::fields::Fields;
+use super::mlp::{Dense, Mlp};
+use super::plan::Plan;
+use super::served::Served;
+use super::table::Record;
+use super::tower::{STATISTICS_ROWS, Tower};
+use super::trainee::{Clock, Trainee};
+use crate::Result;
+use crate::file::{Reader, Writer, check};
+use crate::kernels::{AlignedVec, Matrix, View};
+
+/// Writes the first `width` of every `stride` floats.
+pub(super) fn write_padded(
+    writer: &mut Writer,
+    name: &str,
+    values: &[f32],
+    width: usize,
+    stride: usize,
+) {
+    let kept: Vec<f32> =
+        values.chunks_exact(stride).flat_map(|row| &row[..width]).copied().collect();
+    writer.array(name, &kept);
+}
+
+fn read_padded(
+    reader: &Reader<'_>,
+    name: &str,
+    rows: usize,
+    width: usize,
+    stride: usize,
+) -> Result<AlignedVec> {
+    let values: Vec<f32> = reader.floats(name, rows.saturating_mul(width))?;
+    let mut padded = AlignedVec::zeros(rows * stride);
+    for (row, values) in padded.chunks_exact_mut(stride).zip(values.chunks_exact(width)) {
+        row[..width].copy_from_slice(values);
+    }
+    Ok(padded)
+}
+
+fn write_matrix(writer: &mut Writer, name: &str, matrix: &Matrix) {
+    write_padded(writer, name, matrix.padded(), matrix.columns(), matrix.stride());
+}
+
+fn read_matrix(reader: &Reader<'_>, name: &str, rows: usize, columns: usize) -> Result<Matrix> {
+    let values = reader.floats(name, rows.saturating_mul(columns))?;
+    Ok(Matrix::from_view(View::new(&values, rows, columns, columns)))
+}
+
+/// Writes the items that aren't all zeros, and a mask with a bit for each item.
+fn write_sparse<const N: usize>(
+    writer: &mut Writer,
+    name: &str,
+    items: impl Iterator<Item = [f32; N]>,
+) {
+    let (mut mask, mut values) = (Vec::<u8>::new(), Vec::new());
+    for (index, item) in items.enumerate() {
+        mask.resize(index / 8 + 1, 0);
+        if item != [0.0; N] {
+            mask[index / 8] |= 1 << (index % 8);
+            values.extend(item);
+        }
+    }
+    writer.scope(name, |writer| {
+        writer.array("mask", &mask);
+        writer.array("values", &values);
+    });
+}
+
+fn read_sparse<const N: usize>(
+    reader: &Reader<'_>,
+    name: &str,
+    len: usize,
+) -> Result<Vec<[f32; N]>> {
+    let reader = reader.scope(name);
+    let mask: Vec<u8> = reader.array_of("mask", len.div_ceil(8))?;
+    let present = (0..len).filter(|index| mask[index / 8] >> (index % 8) & 1 == 1);
+    let values: Vec<f32> = reader.floats("values", N * present.clone().count())?;
+    let mut items = vec![[0.0; N]; len];
+    present.zip(values.as_chunks().0).for_each(|(index, item)| items[index] = *item);
+    Ok(items)
+}
+
+impl Mlp {
+    fn write(&self, writer: &mut Writer, name: &str) {
+        for (index, layer) in self.layers.iter().enumerate() {
+            write_matrix(writer, &format!("{name}.{index}.weights"), &layer.weights);
+            writer.array(&format!("{name}.{index}.bias"), &layer.bias);
+        }
+    }
+
+    fn read(reader: &Reader<'_>, name: &str, widths: &[usize]) -> Result<Self> {
+        let layer = |(index, w): (usize, &[usize])| {
+            let weights = read_matrix(reader, &format!("{name}.{index}.weights"), w[0], w[1])?;
+            Ok(Dense { weights, bias: reader.floats(&format!("{name}.{index}.bias"), w[1])? })
+        };
+        Ok(Self { layers: widths.windows(2).enumerate().map(layer).collect::<Result<_>>()? })
+    }
+}
+
+impl Served {
+    pub(super) fn write(&self, plan: &Plan, writer: &mut Writer) {
+        if plan.wide.is_some() {
+            write_sparse(writer, "linear", self.linear.iter().map(|&weight| [weight]));
+        }
+        if let Some(deep) = &plan.deep {
+            write_padded(writer, "vectors", &self.vectors, deep.rank, deep.stride());
+            self.mlp.write(writer, "mlp");
+            self.mixer.write(writer, "mixer");
+        }
+    }
+
+    pub(super) fn read(plan: &Plan, fields: &Fields, reader: &Reader<'_>) -> Result<Self> {
+        let mut served = Self::default();
+        if let Some(wide) = &plan.wide {
+            let len = (wide.crosses.first_feature() + fields.features()) * plan.outputs;
+            served.linear = read_sparse::<1>(reader, "linear", len)?.into_flattened();
+        }
+        if let Some(deep) = &plan.deep {
+            served.vectors =
+                read_padded(reader, "vectors", fields.features(), deep.rank, deep.stride())?;
+            served.mlp = Mlp::read(reader, "mlp", &deep.widths(fields.len(), plan.outputs))?;
+            if deep.pairs {
+                served.mixer = Mlp::read(reader, "mixer", &[deep.rank, plan.outputs])?;
+            }
+        }
+        Ok(served)
+    }
+}
+
+/// The names of [`Layer::matrices`](super::tower::Layer::matrices).
+const MATRICES: [&str; 7] = [
+    "weights",
+    "weight_firsts",
+    "weight_seconds",
+    "units",
+    "unit_firsts",
+    "unit_seconds",
+    "statistics",
+];
+
+impl Tower {
+    fn write(&self, writer: &mut Writer) {
+        writer.array("rows_seen", &[self.rows_seen]);
+        for (index, layer) in self.layers.iter().enumerate() {
+            for (name, matrix) in MATRICES.iter().zip(layer.matrices()) {
+                write_matrix(writer, &format!("{index}.{name}"), matrix);
+            }
+        }
+    }
+
+    /// Replaces every value of a tower that already has the right shape.
+    fn read(&mut self, reader: &Reader<'_>) -> Result<()> {
+        self.rows_seen = reader.floats("rows_seen", 1)?[0];
+        check((0.0..=STATISTICS_ROWS).contains(&self.rows_seen), "the batch norm's rows")?;
+        for (index, layer) in self.layers.iter_mut().enumerate() {
+            for (name, matrix) in MATRICES.iter().zip(layer.matrices_mut()) {
+                *matrix = read_matrix(
+                    reader,
+                    &format!("{index}.{name}"),
+                    matrix.rows(),
+                    matrix.columns(),
+                )?;
+            }
+            let seconds = [&layer.weights, &layer.units].map(|part| part.moments[1].padded());
+            let squares = seconds.into_iter().flatten().chain(layer.statistics.row(VARIANCE));
+            check(squares.into_iter().all(|&square| square >= 0.0), "a second moment")?;
+        }
+        Ok(())
+    }
+}
+
+impl Trainee {
+    pub(super) fn write(&self, plan: &Plan, writer: &mut Writer) {
+        writer.entry("clock", &self.clock);
+        if plan.wide.is_some() {
+            let states = self.linear.records.iter().map(|&[w, z, root, _]| [w, z, root]);
+            write_sparse(writer, "linear", states);
+        }
+        if let Some(deep) = &plan.deep {
+            let records = || self.table.records.iter();
+            write_padded(writer, "vectors", &self.table.vectors, deep.rank, deep.stride());
+            writer.array("seconds", &records().map(|record| record.second).collect::<Vec<_>>());
+            writer.array("masses", &records().map(|record| record.mass).collect::<Vec<_>>());
+            writer.array("steps", &records().map(|record| record.step).collect::<Vec<_>>());
+            writer.scope("tower", |writer| self.tower.write(writer));
+            writer.scope("mixer", |writer| self.mixer.write(writer));
+        }
+    }
+
+    pub(super) fn read(plan: &Plan, fields: &Fields, reader: &Reader<'_>) -> Result<Self> {
+        let mut trainee = Self::new(plan, fields, &vec![0.0; plan.outputs], 0);
+        let clock: Clock = reader.entry("clock")?;
+        let sane = clock.steps.max(clock.rows).max(clock.data_rows) < 1 << 62;
+        check(sane && clock.rows_averaged <= clock.rows, "the optimizer's clock")?;
+        trainee.clock = clock;
+        if plan.wide.is_some() {
+            let states = read_sparse::<3>(reader, "linear", trainee.linear.records.len())?;
+            check(states.iter().all(|&[_, _, root]| root >= 0.0), "a second moment")?;
+            trainee.linear.records = states.iter().map(|&[w, z, root]| [w, z, root, 0.0]).collect();
+        }
+        if let Some(deep) = &plan.deep {
+            let features = fields.features();
+            trainee.table.vectors =
+                read_padded(reader, "vectors", features, deep.rank, deep.stride())?;
+            let seconds: Vec<f32> = reader.floats("seconds", features)?;
+            let masses: Vec<f32> = reader.floats("masses", features)?;
+            let steps: Vec<u32> = reader.array_of("steps", features)?;
+            check(seconds.iter().chain(&masses).all(|&x| x >= 0.0), "a second moment")?;
+            for (id, record) in trainee.table.records.iter_mut().enumerate() {
+                *record =
+                    Record { second: seconds[id], mass: masses[id], step: steps[id], slot: 0 };
+            }
+            trainee.tower.read(&reader.scope("tower"))?;
+            trainee.mixer.read(&reader.scope("mixer"))?;
+        }
+        Ok(trainee)
+    }
+}

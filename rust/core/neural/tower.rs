@@ -1,0 +1,284 @@
+//! A ReLU network in training.
+//!
+//! A batch is cut into chunks. Each goes forward and back alone, on any thread, and is normalised by
+//! its own statistics (ghost batch norm; Hoffer et al., 2017). Then each band of a weight matrix sums
+//! its gradient over the chunks in order and takes its step, so threads never change a result.
+
+use rand::RngExt;
+use rayon::prelude::*;
+
+use super::activation::{Activations, BIAS, EPSILON, GAIN, MEAN, Norm, VARIANCE};
+use super::mlp::Mlp;
+use super::optimizer::Rule;
+use crate::kernels::{Matrix, multiply, multiply_add, simd};
+use crate::random::{Rng, keyed};
+
+/// The fewest rows whose statistics batch norm trusts.
+const MIN_NORM_ROWS: usize = 8;
+/// Rows that the running statistics remember.
+pub(super) const STATISTICS_ROWS: f32 = 2048.0;
+
+/// A matrix of parameters, with the optimizer's two moments.
+#[derive(Clone, Debug)]
+pub(super) struct Trained {
+    pub(super) values: Matrix,
+    pub(super) moments: [Matrix; 2],
+}
+
+impl Trained {
+    fn zeros(rows: usize, columns: usize) -> Self {
+        let zeros = || Matrix::zeros(rows, columns);
+        Self { values: zeros(), moments: [zeros(), zeros()] }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Layer {
+    pub(super) weights: Trained,
+    /// Each unit's bias and gain.
+    pub(super) units: Trained,
+    /// Each unit's running mean and variance.
+    pub(super) statistics: Matrix,
+}
+
+impl Layer {
+    pub(super) fn matrices(&self) -> [&Matrix; 7] {
+        let (Trained { values: a, moments: [b, c] }, units) = (&self.weights, &self.units);
+        [a, b, c, &units.values, &units.moments[0], &units.moments[1], &self.statistics]
+    }
+
+    pub(super) fn matrices_mut(&mut self) -> [&mut Matrix; 7] {
+        let Trained { values: a, moments: [b, c] } = &mut self.weights;
+        let Trained { values: d, moments: [e, f] } = &mut self.units;
+        [a, b, c, d, e, f, &mut self.statistics]
+    }
+}
+
+/// With no layers, it adds nothing to a score and learns nothing.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Tower {
+    pub(super) layers: Vec<Layer>,
+    pub(super) batch_norm: bool,
+    pub(super) dropout: f32,
+    /// Rows behind the running statistics, up to `STATISTICS_ROWS`.
+    pub(super) rows_seen: f32,
+}
+
+/// One chunk's way through a tower.
+#[derive(Debug, Default)]
+pub(super) struct Pass {
+    pub(super) input: Matrix,
+    pub(super) input_gradient: Matrix,
+    hidden: Vec<Activations>,
+    /// For each layer, the gradient at its sums, and at its units' parameters.
+    gradients: Vec<Matrix>,
+    unit_gradients: Vec<Matrix>,
+}
+
+/// What a step needs for each layer, apart from the chunks.
+#[derive(Debug, Default)]
+pub(super) struct LayerSpace {
+    transposed: Matrix,
+    pub(super) weight_gradient: Matrix,
+    pub(super) unit_gradient: Matrix,
+}
+
+impl Pass {
+    fn source(&self, layer: usize) -> &Matrix {
+        layer.checked_sub(1).map_or(&self.input, |below| &self.hidden[below].outputs)
+    }
+}
+
+impl Tower {
+    /// `widths` runs from the inputs to the outputs. Weights start uniform within 1 / sqrt(inputs).
+    pub(super) fn new(widths: &[usize], batch_norm: bool, dropout: f32, rng: &mut Rng) -> Self {
+        let count = widths.len() - 1;
+        let mut layer = |(index, w): (usize, &[usize])| {
+            let (mut weights, mut units) = (Trained::zeros(w[0], w[1]), Trained::zeros(2, w[1]));
+            let mut bound = 1.0 / (w[0] as f32).sqrt();
+            bound *= if index + 1 == count { super::knob("OUT", 0.3) } else { 1.0 };
+            for row in 0..w[0] {
+                weights.values.row_mut(row).fill_with(|| bound * (2.0 * rng.random::<f32>() - 1.0));
+            }
+            units.values.row_mut(GAIN).fill(1.0);
+            let mut statistics = Matrix::zeros(2, w[1]);
+            statistics.row_mut(VARIANCE).fill(1.0);
+            Layer { weights, units, statistics }
+        };
+        let layers = widths.windows(2).enumerate().map(&mut layer).collect();
+        Self { layers, batch_norm, dropout, rows_seen: 0.0 }
+    }
+
+    pub(super) fn set_output_bias(&mut self, bias: &[f32]) {
+        let last = self.layers.len() - 1;
+        self.layers[last].units.values.row_mut(BIAS).copy_from_slice(bias);
+    }
+
+    pub(super) fn is_finite(&self) -> bool {
+        let finite = |m: &Matrix| {
+            (0..m.rows()).all(|i| m.row(i).iter().fold(true, |all, x| all & x.is_finite()))
+        };
+        self.layers.iter().flat_map(Layer::matrices).all(finite)
+    }
+
+    /// Moves by `share` of the way to `other`, optimizer and all.
+    pub(super) fn mix(&mut self, other: &Self, share: f32) {
+        for (own, other) in self.layers.iter_mut().zip(&other.layers) {
+            for (own, other) in own.matrices_mut().into_iter().zip(other.matrices()) {
+                blend(own.padded_mut(), other.padded(), share);
+            }
+        }
+    }
+
+    fn norm(&self, rows: usize) -> Norm {
+        match (self.batch_norm, rows) {
+            (false, _) => Norm::Off,
+            (true, MIN_NORM_ROWS..) => Norm::Chunk,
+            (true, _) => Norm::Running,
+        }
+    }
+
+    /// Readies `space` for the chunks of one step.
+    pub(super) fn prepare(&self, space: &mut Vec<LayerSpace>) {
+        space.resize_with(self.layers.len(), LayerSpace::default);
+        for (layer, space) in self.layers.iter().zip(space) {
+            space.transposed.assign(layer.weights.values.view().transposed());
+        }
+    }
+
+    /// Adds the outputs for `pass.input` to `scores`, row after row.
+    pub(super) fn forward(&self, pass: &mut Pass, seed: u64, scores: &mut [f32]) {
+        let Some(last) = self.layers.len().checked_sub(1) else { return };
+        let rows = pass.input.rows();
+        let norm = self.norm(rows);
+        pass.hidden.resize_with(last, Activations::default);
+        for (index, layer) in self.layers[..last].iter().enumerate() {
+            let (below, rest) = pass.hidden.split_at_mut(index);
+            let source = below.last().map_or(&pass.input, |below| &below.outputs);
+            let (own, weights) = (&mut rest[0], &layer.weights.values);
+            own.sums.reshape(rows, weights.columns());
+            multiply(source.view(), weights, own.sums.padded_mut(), weights.stride());
+            own.statistics.assign(layer.statistics.view());
+            let seed = keyed(seed, index as u64);
+            simd!(simd => own.forward(simd, &layer.units.values, norm, self.dropout, seed));
+        }
+        let top = &self.layers[last];
+        let bias = top.units.values.row(BIAS);
+        for row in scores.chunks_exact_mut(bias.len()) {
+            row.iter_mut().zip(bias).for_each(|(score, bias)| *score += bias);
+        }
+        multiply_add(pass.source(last).view(), &top.weights.values, scores, bias.len());
+    }
+
+    /// Carries `slopes`, the gradient at the scores, back to `pass.input_gradient`.
+    pub(super) fn backward(&self, pass: &mut Pass, space: &[LayerSpace], slopes: &[f32]) {
+        let Some(last) = self.layers.len().checked_sub(1) else { return };
+        let rows = pass.input.rows();
+        let norm = self.norm(rows);
+        pass.gradients.resize_with(last + 1, Matrix::default);
+        pass.unit_gradients.resize_with(last + 1, Matrix::default);
+        for (layer, gradient) in self.layers.iter().zip(&mut pass.unit_gradients) {
+            gradient.reshape(2, layer.statistics.columns());
+            gradient.padded_mut().fill(0.0);
+        }
+        let outputs = slopes.len() / rows;
+        pass.gradients[last].reshape(rows, outputs);
+        for (row, slopes) in slopes.chunks_exact(outputs).enumerate() {
+            pass.gradients[last].row_mut(row).copy_from_slice(slopes);
+            add(pass.unit_gradients[last].row_mut(BIAS), slopes);
+        }
+        for index in (0..=last).rev() {
+            let (below, own) = pass.gradients.split_at_mut(index);
+            let target = below.last_mut().unwrap_or(&mut pass.input_gradient);
+            let transposed = &space[index].transposed;
+            target.reshape(rows, transposed.columns());
+            multiply(own[0].view(), transposed, target.padded_mut(), transposed.stride());
+            if let Some(below) = index.checked_sub(1) {
+                let (values, units) = (&pass.hidden[below], &self.layers[below].units.values);
+                let at_units = &mut pass.unit_gradients[below];
+                simd!(simd => values.backward(simd, units, norm, self.dropout, target, at_units));
+            }
+        }
+    }
+
+    /// Sums the gradients of `passes` into `space`, and takes a step.
+    pub(super) fn update<'a>(
+        &mut self,
+        passes: impl Iterator<Item = &'a Pass> + Clone + Sync,
+        space: &mut [LayerSpace],
+        rule: Rule,
+    ) {
+        for pass in passes.clone().filter(|pass| pass.input.rows() >= MIN_NORM_ROWS) {
+            let rows = pass.input.rows() as f32;
+            self.rows_seen = STATISTICS_ROWS.min(self.rows_seen + rows);
+            for (layer, values) in self.layers.iter_mut().zip(&pass.hidden) {
+                let running = layer.statistics.padded_mut();
+                blend(running, values.statistics.padded(), rows / self.rows_seen);
+            }
+        }
+        let layers = self.layers.par_iter_mut().zip(space).enumerate();
+        layers.for_each(|(index, (layer, space))| {
+            let Trained { values, moments: [first, second] } = &mut layer.units;
+            let total = &mut space.unit_gradient;
+            total.reshape(2, values.columns());
+            total.padded_mut().fill(0.0);
+            for pass in passes.clone() {
+                add(total.padded_mut(), pass.unit_gradients[index].padded());
+            }
+            let state = [values.padded_mut(), first.padded_mut(), second.padded_mut()];
+            simd!(simd => rule.apply(simd, total.padded(), state));
+
+            let Trained { values, moments: [first, second] } = &mut layer.weights;
+            let (band, stride) = (band_rows(values.rows()), values.stride());
+            space.weight_gradient.reshape(values.rows(), values.columns());
+            let [a, b, c, d] = [&mut space.weight_gradient, values, first, second]
+                .map(|matrix| matrix.padded_mut().par_chunks_mut(band * stride));
+            let bands = (a, b, c, d).into_par_iter().enumerate().with_max_len(1);
+            bands.for_each(|(number, (gradient, values, first, second))| {
+                let rows = gradient.len() / stride;
+                for (order, pass) in passes.clone().enumerate() {
+                    let inputs = pass.source(index).view().transposed().band(number * band, rows);
+                    let product = if order == 0 { multiply } else { multiply_add };
+                    product(inputs, &pass.gradients[index], gradient, stride);
+                }
+                simd!(simd => rule.apply(simd, gradient, [values, first, second]));
+            });
+        });
+    }
+
+    /// Moves `served` by `share` of the way to this network, with its batch norm folded in.
+    pub(super) fn blend_into(&self, served: &mut Mlp, share: f32) {
+        for (index, (layer, dense)) in self.layers.iter().zip(&mut served.layers).enumerate() {
+            let mut bias = layer.units.values.row(BIAS).to_vec();
+            let mut scale = vec![1.0; bias.len()];
+            if self.batch_norm && index + 1 < self.layers.len() {
+                let (gain, statistics) = (layer.units.values.row(GAIN), &layer.statistics);
+                for unit in 0..bias.len() {
+                    scale[unit] = gain[unit] / (statistics.row(VARIANCE)[unit] + EPSILON).sqrt();
+                    bias[unit] -= scale[unit] * statistics.row(MEAN)[unit];
+                }
+            }
+            blend(&mut dense.bias, &bias, share);
+            for row in 0..dense.weights.rows() {
+                let folded = layer.weights.values.row(row).iter().zip(&scale).map(|(w, s)| w * s);
+                for (average, weight) in dense.weights.row_mut(row).iter_mut().zip(folded) {
+                    *average += share * (weight - *average);
+                }
+            }
+        }
+    }
+}
+
+/// Rows of a weight matrix in one task. It changes no sum, so it may follow the thread count.
+fn band_rows(rows: usize) -> usize {
+    rows.div_ceil(rayon::current_num_threads()).next_multiple_of(48).min(144)
+}
+
+fn add(totals: &mut [f32], values: &[f32]) {
+    totals.iter_mut().zip(values).for_each(|(total, value)| *total += value);
+}
+
+/// Moves `averages` by `share` of the way to `values`.
+pub(super) fn blend(averages: &mut [f32], values: &[f32], share: f32) {
+    averages.iter_mut().zip(values).for_each(|(mean, value)| *mean += share * (value - *mean));
+}
