@@ -14,7 +14,8 @@ const SIZES: [usize; 10] = [1000, 4000, 7, 7, 2, 3, 2, 9, 80, 230];
 
 fn neural(criterion: &mut Criterion) {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
-    let mut id = |size: usize| format!("id{}", (size as f64 * rng.random::<f64>().powi(3)) as usize);
+    let mut id =
+        |size: usize| format!("id{}", (size as f64 * rng.random::<f64>().powi(3)) as usize);
     let cells = SIZES.map(|size| (0..ROWS).map(|_| id(size)).collect::<Vec<_>>());
     let names: Vec<String> = (0..SIZES.len()).map(|field| format!("field_{field}")).collect();
     let columns = cells.iter().map(|cells| Column::texts(cells.iter().map(String::as_str)));
@@ -23,7 +24,11 @@ fn neural(criterion: &mut Criterion) {
     let examples = Examples::new(data.clone(), Column::bools(labels));
     let dataset = Dataset::new(examples, Task::Classification, &Encoding::default()).unwrap();
     let raw_row = |row: usize| -> Vec<_> {
-        names.iter().zip(&cells).map(|(name, cells)| (&name[..], Value::Text(&cells[row]))).collect()
+        names
+            .iter()
+            .zip(&cells)
+            .map(|(name, cells)| (&name[..], Value::Text(&cells[row])))
+            .collect()
     };
     let rows: Vec<_> = (0..ROWS).map(raw_row).collect();
 
@@ -38,7 +43,8 @@ fn neural(criterion: &mut Criterion) {
     ];
     for (name, fit) in fits {
         let (model, mut group) = (fit(), criterion.benchmark_group(name));
-        let (mut scratch, mut scores, mut rows) = (Scratch::default(), [0.0; 2], rows.iter().cycle());
+        let (mut scratch, mut scores, mut rows) =
+            (Scratch::default(), [0.0; 2], rows.iter().cycle());
         group.bench_function("one raw row", |b| {
             b.iter(|| {
                 model.score_row(rows.next().unwrap(), &mut scratch, &mut scores).unwrap();

@@ -44,7 +44,10 @@ def pytorch(job: Job) -> Job:
     sizes = data["ids"].max(axis=0) + 1
     ids = torch.from_numpy(data["ids"] + np.cumsum(sizes) - sizes).long()
     labels = torch.from_numpy(data["labels"]).float()
-    factors, weights = nn.Embedding(int(sizes.sum()), job["rank"]), nn.Embedding(int(sizes.sum()), 1)
+    factors, weights = (
+        nn.Embedding(int(sizes.sum()), job["rank"]),
+        nn.Embedding(int(sizes.sum()), 1),
+    )
     nn.init.normal_(factors.weight, std=0.01)
     nn.init.zeros_(weights.weight)
     mlp, width = nn.Sequential(), ids.shape[1] * job["rank"]

@@ -26,7 +26,9 @@ def puzzle(rows=3000, part=0, classes=2, terms="ab"):
 def one_hot(frame):
     columns = frame.drop("y").cast(pl.Int64).to_numpy() + 6 * np.arange(4)
     starts = np.arange(0, columns.size + 1, 4)
-    return scipy.sparse.csr_array((np.ones(columns.size), columns.ravel(), starts), (len(frame), 24))
+    return scipy.sparse.csr_array(
+        (np.ones(columns.size), columns.ravel(), starts), (len(frame), 24)
+    )
 
 
 @each(ALL)

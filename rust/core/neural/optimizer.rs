@@ -101,7 +101,9 @@ mod tests {
                 simd!(simd => rule.apply(simd, &[g as f32; LINE], [&mut values, &mut first, &mut second]));
                 if optimizer == Optimizer::Adam {
                     (m, s) = (0.9 * m + 0.1 * g, 0.999 * s + 0.001 * g * g);
-                    w -= 0.1 * m / (1.0 - 0.9f64.powi(step)) / (s / (1.0 - 0.999f64.powi(step))).sqrt();
+                    w -= 0.1 * m
+                        / (1.0 - 0.9f64.powi(step))
+                        / (s / (1.0 - 0.999f64.powi(step))).sqrt();
                 } else {
                     s += g * g;
                     w -= 0.1 * g / s.sqrt();

@@ -25,13 +25,19 @@ const MAX_CLASSES: usize = 4;
 const SHRINK: f32 = 5.0;
 /// Standard errors by which a gain must pass zero.
 const CONFIDENCE: f32 = 3.5;
+/// The share of the target's variance that it must then explain. Shrinkage leaves a little behind.
+const LEAST_SHARE: f32 = 5e-4;
 
 /// The best pairs first.
 pub(super) fn choose_crosses(sample: &Rows, fields: &Fields, link: Link) -> Vec<[u32; 2]> {
     let columns = columns(Batch::new(sample), fields);
     let mut strengths = vec![0.0; columns.len()];
     let mut residuals = targets(sample, link);
+    let mut total = 0.0;
     for residuals in &mut residuals {
+        let mean = residuals.iter().sum::<f32>() / residuals.len() as f32;
+        residuals.iter_mut().for_each(|r| *r -= mean);
+        total += residuals.iter().map(|r| r * r).sum::<f32>();
         remove_main_effects(&columns, residuals, &mut strengths);
     }
     let mut candidates: Vec<usize> = (0..columns.len()).collect();
@@ -48,7 +54,7 @@ pub(super) fn choose_crosses(sample: &Rows, fields: &Fields, link: Link) -> Vec<
         (gain(&Column::new(0, keys), &residuals), [a.field, b.field])
     });
     let mut scored = scored.collect::<Vec<_>>();
-    scored.retain(|(gain, _)| *gain > 0.0);
+    scored.retain(|(gain, _)| *gain > LEAST_SHARE * total);
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     scored.into_iter().take(MAX_CROSSES).map(|(_, pair)| pair).collect()
 }
@@ -116,8 +122,6 @@ fn columns(rows: Batch<'_>, fields: &Fields) -> Vec<Column> {
 /// Backfits a shrunken mean for each cell of each column, and adds each column's sum of squared
 /// effects to `strengths`.
 fn remove_main_effects(columns: &[Column], residuals: &mut [f32], strengths: &mut [f32]) {
-    let mean = residuals.iter().sum::<f32>() / residuals.len() as f32;
-    residuals.iter_mut().for_each(|r| *r -= mean);
     let mut effects: Vec<_> = columns.iter().map(|c| vec![0.0; c.counts.len()]).collect();
     for _ in 0..4 {
         for (column, effects) in columns.iter().zip(&mut effects) {

@@ -195,7 +195,9 @@ mod tests {
                     touched.gradients.fill(0.2);
                     simd!(simd => table.update(simd, &mut touched, pace(step)));
                     touches += 1.0;
-                    rate = 0.01 / 0.2 / if optimizer == Optimizer::Adam { 1.0 } else { touches.sqrt() };
+                    rate = 0.01
+                        / 0.2
+                        / if optimizer == Optimizer::Adam { 1.0 } else { touches.sqrt() };
                     plain -= rate * 0.2;
                 }
             }

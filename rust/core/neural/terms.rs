@@ -139,7 +139,8 @@ mod tests {
         let slot = |a: u8, b: u8| {
             1 + (xxh3_64(&[0, 0, 0, 0, a, 0, 0, 0, 1, 0, 0, 0, b, 0, 0, 0]) % (1 << 20)) as u32
         };
-        let expected = [(slot(0, 1), 0.25), (slot(1, 1), 0.75), (slot(0, 2), 0.5), (slot(1, 2), 1.5)];
+        let expected =
+            [(slot(0, 1), 0.25), (slot(1, 1), 0.75), (slot(0, 2), 0.5), (slot(1, 2), 1.5)];
         assert_eq!(terms.all()[5..], expected);
     }
 }

@@ -88,8 +88,13 @@ impl Case {
             self.step(&mut moved).0
         };
         let slope = |h: f32| (loss(h) - loss(-h)) / f64::from(2.0 * h);
-        let close = |h| (slope(h) - f64::from(gradient)).abs() < 1e-4 + 0.01 * f64::from(gradient.abs());
-        assert!([1e-3, 2e-4, 5e-3, 5e-5].into_iter().any(close), "{what}: {gradient} and {}", slope(1e-3));
+        let close =
+            |h| (slope(h) - f64::from(gradient)).abs() < 1e-4 + 0.01 * f64::from(gradient.abs());
+        assert!(
+            [1e-3, 2e-4, 5e-3, 5e-5].into_iter().any(close),
+            "{what}: {gradient} and {}",
+            slope(1e-3)
+        );
     }
 
     fn check_every_gradient(&self) {
@@ -119,7 +124,9 @@ impl Case {
         }
         let mixer = &work.mixer[0].weight_gradient;
         for (i, j) in (0..mixer.rows()).flat_map(|i| (0..mixer.columns()).map(move |j| (i, j))) {
-            self.check("mixer", mixer.row(i)[j], |t| &mut t.mixer.layers[0].weights.values.row_mut(i)[j]);
+            self.check("mixer", mixer.row(i)[j], |t| {
+                &mut t.mixer.layers[0].weights.values.row_mut(i)[j]
+            });
         }
         // From a weight of zero, FTRL's first step leaves the summed gradient in `z`.
         for (index, record) in stepped.linear.records.iter().enumerate().skip(self.plan.outputs) {
@@ -187,13 +194,17 @@ fn a_served_score_is_the_fm_plus_the_mlp() {
             expected += served.linear[9 + i] * x;
             for f in 0..5 {
                 values[OWNERS[i] as usize * 5 + f] += x * v(i, f);
-                expected += row.entries().take(at).map(|(j, y)| x * y * v(i, f) * v(j, f)).sum::<f32>();
+                expected +=
+                    row.entries().take(at).map(|(j, y)| x * y * v(i, f) * v(j, f)).sum::<f32>();
             }
         }
         for (index, layer) in served.mlp.layers.iter().enumerate() {
-            let sum = |j: usize| values.iter().enumerate().map(|(i, x)| x * layer.weights.row(i)[j]).sum::<f32>();
+            let sum = |j: usize| {
+                values.iter().enumerate().map(|(i, x)| x * layer.weights.row(i)[j]).sum::<f32>()
+            };
             let floor = if index < 2 { 0.0 } else { f32::MIN };
-            values = layer.bias.iter().enumerate().map(|(j, bias)| (bias + sum(j)).max(floor)).collect();
+            values =
+                layer.bias.iter().enumerate().map(|(j, bias)| (bias + sum(j)).max(floor)).collect();
         }
         assert!((score - expected - values[0]).abs() < 1e-4);
     }

@@ -185,7 +185,8 @@ mod tests {
         let mut sum = 0.0;
         for (at, (i, x)) in row.entries().enumerate() {
             for (j, y) in row.entries().take(at) {
-                sum += f64::from(x * y) * (0..geometry.width).map(|f| v(i, j, f) * v(j, i, f)).sum::<f64>();
+                sum += f64::from(x * y)
+                    * (0..geometry.width).map(|f| v(i, j, f) * v(j, i, f)).sum::<f64>();
             }
         }
         sum
@@ -216,7 +217,9 @@ mod tests {
                 });
                 let exact = pairs(row, geometry, &factors);
                 assert!((f64::from(score) - exact).abs() < 1e-4);
-                for at in (0..factors.len()).filter(|at| row.ids.contains(&((at / geometry.stride) as u32))) {
+                for at in (0..factors.len())
+                    .filter(|at| row.ids.contains(&((at / geometry.stride) as u32)))
+                {
                     // The score is linear in any one factor.
                     let mut moved = factors.clone();
                     moved[at] += 1.0;
