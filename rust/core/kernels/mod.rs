@@ -27,7 +27,10 @@ macro_rules! simd {
         {
             use fearless_simd::Simd as _;
             let level = $crate::kernels::level();
-            if let Some(token) = level.as_avx512() {
+            if const { option_env!("FACTORWOOD_BUILD_AVX2_ONLY").is_some() } {
+                let token = level.as_avx2().expect("this build needs AVX2");
+                token.vectorize(#[inline(always)] || { let $simd = token; $work })
+            } else if let Some(token) = level.as_avx512() {
                 token.vectorize(#[inline(always)] || { let $simd = token; $work })
             } else if let Some(token) = level.as_avx2() {
                 token.vectorize(#[inline(always)] || { let $simd = token; $work })
