@@ -123,4 +123,6 @@ def _is_like(cell: str, column: list[str]) -> bool:
     if any(re.sub(r"\d+", "0", other) == pattern for other in column):
         return True
     # Hashes and other codes share only their length.
-    return len(cell) >= 5 and len(column) > 1 and all(len(other) == len(cell) for other in column)
+    if len(cell) < 5 or (re.search(r"[^\W\d]{3}", cell) and not re.fullmatch(r"[0-9a-f]+", cell)):
+        return False
+    return len(column) > 1 and all(len(c) == len(cell) and c.isalnum() for c in [cell, *column])

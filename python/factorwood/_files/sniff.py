@@ -104,12 +104,16 @@ def sniff_table(
         separator = _best_separator(splits)
     rows = split(separator)
     if not any(any(row.cells) for row in rows):
-        return None
+        if whole and len(rows) < SAMPLE_ROWS:
+            return None
+        raise ValueError(f"{name} has no values in its first lines; pass skip_lines=")
+    opening, first = rows[0], 0
     if options.skip_lines is None:
         first = _table_start(rows)
         if first and options.separator is None and separator == ",":
             _refuse_split_decimals(rows, first, name)
-        rows = rows[first:]
+    untitled = all(len(row.cells) > 1 and not any(row.cells) for row in rows[:first])
+    rows = rows[first:]
 
     top, place = rows[0], f"{name}, line {rows[0].line + lines}"
     if len(top.cells) > MAX_COLUMNS:
@@ -128,6 +132,8 @@ def sniff_table(
         header = is_header(cells, [row.cells for row in body], known, place)
     if not header:
         names = column_names([""] * len(cells), place)
+        # With no header and no title, lines of separators at the top are rows like any other.
+        top = opening if untitled else top
         return Layout(separator, names, [], offset + top.start, lines + top.line)
     breaks = len(re.findall(r"\r\n|\r|\n", "|".join(cells)))
     names = column_names(cells, place)
@@ -185,7 +191,9 @@ def _table_start(rows: list[Row]) -> int:
 
     full = next((i for i, row in enumerate(rows) if is_full(row)), None)
     if full is not None and heads_table(full):
-        return full
+        above = (row.kinds for row in rows[:full] if not row.is_comment)
+        if not any(kinds.count("n") > 1 and "w" not in kinds for kinds in above):
+            return full
     comments_are_data = 2 * sum(row.is_comment for row in rows) > len(rows) and all(
         len(row.cells) == width for row in rows
     )

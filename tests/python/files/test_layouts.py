@@ -127,6 +127,8 @@ def test_no_header(read_text, above):
         (",x,\n0,1,2\n1,3,4\n", ["column_1", "x", "column_3"]),
         ("name\nAda Lovelace\nAlan Turing\n", ["name"]),
         ('"a\nb",c\n1,2\n', ["a\nb", "c"]),
+        ("feat1,feat2\n0.125,12345\n0.250,54321\n", ["feat1", "feat2"]),
+        (",,\n1,2,3\n4,5,6\n", None),
         ("1;2,5\n2;3,5\n", None),
     ],
 )

@@ -19,6 +19,7 @@ ROWS = "1,2,3\n" * 300
         (f"a,b,c\n1,2\n{ROWS}", "line 2: 2 cells"),
         (f"a,b\n{ROWS}", "line 2: 3 cells"),
         (f"1,2\n{ROWS}", "line 2: 3 cells"),
+        (f"a,b\n1,2\na,b,c\n{ROWS}", "line 3: 3 cells"),
         ("a,b,c\n1,2\n", "line 2: 2 cells"),
         (f"a,b,c\n{ROWS}# note\n", 'line 302: .* comment="#"'),
         (f'a,b,c\n{ROWS}1,"2,3\n{ROWS}', 'line 302: the quote that opens column "b"'),

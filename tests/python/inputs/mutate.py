@@ -106,7 +106,7 @@ def use(model, X):
     for call in calls:
         try:
             call()
-        except (ValueError, TypeError, AttributeError):
+        except (ValueError, TypeError, AttributeError, MemoryError):
             continue
 
 
