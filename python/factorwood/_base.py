@@ -18,7 +18,7 @@ from sklearn.exceptions import NotFittedError
 
 from . import _core
 from ._files.options import OPTION_ROLES, Role
-from ._inputs import Reading, Source, column_spec
+from ._inputs import Reading, Source, Spec, column_spec
 from ._inputs.columns import label_key
 from ._running import running, to_json
 from ._saving import note_of
@@ -304,14 +304,19 @@ def add_validation(dataset: _core.Dataset, eval_set: Any, run: _core.Run) -> Non
     if not isinstance(eval_set, tuple | list) or len(eval_set) not in (2, 3):
         raise TypeError("eval_set must be (X, y) or (X, y, sample_weight)")
     X, y, weights = (*eval_set, None)[:3]
-    reading = Reading(dataset.columns(), dataset.is_named)
     try:
-        source = reading.source(X, y, weights, target_role(dataset.classes), run.threads)
-        with source.locating():
-            for part in source.labelled(reading.wanted):
-                dataset.add_validation(source.examples(part, reading.wanted, reading.ids), run)
+        feed(dataset, dataset.add_validation, X, y, weights, run)
     except ValueError as error:
         raise ValueError(f"eval_set: {error}") from None
+
+
+def feed(dataset: _core.Dataset, add: Callable[[Spec, _core.Run], None], X: Any, y: Any, sample_weight: Any, run: _core.Run) -> None:
+    """Read rows by the columns that ``dataset`` has settled, and give each batch to ``add``."""
+    reading = Reading(dataset.columns(), dataset.is_named)
+    source = reading.source(X, y, sample_weight, target_role(dataset.classes), run.threads)
+    with source.locating():
+        for part in source.labelled(reading.wanted):
+            add(source.examples(part, reading.wanted, reading.ids), run)
 
 
 def _check_width(found: int, expected: int, name: str) -> None:

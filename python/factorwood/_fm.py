@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
+import numpy as np
+import polars as pl
+import scipy.sparse
+
+from . import _core
 from ._base import Classifier, Columns, Regressor, documented
+from ._inputs import Spec
+from ._inputs.columns import label_key
 from ._iterative import CLASS_WEIGHT, SHARED_PARAMETERS, Iterative
 from ._running import RandomState
+
+T = TypeVar("T")
 
 _PARAMETERS = f"""\
 rank : int, default=32
@@ -24,6 +33,102 @@ rank : int, default=32
 
 class _FM(Iterative):
     _kind = "fm"
+
+    def contributions(self, X: Any, *, label: Any = None) -> Any:
+        """Each column's share of each row's score: its weights, and half of each pair it is in.
+
+        A row's shares and the bias add up to its value, to its log odds, or with more than two
+        classes to the class's score before the softmax.
+
+        Parameters
+        ----------
+        X : frame, LazyFrame, path, array or sparse matrix
+        label : optional
+            The class to explain. With two classes the default is the second; more need one named.
+
+        Returns
+        -------
+        polars.DataFrame or scipy.sparse.csr_array
+            The model's columns, and then ``(bias)``. A model of sparse input gives a matrix of that
+            input's width, with the bias in one more column.
+        """
+        model, (output, sign) = self._fitted, self._output(label)
+        fields = model.fields()
+        positions = np.array([position for _, position, _ in fields], np.int64)
+        width = model.input_width if model.is_sparse else len(fields)
+
+        def matrix(data: Spec, run: _core.Run) -> Any:
+            ends, columns, shares, bias = _core.fm_shares(model, data, output, run)
+            columns = positions[columns] if model.is_sparse else columns
+            starts = np.concatenate([[0], ends + np.arange(1, len(ends) + 1)])
+            parts = (sign * np.insert(shares, ends, bias), np.insert(columns, ends, width), starts)
+            return scipy.sparse.csr_array(parts, shape=(len(ends), width + 1))
+
+        empty = scipy.sparse.csr_array((0, width + 1))
+        shares = scipy.sparse.vstack([empty, *self._each_batch(X, matrix)], format="csr")
+        if model.is_sparse:
+            return shares
+        names = [*(name for name, _, _ in fields), "(bias)"]
+        return pl.DataFrame(list(map(pl.Series, names, shares.toarray().T)))
+
+    def interactions(self, X: Any, n: int = 20, *, label: Any = None) -> pl.DataFrame:
+        """The pairs of features that move the scores of these rows the most.
+
+        Ranking pairs by their factors alone would mostly find pairs that never occur. Two million
+        pairs are tracked; beyond that the lesser ones are forgotten, and counts are lower bounds.
+
+        Parameters
+        ----------
+        X : frame, LazyFrame, path, array or sparse matrix
+        n : int, default=20
+            How many pairs to return.
+        label : optional
+            As for :meth:`contributions`.
+
+        Returns
+        -------
+        polars.DataFrame
+            ``column_a``, ``value_a``, ``column_b`` and ``value_b``; the ``rows`` that hold both; the
+            pair's mean ``effect`` on their scores; and its ``importance``, which is the summed size of
+            those effects and orders the frame.
+        """
+        if not isinstance(n, int | np.integer) or n < 1:
+            raise ValueError(f"n must be a positive integer, got {n!r}")
+        model, (output, sign), pairs = self._fitted, self._output(label), _core.Pairs()
+        self._each_batch(X, lambda data, run: pairs.add(model, data, output, run))
+        named = {
+            id: (column, f"({kind})" if kind in ("unseen", "missing") else value)
+            for id, column, kind, value in zip(*_core.fm_features(model), strict=True)
+        }
+        rows = [
+            (*named[a], *named[b], count, sign * total / count, size)
+            for a, b, count, total, size in pairs.top(n)
+        ]
+        texts = dict.fromkeys(("column_a", "value_a", "column_b", "value_b"), pl.String)
+        numbers = {"rows": pl.Int64, "effect": pl.Float64, "importance": pl.Float64}
+        return pl.DataFrame(rows, {**texts, **numbers}, orient="row")
+
+    def _each_batch(self, X: Any, work: Callable[[Spec, _core.Run], T]) -> list[T]:
+        reading, results, rows = self._reading, [], 0
+        with self._running() as run:
+            source = self._source(X, None, None, run)
+            for batch in source.batches(reading.wanted):
+                with source.locating(rows):
+                    results.append(work(source.features(batch, reading.wanted, reading.ids), run))
+                rows += batch.rows
+        return results
+
+    def _output(self, label: Any) -> tuple[int, float]:
+        """The raw score that stands for a class, and its sign."""
+        classes = self._fitted.classes or []
+        if label is None and len(classes) <= 2:
+            return 0, 1.0
+        keys = [label_key(known) for known in classes]
+        if label is None or label_key(label) not in keys:
+            expected = f"one of {classes[:10]}" if classes else "None for a regressor"
+            raise ValueError(f"label must be {expected}, got {label!r}")
+        index = keys.index(label_key(label))
+        return (0, 2.0 * index - 1.0) if len(classes) == 2 else (index, 1.0)
 
 
 @documented(parameters=_PARAMETERS, class_weight=CLASS_WEIGHT)

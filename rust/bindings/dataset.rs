@@ -53,6 +53,17 @@ impl Dataset {
         crate::model::columns(self.rows.encoder())
     }
 
+    fn fields(&self) -> Vec<(String, usize, usize)> {
+        crate::model::fields(self.rows.encoder())
+    }
+
+    /// Adds rows to a dataset whose encoder is frozen.
+    fn append(&mut self, examples: &Bound<'_, PyAny>, run: &Run) -> PyResult<()> {
+        let held = HeldExamples::new(examples)?;
+        let lent = held.lend()?;
+        run.execute(examples.py(), |_| self.rows.append(&lent))
+    }
+
     fn add_validation(&mut self, examples: &Bound<'_, PyAny>, run: &Run) -> PyResult<()> {
         let held = HeldExamples::new(examples)?;
         let lent = held.lend()?;

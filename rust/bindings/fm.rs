@@ -1,18 +1,21 @@
 //! The FM, and what the FFM and the neural models share with it.
 
-use factorwood::fm::{self, FmParams, Iterative, Learns, Meaning};
+use factorwood::fm::{self, Fm, FmParams, Iterative, Learns, Meaning};
 use factorwood::neural::{DeepFmParams, FfmParams, WideDeepParams};
-use numpy::{IntoPyArray, PyArray2, PyArrayMethods};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::dataset::Dataset;
+use crate::input::HeldData;
 use crate::model::Model;
 use crate::params::parse;
 use crate::run::Run;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Learner>()?;
+    module.add_class::<Pairs>()?;
+    module.add_function(wrap_pyfunction!(fm_shares, module)?)?;
     module.add_function(wrap_pyfunction!(fm_resume, module)?)?;
     module.add_function(wrap_pyfunction!(fm_history, module)?)?;
     module.add_function(wrap_pyfunction!(fm_features, module)?)?;
@@ -112,4 +115,56 @@ fn fm_embeddings<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyA
 #[pyfunction]
 fn fm_linear<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyArray2<f64>>> {
     by_feature(py, model, |model, ids| model.linear(ids))
+}
+
+type Shares<'py> =
+    (Bound<'py, PyArray1<i64>>, Bound<'py, PyArray1<i64>>, Bound<'py, PyArray1<f64>>, f64);
+
+/// The columns' shares of each row's raw score: where each row ends, the columns, the shares, the bias.
+#[pyfunction]
+fn fm_shares<'py>(
+    model: &Model,
+    data: &Bound<'py, PyAny>,
+    output: usize,
+    run: &Run,
+) -> PyResult<Shares<'py>> {
+    let (py, model, held) = (data.py(), model.family::<Fm>()?, HeldData::new(data)?);
+    let data = held.lend()?;
+    let found = run.execute(py, |control| model.shares(&data, output, control))?;
+    Ok((
+        found.ends.into_pyarray(py),
+        found.columns.into_pyarray(py),
+        found.values.into_pyarray(py),
+        found.bias,
+    ))
+}
+
+/// What pairs of features add to the scores, summed over batches.
+#[pyclass(module = "factorwood._core")]
+struct Pairs(fm::Pairs);
+
+#[pymethods]
+impl Pairs {
+    #[new]
+    fn new() -> Self {
+        Self(fm::Pairs::default())
+    }
+
+    fn add(
+        &mut self,
+        model: &Model,
+        data: &Bound<'_, PyAny>,
+        output: usize,
+        run: &Run,
+    ) -> PyResult<()> {
+        let (py, model, held) = (data.py(), model.family::<Fm>()?, HeldData::new(data)?);
+        let data = held.lend()?;
+        run.execute(py, |control| model.add_pairs(&data, output, &mut self.0, control))
+    }
+
+    /// The two ids, the rows, the sum and the summed magnitude of each of the leading pairs.
+    fn top(&self, count: usize) -> Vec<(u32, u32, u64, f64, f64)> {
+        let flat = self.0.top(count).into_iter();
+        flat.map(|((a, b), pair)| (a, b, pair.rows, pair.sum, pair.magnitude)).collect()
+    }
 }

@@ -11,6 +11,7 @@ mod model;
 mod params;
 mod ratings;
 mod run;
+mod shards;
 mod text;
 
 use pyo3::prelude::*;
@@ -32,6 +33,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     ratings::register(module)?;
     fm::register(module)?;
     forest::register(module)?;
+    shards::register(module)?;
     text::register(module)?;
     Ok(())
 }

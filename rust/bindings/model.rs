@@ -41,6 +41,14 @@ pub fn columns(encoder: &Encoder) -> Vec<(&str, String, bool)> {
     all
 }
 
+/// Each field or slot: its name, its position in the training input and its number of categories.
+pub fn fields(encoder: &Encoder) -> Vec<(String, usize, usize)> {
+    let categories = |field| if encoder.is_sparse() { 0 } else { encoder.vocabulary(field).len() };
+    (0..encoder.width())
+        .map(|at| (encoder.name(at), encoder.position(at), categories(at)))
+        .collect()
+}
+
 type Scored<'py> = (Bound<'py, PyArray2<f64>>, Vec<(u64, u64)>);
 
 #[pymethods]
@@ -140,14 +148,8 @@ impl Model {
         columns(self.0.encoder())
     }
 
-    /// Each field or slot: its name, its position in the training input and its number of categories.
     fn fields(&self) -> Vec<(String, usize, usize)> {
-        let encoder = self.0.encoder();
-        let categories =
-            |field| if encoder.is_sparse() { 0 } else { encoder.vocabulary(field).len() };
-        (0..encoder.width())
-            .map(|at| (encoder.name(at), encoder.position(at), categories(at)))
-            .collect()
+        fields(self.0.encoder())
     }
 
     /// The categories of a field, in the order of their codes.

@@ -112,6 +112,14 @@ impl Error {
         Self::Diverged { epoch, remedy: remedy.into() }
     }
 
+    /// Moves a divergence from a lone pass to its place in the whole training.
+    pub(crate) fn epochs_later(mut self, epochs: usize) -> Self {
+        if let Self::Diverged { epoch, .. } = &mut self {
+            *epoch += epochs;
+        }
+        self
+    }
+
     pub(crate) fn io(path: impl AsRef<Path>) -> impl FnOnce(std::io::Error) -> Self {
         move |source| Self::Io { path: path.as_ref().into(), source }
     }

@@ -230,7 +230,7 @@ impl DatasetBuilder {
         Ok(features)
     }
 
-    fn check_size(&self) -> Result<()> {
+    pub(super) fn check_size(&self) -> Result<()> {
         let categories: usize = self.tallies.iter().map(|tally| tally.counts.len()).sum();
         if categories > MAX_CATEGORIES {
             return Err(Error::data(format!(

@@ -16,6 +16,7 @@ mod encode;
 mod encoder;
 mod encoding;
 mod input;
+mod outline;
 mod review;
 mod schema;
 mod sparse;

@@ -173,6 +173,16 @@ impl Totals {
         }
     }
 
+    /// Takes in the totals of other rows, whose class `c` is `classes[c]` here.
+    pub(super) fn absorb(&mut self, other: &Self, classes: &[u32]) {
+        self.rows += other.rows;
+        self.pool(other.weight, other.mean, other.squares);
+        for (&class, total) in classes.iter().zip(&other.classes) {
+            self.classes.resize(self.classes.len().max(class as usize + 1), 0.0);
+            self.classes[class as usize] += total;
+        }
+    }
+
     /// Takes in a group with this weight, mean and sum of squared deviations (Chan's update).
     fn pool(&mut self, weight: f64, mean: f64, squares: f64) {
         let (before, gap) = (self.weight, mean - self.mean);

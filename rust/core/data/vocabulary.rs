@@ -107,6 +107,15 @@ impl Vocabulary {
         self.settle_type(start);
     }
 
+    /// Takes in the keys of another, and returns their codes here.
+    pub(super) fn absorb(&mut self, other: &Self) -> Vec<u32> {
+        self.expect(other.key_type);
+        let start = self.len();
+        let codes = other.keys().map(|key| self.insert(key)).collect();
+        self.settle_type(start);
+        codes
+    }
+
     /// An empty vocabulary takes the type of the keys that are about to come.
     pub(super) fn expect(&mut self, key_type: KeyType) {
         if self.is_empty() {

@@ -40,12 +40,11 @@ pub(super) fn dropout_chances(layout: &Layout, statistics: &Statistics) -> Vec<u
     if layout.knots.is_empty() {
         return Vec::new();
     }
-    let k = super::tune("DROP", 2.0) as f64;
     let mut chances = vec![0; layout.features()];
     for (&start, column) in layout.starts.iter().zip(&statistics.columns) {
         for (chance, &rows) in chances[(start + RESERVED) as usize..].iter_mut().zip(&column.counts)
         {
-            *chance = (65_536.0 / (1.0 + k * rows.max(1) as f64)).ceil() as u16;
+            *chance = (65_536.0 / (1.0 + 2.0 * rows.max(1) as f64)).ceil() as u16;
         }
     }
     chances
@@ -63,6 +62,8 @@ pub(super) struct Packer<'a> {
     pub(super) layout: &'a Layout,
     pub(super) link: Link,
     pub(super) factors: &'a [f64],
+    /// Whether the packed rows go to disk if the dataset's did.
+    pub(super) may_spill: bool,
 }
 
 impl Packer<'_> {
@@ -74,7 +75,7 @@ impl Packer<'_> {
         seed: u64,
         control: &Control<'_>,
     ) -> Result<[Packed; 2]> {
-        let budget = if data.is_spilled() { STREAM_BUDGET } else { usize::MAX };
+        let budget = if self.may_spill && data.is_spilled() { STREAM_BUDGET } else { usize::MAX };
         let mut parts = [(); 2].map(|()| Packed::new(budget, self.layout.has_values));
         let (limit, key) = ((share * u64::MAX as f64) as u64, keyed(seed, 1));
         let mut rows = Rows::default();
@@ -108,11 +109,16 @@ pub(super) struct Part<'a> {
 
 impl<'a> Part<'a> {
     pub(super) fn all(packed: &'a Packed) -> Self {
-        Self::about(packed, usize::MAX)
+        Self { packed, segments: (0..packed.row_ends.len()).collect() }
     }
 
-    pub(super) fn about(packed: &'a Packed, rows: usize) -> Self {
-        Self { packed, segments: packed.spread(rows) }
+    /// Segments spread evenly over these, with about this many rows between them.
+    pub(super) fn about(&self, rows: usize) -> Self {
+        let all = self.segments.len();
+        let wanted =
+            (all as f64 * (rows as f64 / self.rows().max(1) as f64).min(1.0)).ceil() as usize;
+        let segments = (0..wanted).map(|at| self.segments[(2 * at + 1) * all / (2 * wanted)]);
+        Self { packed: self.packed, segments: segments.collect() }
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -137,8 +143,7 @@ impl Validation<'_> {
     pub(super) fn read(&self, segments: &[usize], rows: &mut Rows) -> Result<()> {
         self.part.packed.read(segments, rows)?;
         if let Some(Dropout { layout, chances }) = self.dropout.filter(|d| !d.chances.is_empty()) {
-            let once = (65_536.0 / (1.0 + super::tune("DROP", 2.0))) as u16;
-            for id in rows.ids.iter_mut().filter(|id| chances[**id as usize] >= once) {
+            for id in rows.ids.iter_mut().filter(|id| chances[**id as usize] >= u16::MAX / 3) {
                 *id = layout.starts[layout.field_of(*id)];
             }
         }

@@ -5,9 +5,11 @@
 use super::fit::fit;
 use super::layout::RESERVED;
 use super::machine::Machine;
-use super::network::Network;
+use super::network::{Network, NetworkParams};
+use super::shard::{Plan, Report, Shard, Stretch};
+use super::survey;
 use super::trainer::Checkpoint;
-use crate::{Control, Dataset, Model, Result};
+use crate::{Control, Dataset, Encoding, Error, Model, Result};
 
 /// A network that has a public type.
 pub(crate) trait Wrapped: Network {
@@ -23,6 +25,10 @@ pub trait Learns {
 pub trait Learner: Send + Sync {
     /// `streaming` makes it the first `partial_fit`: one pass, over every row.
     fn fit(&self, data: &Dataset<'_>, streaming: bool, control: &Control<'_>) -> Result<Model>;
+    /// Merges the shards' surveys. The strings are warnings.
+    fn plan(&self, surveys: &[&[u8]], encoding: &Encoding) -> Result<(Plan, Vec<String>)>;
+    /// The untrained model for a plan, with its open settings chosen on one of its shards.
+    fn begin(&self, shard: &Shard, control: &Control<'_>) -> Result<Model>;
 }
 
 pub(crate) struct Settings<N: Network>(pub(crate) N::Params);
@@ -30,6 +36,15 @@ pub(crate) struct Settings<N: Network>(pub(crate) N::Params);
 impl<N: Wrapped> Learner for Settings<N> {
     fn fit(&self, data: &Dataset<'_>, streaming: bool, control: &Control<'_>) -> Result<Model> {
         fit::<N>(&self.0, data, streaming, control).map(N::wrap)
+    }
+
+    fn plan(&self, surveys: &[&[u8]], encoding: &Encoding) -> Result<(Plan, Vec<String>)> {
+        let (ground, warnings) = survey::merge(&self.0, surveys, encoding)?;
+        Ok((Plan::new(ground, &self.0.schedule()), warnings))
+    }
+
+    fn begin(&self, shard: &Shard, control: &Control<'_>) -> Result<Model> {
+        shard.begin::<N>(&self.0, control).map(N::wrap)
     }
 }
 
@@ -54,6 +69,19 @@ pub trait Iterative: Send + Sync {
     /// Their linear weights in each output, in the target's units for a regression, and for a
     /// sparse model per unit of the raw value.
     fn linear(&self, features: &[usize]) -> Vec<f64>;
+
+    fn learn(
+        &self,
+        shard: &Shard,
+        stretch: Stretch,
+        control: &Control<'_>,
+    ) -> Result<(Model, Report)>;
+    fn validate(&self, shard: &Shard, control: &Control<'_>) -> Result<Report>;
+    /// This model with what its copies have learned.
+    fn merged(&self, learned: &[(&Model, Report)]) -> Result<Model>;
+    /// This model with a smaller step, if its kind goes on so once validation has stalled.
+    fn slowed(&self) -> Option<Model>;
+    fn with_history(&self, points: &[(f64, f64, Option<f64>)]) -> Model;
 }
 
 impl<N: Wrapped> Iterative for Machine<N> {
@@ -100,5 +128,42 @@ impl<N: Wrapped> Iterative for Machine<N> {
                 .map(move |output| unit * f64::from(self.network.linear(feature, output)))
         };
         features.iter().flat_map(weights).collect()
+    }
+
+    fn learn(
+        &self,
+        shard: &Shard,
+        stretch: Stretch,
+        control: &Control<'_>,
+    ) -> Result<(Model, Report)> {
+        shard.learn(self, stretch, control).map(|(machine, report)| (N::wrap(machine), report))
+    }
+
+    fn validate(&self, shard: &Shard, control: &Control<'_>) -> Result<Report> {
+        shard.validate(self, control)
+    }
+
+    fn merged(&self, learned: &[(&Model, Report)]) -> Result<Model> {
+        let (mut networks, mut rows, mut merged) = (Vec::new(), Vec::new(), self.clone());
+        for (model, report) in learned.iter().filter(|(_, report)| report.rows > 0) {
+            networks.push(
+                &N::unwrap(model).ok_or_else(|| Error::data("the models differ in kind"))?.network,
+            );
+            rows.push(report.rows);
+        }
+        if !networks.is_empty() {
+            merged.network.merge(&networks, &rows);
+            merged.network.settle();
+        }
+        Ok(N::wrap(merged))
+    }
+
+    fn slowed(&self) -> Option<Model> {
+        let mut slowed = self.clone();
+        slowed.network.slow_down().then(|| N::wrap(slowed))
+    }
+
+    fn with_history(&self, points: &[(f64, f64, Option<f64>)]) -> Model {
+        N::wrap(self.with_history(points))
     }
 }

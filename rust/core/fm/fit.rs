@@ -5,96 +5,25 @@
 //! 3. The winner trains until its validation loss stalls, and its best state is kept.
 //! 4. The rows that were held out are learned last.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-use super::course::{Packer, Part, Validation, dropout_chances, holdout_share, weight_factors};
-use super::layout::Layout;
+use super::course::{Packer, Part, Validation, dropout_chances, holdout_share};
+use super::ground::Ground;
 use super::link::Link;
 use super::machine::Machine;
 use super::network::{Network, NetworkParams, Shape, Start};
-use super::packed::{Dropout, Packed};
-use super::rows::Rows;
+use super::packed::Dropout;
 use super::statistics::Statistics;
 use super::trainer::{Checkpoint, Outcome, Trainer};
-use crate::data::Encoder;
 use crate::random::keyed;
 use crate::{Control, Dataset, Error, Progress, Result};
 
-const SAMPLE_ROWS: usize = 20_000;
+/// A runner of a race gets this many epochs of `race_rows`, or as much work in more, shorter ones.
+const RACE_EPOCHS: usize = 4;
 /// A first `partial_fit` on fewer rows takes the safest setting: they say too little of the stream.
 const ROWS_TO_RACE_A_STREAM: usize = 20_000;
-
-/// What a first fit fixes for good.
-pub(super) struct Ground {
-    pub(super) encoder: Arc<Encoder>,
-    pub(super) layout: Layout,
-    pub(super) link: Link,
-    pub(super) factors: Vec<f64>,
-    pub(super) chances: Vec<u16>,
-    priors: Vec<f32>,
-}
-
-impl Ground {
-    pub(super) fn new(
-        params: &impl NetworkParams,
-        encoder: &Arc<Encoder>,
-        statistics: &Statistics,
-    ) -> Result<Self> {
-        let schedule = params.schedule();
-        schedule.check()?;
-        let layout = Layout::new(encoder, statistics, schedule.bins)?;
-        let link = Link::new(encoder, &statistics.totals);
-        let factors =
-            weight_factors(&schedule, &Shape { encoder, layout: &layout, link }, statistics)?;
-        let classes: Vec<f64> =
-            statistics.totals.classes.iter().zip(&factors).map(|(a, b)| a * b).collect();
-        let chances = dropout_chances(&layout, statistics);
-        Ok(Self {
-            encoder: encoder.clone(),
-            priors: link.priors(&classes),
-            layout,
-            link,
-            factors,
-            chances,
-        })
-    }
-
-    pub(super) fn packer(&self) -> Packer<'_> {
-        Packer { layout: &self.layout, link: self.link, factors: &self.factors }
-    }
-
-    pub(super) fn dropout(&self) -> Dropout<'_> {
-        Dropout { layout: &self.layout, chances: &self.chances }
-    }
-
-    pub(super) fn sample(&self, packed: &Packed, seed: u64) -> Result<Rows> {
-        let (part, mut sample) = (
-            Part::about(packed, SAMPLE_ROWS.min((1 << 22) / packed.row_words() + 1)),
-            Rows::default(),
-        );
-        part.feed(Dropout { chances: &[], ..self.dropout() }, seed)
-            .fill(part.rows(), &mut sample)?;
-        Ok(sample)
-    }
-
-    pub(super) fn start<'a>(&'a self, rows: usize, sample: &'a Rows) -> Start<'a> {
-        let shape = Shape { encoder: &self.encoder, layout: &self.layout, link: self.link };
-        Start { shape, rows, sample, priors: &self.priors }
-    }
-
-    pub(super) fn machine<N: Network>(
-        self,
-        params: N::Params,
-        network: N,
-        history: Vec<Checkpoint>,
-    ) -> Machine<N> {
-        let Self { encoder, layout, link, factors, .. } = self;
-        Machine { encoder, layout, link, params, network, history, factors: Some(factors) }
-    }
-}
 
 /// One pass over some rows, with no validation.
 pub(super) fn one_pass<'a>(
@@ -127,15 +56,18 @@ pub(super) fn race<N: Network>(
         return Ok((0, None));
     };
     let rows = N::race_rows(&candidates[0], start);
-    let part = Part::about(validation.part.packed, rows.max(2_000));
+    let (part, valid) = (trainer.rows.about(rows), validation.part.about((rows / 4).max(2_000)));
+    let all_rows = part.rows() == trainer.rows.rows() && valid.rows() == validation.part.rows();
     let heat = Trainer {
-        rows: Part::about(trainer.rows.packed, rows),
-        validation: Some(Validation { part, ..validation.clone() }),
+        max_epochs: trainer.max_epochs.min(rows.saturating_mul(RACE_EPOCHS).div_ceil(part.rows())),
+        rows: part,
+        validation: Some(Validation { part: valid, ..validation.clone() }),
         serial: true,
         ..trainer.clone()
     };
-    let whole =
-        heat.rows.rows() == trainer.rows.rows() && rows.max(2_000) >= validation.part.rows();
+    let whole = |outcome: &Outcome<N>| {
+        all_rows && (outcome.stalled || heat.max_epochs == trainer.max_epochs)
+    };
     let (start, finished) = (Start { rows: heat.rows.rows(), ..*start }, AtomicUsize::new(0));
     let run = |(index, params): (usize, &N::Params)| {
         let outcome = match control.silently(|control| heat.run(N::new(params, &start)?, control)) {
@@ -145,13 +77,7 @@ pub(super) fn race<N: Network>(
         let done = finished.fetch_add(1, Ordering::Relaxed) + 1;
         control.report(Progress::new("settings tried", done, candidates.len()))?;
         let loss = outcome.as_ref().map_or(f64::INFINITY, |outcome| outcome.loss);
-        if super::tune("SHOW", 0.0) > 0.0 {
-            eprintln!(
-                "  {index} {loss:.5} {:?}",
-                outcome.as_ref().map(|o| o.history.last().unwrap().epoch)
-            );
-        }
-        Ok((loss, index, outcome.filter(|_| whole)))
+        Ok((loss, index, outcome.filter(whole)))
     };
     let better =
         |a: (f64, usize, _), b: (f64, usize, _)| Ok(if (b.0, b.1) < (a.0, a.1) { b } else { a });
@@ -209,7 +135,7 @@ pub(crate) fn fit<N: Network>(
         Some(outcome) => outcome,
         None => trainer.run(N::new(&params, &start)?, control)?,
     };
-    if held_out && early_stopping && super::tune("LAST", 1.0) > 0.0 {
+    if held_out && early_stopping {
         let last = one_pass(Part::all(&held), dropout, ground.link, keyed(seed, 2));
         network = control.silently(|control| last.run(network, control))?.network;
     }
@@ -244,10 +170,12 @@ impl<N: Network> Machine<N> {
 
         let epoch = self.history.last().map_or(0.0, |last| last.epoch.ceil());
         let seed = keyed(self.params.schedule().random_state, 3 + epoch as u64);
-        let [rows, _] =
-            Packer { layout: &layout, link: self.link, factors }.pack(data, 0.0, seed, control)?;
+        let [rows, _] = Packer { layout: &layout, link: self.link, factors, may_spill: true }
+            .pack(data, 0.0, seed, control)?;
         let dropout = Dropout { layout: &layout, chances: &chances };
-        let outcome = one_pass(Part::all(&rows), dropout, self.link, seed).run(network, control)?;
+        let outcome = one_pass(Part::all(&rows), dropout, self.link, seed)
+            .run(network, control)
+            .map_err(|error| error.epochs_later(epoch as usize))?;
         let later =
             outcome.history.iter().map(|point| Checkpoint { epoch: epoch + point.epoch, ..*point });
         Ok(Self {

@@ -22,23 +22,33 @@
 
 mod course;
 mod erased;
+mod explain;
 mod fit;
+mod ground;
 mod knots;
 mod layout;
 mod link;
+mod lock_free;
 mod machine;
 mod network;
 mod packed;
 mod pairwise;
 mod records;
 mod rows;
+mod shard;
 mod statistics;
+mod survey;
 mod trainer;
 
-#[doc(hidden)]
-pub use erased::{Iterative, Learner, Learns, Meaning};
 pub use pairwise::{Fm, FmParams};
 pub use trainer::Checkpoint;
+#[doc(hidden)]
+pub use {
+    erased::{Iterative, Learner, Learns, Meaning},
+    explain::Pairs,
+    shard::{Plan, Referee, Report, Shard, Stretch},
+    survey::survey,
+};
 
 #[allow(unused_imports)]
 pub(crate) use {
@@ -49,7 +59,3 @@ pub(crate) use {
     network::{Network, NetworkParams, Schedule, Shape, Start, network_params},
     rows::Rows,
 };
-
-fn tune(name: &str, default: f32) -> f32 {
-    std::env::var(format!("FW_{name}")).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
-}

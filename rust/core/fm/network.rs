@@ -131,7 +131,7 @@ pub(crate) trait Network: Clone + Send + Sync + 'static {
     /// the safest. If there are several, they are raced on validation rows.
     fn candidates(params: &Self::Params, start: &Start<'_>) -> Result<Vec<Self::Params>>;
 
-    /// The rows that each runner of a race may learn in an epoch.
+    /// The rows that each runner of a race learns, for four epochs. Fewer rows get more epochs.
     fn race_rows(_params: &Self::Params, _start: &Start<'_>) -> usize {
         50_000
     }

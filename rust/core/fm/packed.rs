@@ -12,6 +12,7 @@ use super::layout::Layout;
 use super::rows::Rows;
 use crate::Result;
 use crate::data::{Tape, span};
+use crate::file::{Reader, Writer};
 use crate::kernels::prefetch;
 use crate::random::{Rng, stream};
 
@@ -81,12 +82,23 @@ impl Packed {
         self.close()
     }
 
-    /// Segments spread evenly over the tape, with about this many rows between them.
-    pub(super) fn spread(&self, rows: usize) -> Vec<usize> {
-        let all = self.row_ends.len();
-        let wanted =
-            (all as f64 * rows as f64 / self.rows().max(1) as f64).ceil().min(all as f64) as usize;
-        (0..wanted).map(|at| (2 * at + 1) * all / (2 * wanted)).collect()
+    pub(super) fn write(&self, writer: &mut Writer) -> Result<()> {
+        let mut bytes = vec![0; self.tape.len() as usize];
+        self.tape.read(0, &mut bytes)?;
+        writer.array("bytes", &bytes);
+        let ends =
+            self.word_ends.iter().zip(&self.row_ends).flat_map(|(&a, &b)| [a as u64, b as u64]);
+        writer.array("ends", &ends.collect::<Vec<u64>>());
+        Ok(())
+    }
+
+    pub(super) fn read_from(reader: &Reader<'_>, has_values: bool) -> Result<Self> {
+        let mut packed = Self::new(usize::MAX, has_values);
+        packed.tape.append(&reader.array::<u8>("bytes")?)?;
+        let ends: Vec<u64> = reader.array("ends")?;
+        (packed.word_ends, packed.row_ends) =
+            ends.as_chunks().0.iter().map(|&[a, b]| (a as usize, b as usize)).unzip();
+        Ok(packed)
     }
 
     pub(super) fn rows_in(&self, segments: &[usize]) -> usize {

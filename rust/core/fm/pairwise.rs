@@ -1,13 +1,11 @@
 //! The factorization machine itself: its parameters, and its part in the trainer.
 
-use rayon::prelude::*;
-
 use super::link::Link;
+use super::lock_free;
 use super::machine::machine;
 use super::network::{Network, Shape, Start, network_params};
 use super::records::{self, FACTOR_SUM, Geometry, Learner, Steps, WEIGHT, WEIGHT_SUM, Workspace};
 use super::rows::Rows;
-use super::tune;
 use crate::error::require;
 use crate::file::{Reader, Writer, check};
 use crate::kernels::AlignedVec;
@@ -16,6 +14,11 @@ use crate::random::keyed;
 use crate::{Control, Result};
 
 const MAX_RANK: usize = 1 << 20;
+/// The steps and penalties of a race, for rows of up to ten features. Longer rows divide the steps.
+const SETTINGS: [(f64, f64); 6] =
+    [(0.1, 0.01), (0.8, 0.003), (0.25, 0.003), (0.25, 0.05), (0.03, 0.01), (0.08, 0.3)];
+/// Vectors of records that a runner of a race may visit in an epoch.
+const RACE_WORK: usize = 10_000_000;
 
 network_params! {
     /// The parameters of an [`Fm`].
@@ -47,7 +50,8 @@ pub(crate) struct Pairwise {
     steps: Steps,
     lock_free: bool,
     seed: u64,
-    slowed: u32,
+    /// Untrained factors are uniform within this of zero.
+    spread: f32,
 }
 
 impl Clone for Pairwise {
@@ -62,19 +66,23 @@ impl Clone for Pairwise {
     }
 }
 
+/// The mean of `sum x^2` over rows: their number of features, if all values are 1.
+fn row_size(rows: &Rows) -> f64 {
+    let squares = (0..rows.len()).flat_map(|row| rows.entries(row)).map(|(_, x)| f64::from(x * x));
+    (squares.sum::<f64>() / rows.len().max(1) as f64).max(1.0)
+}
+
 impl Pairwise {
     /// A network with no features yet.
-    fn empty(params: &FmParams, outputs: usize) -> Self {
-        let (factors, l2) =
-            (params.learning_rate.unwrap_or(0.0) as f32, params.l2.unwrap_or(0.0) as f32);
+    fn empty(params: &FmParams, outputs: usize, [factors, linear, l2, spread]: [f32; 4]) -> Self {
         Self {
             table: AlignedVec::default(),
             bias: [vec![0.0; outputs], vec![1.0; outputs]].concat(),
             shape: Geometry::new(params.rank, outputs),
-            steps: Steps { factors, linear: tune("LIN", 0.1), l2, l2_linear: tune("L2W", 0.0) },
+            steps: Steps { factors, linear, l2 },
             lock_free: params.lock_free,
             seed: params.random_state,
-            slowed: 0,
+            spread,
         }
     }
 
@@ -93,17 +101,16 @@ impl Pairwise {
         // Early stopping keeps a second copy.
         check_memory(&what, 2.0 * 4.0 * features.max(1) as f64 * floats as f64)?;
         self.table = AlignedVec::zeros(features * floats);
-        let (spread, g0, w0) = (tune("INIT", 0.03), tune("G0", 1.0), tune("W0", 1.0));
         for (feature, record) in self.table.chunks_exact_mut(floats).enumerate() {
             let key = keyed(seed, feature as u64);
             for output in 0..shape.outputs {
                 for f in 0..shape.rank {
                     let uniform = keyed(key, (output * shape.rank + f) as u64) as i32 as f32
                         / i32::MAX as f32;
-                    record[shape.factor(output, f)] = spread * uniform;
+                    record[shape.factor(output, f)] = self.spread * uniform;
                 }
                 for tail in (0..shape.tiles).map(|tile| shape.tail(output, tile)) {
-                    (record[tail + WEIGHT_SUM], record[tail + FACTOR_SUM]) = (w0, g0);
+                    (record[tail + WEIGHT_SUM], record[tail + FACTOR_SUM]) = (1.0, 1.0);
                 }
             }
         }
@@ -128,19 +135,38 @@ impl Pairwise {
     }
 }
 
+/// Merges some values and the AdaGrad sum that governs them.
+///
+/// The shards' changes are averaged in proportion to how far each one's sum grew, so a feature that
+/// only one shard met keeps all of that shard's change, and a common one isn't moved many times over.
+fn merge(own: &mut [f32], shards: &[&[f32]], values: std::ops::Range<usize>, sum: usize) {
+    let before = own[sum];
+    // A sum too large to grow in f32 still counts its shards alike.
+    let growth = |shard: &[f32]| shard[sum] - before + 1e-9;
+    let total: f32 = shards.iter().map(|shard| growth(shard)).sum();
+    for at in values.chain([sum]) {
+        let change: f32 =
+            shards.iter().map(|shard| growth(shard) / total * (shard[at] - own[at])).sum();
+        own[at] += change;
+    }
+}
+
 impl Network for Pairwise {
     const KIND: &'static str = "fm";
     type Params = FmParams;
     type Scratch = ();
     type Workspace = Workspace;
 
-    fn candidates(params: &FmParams, _start: &Start<'_>) -> Result<Vec<FmParams>> {
+    fn candidates(params: &FmParams, start: &Start<'_>) -> Result<Vec<FmParams>> {
         require(params.rank <= MAX_RANK, "rank", params.rank, "at most 1048576")?;
         let (step, l2) = (params.learning_rate.unwrap_or(1.0), params.l2.unwrap_or(0.0));
         require(step > 0.0 && step.is_finite(), "learning_rate", step, "positive")?;
         require(l2 >= 0.0 && l2.is_finite(), "l2", l2, "zero or positive")?;
         let mut all: Vec<FmParams> = Vec::new();
-        for (step, l2) in [(0.3, 0.01), (0.1, 0.01), (1.0, 0.002), (1.0, 0.01)] {
+        let scale = (10.0 / row_size(start.sample)).min(1.0);
+        for (step, l2) in SETTINGS {
+            // Two digits, so that the choice can be passed on by hand.
+            let step = format!("{:.1e}", step * scale).parse().unwrap_or(step);
             let settled = params
                 .clone()
                 .learning_rate(params.learning_rate.or(Some(step)))
@@ -152,12 +178,20 @@ impl Network for Pairwise {
         Ok(all)
     }
 
-    fn race_rows(_params: &FmParams, _start: &Start<'_>) -> usize {
-        250_000
+    fn race_rows(params: &FmParams, start: &Start<'_>) -> usize {
+        let features = start.sample.ids.len() / start.sample.len().max(1) + 1;
+        (RACE_WORK / features / Geometry::new(params.rank, start.priors.len()).stride().max(5))
+            .max(2_000)
     }
 
     fn new(params: &FmParams, start: &Start<'_>) -> Result<Self> {
-        let mut network = Self::empty(params, start.priors.len());
+        let (step, size) = (params.learning_rate.unwrap_or(0.0), row_size(start.sample));
+        // A row's weights move together, so their step must shrink as rows grow.
+        let linear = if params.rank == 0 { step } else { step.min(1.5 / size) };
+        let spread = 0.03 * (30.0 / size).min(1.0).sqrt();
+        let settings =
+            [step, linear, params.l2.unwrap_or(0.0), spread].map(|value| value.min(1e30) as f32);
+        let mut network = Self::empty(params, start.priors.len(), settings);
         network.bias[..start.priors.len()].copy_from_slice(start.priors);
         network.allocate(start.shape.features())?;
         Ok(network)
@@ -170,32 +204,23 @@ impl Network for Pairwise {
         work: &mut Workspace,
         control: &Control<'_>,
     ) -> Result<f64> {
-        let (shape, steps) = (self.shape, self.steps);
-        // Rows that take some milliseconds.
-        let stretch = ((1 << 22) / (shape.stride() * (1 + rows.ids.len() / rows.len()))).max(1);
-        let learn = |table: &mut [f32],
-                     bias: &mut [f32],
-                     range: std::ops::Range<usize>,
-                     work: &mut Workspace| {
-            let mut learner = Learner { table: table.as_chunks_mut().0, bias, shape, steps, link };
-            let stretches =
-                range.clone().step_by(stretch).map(|first| first..range.end.min(first + stretch));
-            stretches
-                .map(|range| control.check().map(|()| learner.learn(rows, range, work)))
-                .sum::<Result<f64>>()
+        let learner = Learner {
+            table: &mut [],
+            bias: &mut self.bias,
+            shape: self.shape,
+            steps: self.steps,
+            link,
         };
-        let _ = (self.lock_free, [0].par_iter());
-        learn(&mut self.table, &mut self.bias, 0..rows.len(), work)
-    }
-
-    fn slow_down(&mut self) -> bool {
-        self.slowed += 1;
-        if self.slowed as f32 > tune("SLOW", 0.0) {
-            return false;
+        if self.lock_free && rayon::current_num_threads() > 1 {
+            return lock_free::learn(&mut self.table, learner, rows, control);
         }
-        self.steps.factors *= 0.25;
-        self.steps.linear *= 0.25;
-        true
+        let mut learner = Learner { table: self.table.as_chunks_mut().0, ..learner };
+        // Rows that take some milliseconds.
+        let stretch =
+            ((1 << 22) / (self.shape.stride() * (1 + rows.ids.len() / rows.len()))).max(1);
+        let stretches =
+            (0..rows.len()).step_by(stretch).map(|first| first..rows.len().min(first + stretch));
+        stretches.map(|range| control.check().map(|()| learner.learn(rows, range, work))).sum()
     }
 
     fn score(&self, rows: &Rows, (): &mut (), out: &mut [f32]) {
@@ -215,7 +240,19 @@ impl Network for Pairwise {
         Ok(grown)
     }
 
-    fn merge(&mut self, _shards: &[&Self], _rows: &[usize]) {}
+    fn merge(&mut self, shards: &[&Self], _rows: &[usize]) {
+        let (shape, record) = (self.shape, 8 * (self.shape.vectors + 1));
+        let (tables, tail): (Vec<&[f32]>, _) =
+            (shards.iter().map(|shard| &shard.table[..]).collect(), record - 8);
+        for start in (0..self.table.len()).step_by(record) {
+            merge(&mut self.table, &tables, start..start + tail, start + tail + FACTOR_SUM);
+            let weight = start + tail + WEIGHT;
+            merge(&mut self.table, &tables, weight..weight + 1, start + tail + WEIGHT_SUM);
+        }
+        let biases: Vec<&[f32]> = shards.iter().map(|shard| &shard.bias[..]).collect();
+        (0..shape.outputs)
+            .for_each(|at| merge(&mut self.bias, &biases, at..at + 1, shape.outputs + at));
+    }
 
     fn embedding(&self, feature: usize, out: &mut Vec<f32>) {
         let (shape, record) = (self.shape, self.feature(feature));
@@ -230,6 +267,7 @@ impl Network for Pairwise {
 
     fn write(&self, writer: &mut Writer, resumable: bool) {
         writer.array("bias", &self.bias);
+        writer.array("steps", &[self.steps.factors, self.steps.linear, self.steps.l2, self.spread]);
         for (name, places) in self.places().iter().take(if resumable { 3 } else { 2 }) {
             let records = self.table.chunks_exact(self.floats());
             let values: Vec<f32> =
@@ -252,7 +290,8 @@ impl Network for Pairwise {
             params.rank <= MAX_RANK && reader.array::<f32>("weights")?.len() == features * outputs,
             "the FM's size",
         )?;
-        let mut network = Self::empty(params, outputs);
+        let steps: Vec<f32> = reader.floats("steps", 4)?;
+        let mut network = Self::empty(params, outputs, [steps[0], steps[1], steps[2], steps[3]]);
         network.bias = reader.floats("bias", 2 * outputs)?;
         network.allocate(features)?;
         let floats = network.floats();

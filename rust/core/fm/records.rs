@@ -62,7 +62,6 @@ pub(super) struct Steps {
     pub(super) factors: f32,
     pub(super) linear: f32,
     pub(super) l2: f32,
-    pub(super) l2_linear: f32,
 }
 
 /// Runs `$body` with the constants `K` (vectors in a record) and `ONES` (rows have no values).
@@ -304,7 +303,7 @@ fn backward<S: Simd, const K: usize, const ONES: bool>(
                 slopes[k].mul_add(step, v[k]).store_slice(&mut factors[k]);
             }
         }
-        let slope = outer + steps.l2_linear * x.abs() * tail[WEIGHT];
+        let slope = outer + steps.l2 * x.abs() * tail[WEIGHT];
         tail[WEIGHT_SUM] += slope * slope;
         tail[WEIGHT] -= steps.linear * slope / tail[WEIGHT_SUM].sqrt();
     }

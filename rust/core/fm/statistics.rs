@@ -4,7 +4,7 @@ use crate::data::{Features, Totals};
 use crate::{Dataset, Result};
 
 /// About this many rows place the knots, or fewer in a very wide table.
-const SAMPLE_ROWS: usize = 50_000;
+pub(super) const SAMPLE_ROWS: usize = 50_000;
 const SAMPLE_CELLS: usize = 4_000_000;
 
 /// One entry for each field. Sparse rows have one entry, for all the slots.

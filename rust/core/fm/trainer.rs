@@ -83,6 +83,10 @@ pub(super) struct Outcome<N> {
     pub(super) history: Vec<Checkpoint>,
     /// The validation loss of `network`, or infinity.
     pub(super) loss: f64,
+    /// The training loss over the whole run.
+    pub(super) trained: Loss,
+    /// Whether early stopping ended the run.
+    pub(super) stalled: bool,
 }
 
 /// A slice of an epoch, and whether a checkpoint follows it.
@@ -103,7 +107,7 @@ impl Trainer<'_> {
         let early = watched.map_or(1, |valid| (rows / valid.part.rows().max(100)).clamp(1, 4));
         (0..self.max_epochs).flat_map(move |epoch| {
             let stretch =
-                rows.div_ceil((early >> (epoch / 2).min(2)).max(1)).next_multiple_of(batch);
+                rows.div_ceil((early >> (epoch / 2).min(2)).max(1)).max(1).next_multiple_of(batch);
             (0..rows).step_by(stretch).flat_map(move |first| {
                 let last = rows.min(first + stretch);
                 (first..last).step_by(longest).map(move |start| {
@@ -128,6 +132,7 @@ impl Trainer<'_> {
         let (mut work, mut patience) = (N::Workspace::default(), Patience::new(rows));
         let (mut best, mut history): (Option<N>, Vec<Checkpoint>) = (None, Vec::new());
         let (mut stretch, mut last_loss) = (Loss::default(), f64::INFINITY);
+        let (mut trained, mut stalled) = (Loss::default(), false);
         while let Some(slice) = slices.next() {
             std::mem::swap(&mut current, &mut next);
             let upcoming = slices.peek().map_or(0, |slice| slice.end - slice.start);
@@ -143,6 +148,7 @@ impl Trainer<'_> {
             let epoch = slice.epoch as f64 + slice.end as f64 / rows as f64;
             if slice.checkpoint {
                 network.settle();
+                trained = trained + stretch;
                 let valid = self
                     .validation
                     .as_ref()
@@ -163,7 +169,8 @@ impl Trainer<'_> {
                     }
                     let best = best.get_or_insert_with(|| network.clone());
                     if patience.ran_out(epoch) {
-                        if !best.slow_down() {
+                        stalled = !best.slow_down();
+                        if stalled {
                             break;
                         }
                         network.clone_from(best);
@@ -175,8 +182,8 @@ impl Trainer<'_> {
             control.report(shown.map_or(progress, |loss| progress.loss(loss)))?;
         }
         Ok(match best {
-            Some(network) => Outcome { network, history, loss: patience.best },
-            None => Outcome { network, history, loss: last_loss },
+            Some(network) => Outcome { network, history, loss: patience.best, trained, stalled },
+            None => Outcome { network, history, loss: last_loss, trained, stalled },
         })
     }
 }
@@ -190,7 +197,7 @@ fn total_weight(rows: &Rows) -> f64 {
 }
 
 /// A weighted sum of losses.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Loss {
     pub(super) sum: f64,
     pub(super) weight: f64,

@@ -1,6 +1,7 @@
 //! Floats that start on a cache line.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicU64;
 
 #[derive(Clone, Copy, Debug)]
 #[repr(C, align(64))]
@@ -28,6 +29,13 @@ impl AlignedVec {
         let mut copy = Self::zeros(values.len());
         copy.copy_from_slice(values);
         copy
+    }
+
+    /// The bits of each pair of floats, for threads to read and write at once.
+    pub(crate) fn as_atomic_pairs(&mut self) -> &[AtomicU64] {
+        // SAFETY: the lines are borrowed exclusively and aligned beyond an atomic's need, and any
+        // bits are valid both as an integer and as floats.
+        unsafe { std::slice::from_raw_parts(self.lines.as_mut_ptr().cast(), 8 * self.lines.len()) }
     }
 
     /// Makes this `len` zeros, allocating only if it has never been that long.

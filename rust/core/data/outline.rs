@@ -1,0 +1,93 @@
+//! An *outline* is a dataset without its rows: the encoder, the counts and the totals. The outlines
+//! of shards merge into the one that all their rows, in order, would have given.
+
+use std::sync::Arc;
+
+use super::builder::DatasetBuilder;
+use super::dataset::{Dataset, Tally};
+use super::encoder::Encoder;
+use super::encoding::Encoding;
+use super::value::quoted;
+use crate::file::{Reader, Writer};
+use crate::limits::MAX_CLASSES;
+use crate::{Error, Result};
+
+impl Dataset<'_> {
+    pub(crate) fn write_outline(&self, writer: &mut Writer) {
+        writer.scope("encoder", |writer| self.encoder.write(writer));
+        writer.entry("totals", &self.totals);
+        let counts =
+            self.tallies.iter().flat_map(|tally| tally.counts.iter().chain([&tally.missing]));
+        writer.array("counts", &counts.copied().collect::<Vec<u64>>());
+    }
+
+    pub(crate) fn read_outline(reader: &Reader<'_>) -> Result<Dataset<'static>> {
+        let encoder = Encoder::read(&reader.scope("encoder"))?;
+        let sizes = DatasetBuilder::extending(&encoder).inherited;
+        let counts: Vec<u64> =
+            reader.array_of("counts", sizes.iter().map(|size| size + 1).sum())?;
+        let mut counts = counts.into_iter();
+        let tally = |&size: &usize| Tally {
+            counts: counts.by_ref().take(size).collect(),
+            missing: counts.next().unwrap_or(0),
+        };
+        let tallies = sizes.iter().map(tally).collect();
+        Ok(Dataset {
+            tallies,
+            totals: reader.entry("totals")?,
+            ..Dataset::frozen(Arc::new(encoder))
+        })
+    }
+
+    /// The shards must have kept every category and column; `encoding` then applies to the whole.
+    pub(crate) fn merge_outlines(shards: &[Self], encoding: &Encoding) -> Result<Dataset<'static>> {
+        let first = shards
+            .first()
+            .ok_or_else(|| Error::data("found 0 rows, and at least one is needed"))?;
+        let mut builder = DatasetBuilder::extending(&first.encoder);
+        builder.encoding = Some(encoding.clone());
+        builder.encoder.min_count = encoding.min_count;
+        builder.inherited.fill(0);
+        shards.iter().try_for_each(|shard| builder.absorb(shard))?;
+        builder.find_row_ids();
+        builder.review(None)
+    }
+}
+
+impl DatasetBuilder {
+    fn absorb(&mut self, shard: &Dataset<'_>) -> Result<()> {
+        let (own, other) = (&mut self.encoder, &*shard.encoder);
+        let widths =
+            [&*own, other].map(|encoder| encoder.slots.as_ref().map(|slots| slots.columns));
+        if widths[0] != widths[1] || !own.names.keys().eq(other.names.keys()) {
+            return Err(Error::data("the shards must have the same columns, in the same order"));
+        }
+        if let Some(((name, _), _)) = own.columns().zip(other.columns()).find(|(a, b)| a != b) {
+            return Err(Error::data(format!(
+                "column {} is of different kinds in different shards; list it in categorical, numeric or ignore",
+                quoted(name)
+            )));
+        }
+        for (at, (tally, more)) in self.tallies.iter_mut().zip(&shard.tallies).enumerate() {
+            let codes: Vec<u32> = match (&mut own.slots, &other.slots) {
+                (Some(own), Some(other)) => {
+                    let insert = |(slot, &index)| own.insert(index, other.field(slot));
+                    other.indices.iter().enumerate().map(insert).collect()
+                }
+                _ => own.fields[at].vocabulary.absorb(&other.fields[at].vocabulary),
+            };
+            for (&code, count) in codes.iter().zip(&more.counts) {
+                tally.counts.resize(tally.counts.len().max(code as usize + 1), 0);
+                tally.counts[code as usize] += count;
+            }
+            tally.missing += more.missing;
+        }
+        let classes =
+            own.classes.as_mut().zip(other.classes.as_ref()).map(|(own, other)| own.absorb(other));
+        if own.outputs() > MAX_CLASSES {
+            return Err(Error::data(format!("found more than {MAX_CLASSES} classes")));
+        }
+        self.totals.absorb(&shard.totals, &classes.unwrap_or_default());
+        self.check_size()
+    }
+}

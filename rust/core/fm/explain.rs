@@ -1,0 +1,150 @@
+//! Where an FM's scores come from, measured on real rows.
+#![allow(missing_docs)]
+
+use hashbrown::HashMap;
+
+use super::pairwise::Fm;
+use super::rows::Rows;
+use crate::data::{Features, RowScratch};
+use crate::error::require;
+use crate::{Control, Data, Result};
+
+/// Pairs that are tracked at once. Beyond that, the lesser half is forgotten.
+const MOST_PAIRS: usize = 2_000_000;
+
+/// Each column's share of each row's raw score, as compressed sparse rows.
+#[derive(Default)]
+pub struct Shares {
+    pub ends: Vec<i64>,
+    /// Fields, or slots.
+    pub columns: Vec<i64>,
+    pub values: Vec<f64>,
+    /// What every row has on top of its shares.
+    pub bias: f64,
+}
+
+/// What a pair of features has added to the scores of the rows that hold both.
+#[derive(Clone, Copy, Default)]
+pub struct Pair {
+    pub rows: u64,
+    pub sum: f64,
+    pub magnitude: f64,
+}
+
+/// Sums over the batches so far.
+#[derive(Default)]
+pub struct Pairs(HashMap<(u32, u32), Pair>);
+
+impl Pairs {
+    /// The pairs of the largest summed magnitude, largest first.
+    pub fn top(&self, count: usize) -> Vec<((u32, u32), Pair)> {
+        let mut all: Vec<_> = self.0.iter().map(|(&ids, &pair)| (ids, pair)).collect();
+        all.sort_unstable_by(|a, b| b.1.magnitude.total_cmp(&a.1.magnitude).then(a.0.cmp(&b.0)));
+        all.truncate(count);
+        all
+    }
+}
+
+/// One feature of a row: its id, its column, its linear term, and its factors times its value.
+struct Term<'a> {
+    id: u32,
+    column: usize,
+    linear: f64,
+    factors: &'a [f64],
+}
+
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+impl Fm {
+    /// A column's share is its linear terms, and half of each pair that it is in.
+    #[doc(hidden)]
+    pub fn shares(&self, data: &Data<'_>, output: usize, control: &Control<'_>) -> Result<Shares> {
+        let (origin, unit) = self.0.link.origin_and_unit();
+        let (mut shares, mut q) = (Shares::default(), vec![0.0; self.0.network.shape.rank]);
+        self.for_each_row(data, output, control, |terms| {
+            q.fill(0.0);
+            terms.iter().for_each(|term| q.iter_mut().zip(term.factors).for_each(|(q, v)| *q += v));
+            let share = |term: &Term<'_>| {
+                term.linear + 0.5 * (dot(term.factors, &q) - dot(term.factors, term.factors))
+            };
+            for column in terms.chunk_by(|a, b| a.column == b.column) {
+                shares.columns.push(column[0].column as i64);
+                shares.values.push(unit * column.iter().map(share).sum::<f64>());
+            }
+            shares.ends.push(shares.values.len() as i64);
+            Ok(())
+        })?;
+        Ok(Shares { bias: origin + unit * f64::from(self.0.network.bias[output]), ..shares })
+    }
+
+    /// Adds the pairs of features from different columns in these rows to `pairs`.
+    #[doc(hidden)]
+    pub fn add_pairs(
+        &self,
+        data: &Data<'_>,
+        output: usize,
+        pairs: &mut Pairs,
+        control: &Control<'_>,
+    ) -> Result<()> {
+        let unit = self.0.link.origin_and_unit().1;
+        self.for_each_row(data, output, control, |terms| {
+            for (at, first) in terms.iter().enumerate() {
+                for second in terms[at + 1..].iter().filter(|second| second.column != first.column)
+                {
+                    let effect = unit * dot(first.factors, second.factors);
+                    let pair = pairs.0.entry((first.id, second.id)).or_default();
+                    *pair = Pair {
+                        rows: pair.rows + 1,
+                        sum: pair.sum + effect,
+                        magnitude: pair.magnitude + effect.abs(),
+                    };
+                }
+                if pairs.0.len() > MOST_PAIRS {
+                    control.check()?;
+                    pairs.0 = pairs.top(MOST_PAIRS / 2).into_iter().collect();
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn for_each_row(
+        &self,
+        data: &Data<'_>,
+        output: usize,
+        control: &Control<'_>,
+        mut visit: impl FnMut(&[Term<'_>]) -> Result<()>,
+    ) -> Result<()> {
+        let (encoder, layout, network) = (&self.0.encoder, &self.0.layout, &self.0.network);
+        let (shape, binding) = (network.shape, encoder.bind(data)?);
+        require(output < shape.outputs, "the output", output, "one of the model's")?;
+        let (mut scratch, mut features, mut rows) =
+            (RowScratch::default(), Features::default(), Rows::default());
+        let (mut unseen, mut factors) = (vec![(0, 0); encoder.fields().len().max(1)], Vec::new());
+        for first in (0..data.rows()).step_by(256) {
+            let listed: Vec<usize> = (first..data.rows().min(first + 256)).collect();
+            binding.encode(&listed, &mut scratch, &mut features, &mut unseen)?;
+            layout.pack(&features, &mut rows);
+            for row in 0..rows.len() {
+                control.check()?;
+                let scaled = |id: usize, x: f32, at: usize| {
+                    f64::from(network.feature(id)[at]) * f64::from(x)
+                };
+                factors.clear();
+                for (id, x) in rows.entries(row) {
+                    factors.extend((0..shape.rank).map(|f| scaled(id, x, shape.factor(output, f))));
+                }
+                let term = |(at, (id, x)): (usize, (usize, f32))| Term {
+                    id: id as u32,
+                    column: if encoder.is_sparse() { id } else { layout.field_of(id as u32) },
+                    linear: scaled(id, x, shape.tail(output, 0) + super::records::WEIGHT),
+                    factors: &factors[at * shape.rank..][..shape.rank],
+                };
+                visit(&rows.entries(row).enumerate().map(term).collect::<Vec<_>>())?;
+            }
+        }
+        Ok(())
+    }
+}

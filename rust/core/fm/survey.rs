@@ -1,0 +1,78 @@
+//! The first step of training in shards: each is surveyed, and the surveys merge into one [`Ground`].
+
+use super::ground::Ground;
+use super::network::NetworkParams;
+use super::statistics::{Column, SAMPLE_ROWS, Statistics};
+use crate::data::UNSEEN;
+use crate::file::{Archive, Writer};
+use crate::{Dataset, Encoding, Result};
+
+/// A shard's vocabularies with their counts, and a sample of each numeric column. It holds no row.
+pub fn survey(data: &Dataset<'_>) -> Result<Vec<u8>> {
+    let mut writer = Writer::default();
+    data.write_outline(&mut writer);
+    let columns = Statistics::of(data)?.columns;
+    let lengths: Vec<u64> = columns.iter().map(|column| column.numbers.len() as u64).collect();
+    let has_missing: Vec<u8> = columns.iter().map(|column| column.has_missing.into()).collect();
+    let mut numbers: Vec<f64> = Vec::new();
+    for mut column in columns {
+        if !data.encoder().is_sparse() {
+            column.numbers.sort_unstable_by(f64::total_cmp);
+        }
+        numbers.extend(column.numbers);
+    }
+    writer.array("lengths", &lengths);
+    writer.array("has_missing", &has_missing);
+    writer.array("numbers", &numbers);
+    writer.finish("survey")
+}
+
+fn read(bytes: &[u8]) -> Result<(Dataset<'static>, Vec<Column>)> {
+    let archive = Archive::open(bytes)?;
+    let reader = archive.reader();
+    let mut numbers = reader.array::<f64>("numbers")?.into_iter();
+    let column = |(length, flag): (u64, u8)| Column {
+        counts: Vec::new(),
+        has_missing: flag != 0,
+        numbers: numbers.by_ref().take(length as usize).collect(),
+    };
+    let columns =
+        reader.array("lengths")?.into_iter().zip(reader.array("has_missing")?).map(column);
+    Ok((Dataset::read_outline(&reader)?, columns.collect()))
+}
+
+/// The ground for all the shards' rows, and the warnings about them.
+pub(super) fn merge(
+    params: &impl NetworkParams,
+    surveys: &[&[u8]],
+    encoding: &Encoding,
+) -> Result<(Ground, Vec<String>)> {
+    let (shards, samples): (Vec<_>, Vec<_>) =
+        surveys.iter().map(|bytes| read(bytes)).collect::<Result<_>>()?;
+    let whole = Dataset::merge_outlines(&shards, encoding)?;
+    let encoder = whole.encoder();
+    let mut statistics = Statistics::of(&whole)?;
+    for (shard, columns) in shards.iter().zip(&samples) {
+        if let Some((slots, own)) = encoder.slots().zip(shard.encoder().slots()) {
+            let merged = own.indices.iter().map(|&index| slots.get(index));
+            for (slot, &largest) in
+                merged.zip(&columns[0].numbers).filter(|(slot, _)| *slot != UNSEEN)
+            {
+                let known = &mut statistics.columns[0].numbers[slot as usize];
+                *known = known.max(largest);
+            }
+        }
+        // Each shard's sorted sample is thinned to its share of the rows.
+        let sampled = shard.rows().min(SAMPLE_ROWS) as f64 / shard.rows() as f64;
+        let kept = (SAMPLE_ROWS as f64 / whole.rows() as f64 / sampled).min(1.0);
+        let mut all = shard.encoder().fields().iter().zip(columns);
+        for (field, merged) in encoder.fields().iter().zip(&mut statistics.columns) {
+            let Some((_, own)) = all.find(|(own, _)| own.position == field.position) else { break };
+            let count = (own.numbers.len() as f64 * kept).ceil() as usize;
+            let pick = |at: usize| own.numbers[at * (own.numbers.len() - 1) / (count - 1).max(1)];
+            merged.numbers.extend((0..count).map(pick));
+            merged.has_missing |= own.has_missing;
+        }
+    }
+    Ok((Ground::new(params, encoder, &statistics)?, whole.warnings().to_vec()))
+}
