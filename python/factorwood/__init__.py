@@ -11,6 +11,10 @@ from ._forks import require_polars as _require_polars  # noqa: F401
 if TYPE_CHECKING:
     from ._files import read as read
     from ._files import scan as scan
+    from ._fm import FMClassifier as FMClassifier
+    from ._fm import FMRegressor as FMRegressor
+    from ._forest import ForestClassifier as ForestClassifier
+    from ._forest import ForestRegressor as ForestRegressor
     from ._ratings import ACCAMS as ACCAMS
     from ._ratings import AWMF as AWMF
     from ._ratings import MRMF as MRMF

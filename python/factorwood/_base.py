@@ -310,7 +310,14 @@ def add_validation(dataset: _core.Dataset, eval_set: Any, run: _core.Run) -> Non
         raise ValueError(f"eval_set: {error}") from None
 
 
-def feed(dataset: _core.Dataset, add: Callable[[Spec, _core.Run], None], X: Any, y: Any, sample_weight: Any, run: _core.Run) -> None:
+def feed(
+    dataset: _core.Dataset,
+    add: Callable[[Spec, _core.Run], None],
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    run: _core.Run,
+) -> None:
     """Read rows by the columns that ``dataset`` has settled, and give each batch to ``add``."""
     reading = Reading(dataset.columns(), dataset.is_named)
     source = reading.source(X, y, sample_weight, target_role(dataset.classes), run.threads)

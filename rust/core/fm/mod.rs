@@ -59,3 +59,6 @@ pub(crate) use {
     network::{Network, NetworkParams, Schedule, Shape, Start, network_params},
     rows::Rows,
 };
+
+#[cfg(test)]
+mod tests;

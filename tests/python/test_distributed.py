@@ -1,0 +1,140 @@
+"""Training and scoring with real worker processes."""
+
+import os
+import signal
+
+import dask.dataframe as dd
+import factorwood as fw
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
+
+TRAIN, TEST = fw.datasets.make_clicks(20_000), fw.datasets.make_clicks(4_000, part=1)
+MODEL = fw.FMClassifier(rank=8, learning_rate=0.4, l2=0.003, max_epochs=10, random_state=0)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+def shards(rows, folder, count=4):
+    size = -(-len(rows) // count)
+    for at in range(count):
+        rows.slice(at * size, size).write_csv(folder / f"part-{at}.csv")
+    return str(folder / "part-*.csv")
+
+
+def auc(model, rows=TEST):
+    return roc_auc_score(rows["label"], model.predict_proba(rows)[:, 1])
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    return shards(TRAIN, tmp_path_factory.mktemp("shards"))
+
+
+@pytest.fixture(scope="module")
+def fitted(client, files):
+    return fw.distributed.fit(clone(MODEL), files, "label", client=client)
+
+
+def test_the_result_is_an_ordinary_model(fitted, tmp_path):
+    local = clone(MODEL).fit(TRAIN, "label")
+    assert auc(fitted) > auc(local) - 0.01
+    assert fitted.schema_.equals(local.schema_)
+    fitted.save(tmp_path / "model.fw", resumable=True)
+    loaded = fw.load(tmp_path / "model.fw")
+    assert loaded.history_.equals(fitted.history_) and len(loaded.history_) > 1
+    assert auc(loaded.partial_fit(TEST, "label")) > auc(fitted)
+
+
+def test_a_frame_gives_the_model_of_the_same_files(client, fitted):
+    frame = dd.from_pandas(pd.DataFrame(TRAIN.to_dict(as_series=False)), npartitions=4)
+    again = fw.distributed.fit(
+        clone(MODEL), frame.drop(columns="label"), frame["label"], client=client
+    )
+    np.testing.assert_array_equal(again.predict_proba(TEST), fitted.predict_proba(TEST))
+    np.testing.assert_array_equal(
+        fw.distributed.predict(fitted, frame).compute(), fitted.predict(TRAIN)
+    )
+
+
+def test_shards_that_differ_are_read_as_one_table(client, tmp_path):
+    rows = pl.DataFrame(
+        {
+            "row": [f"r{at}" for at in range(400)],
+            "zip": ["1234", "2345"] * 150 + ["1234", "K1A0"] * 50,
+            "size": [None] * 100 + list(np.linspace(0, 1, 300)),
+            "label": ["b", "c"] * 150 + ["b", "a"] * 50,
+        },
+        strict=False,
+    )
+    with pytest.warns(UserWarning, match="row id"):
+        model = fw.distributed.fit(clone(MODEL), shards(rows, tmp_path), "label", client=client)
+    assert model.schema_.rows() == [
+        ("row", "row_id", None),
+        ("zip", "category", 3),
+        ("size", "number", None),
+    ]
+    assert model.classes_.tolist() == ["a", "b", "c"] and model.categorical is None
+
+
+def test_any_model_scores_by_partition(client, files, fitted, tmp_path):
+    found = fw.distributed.predict(fitted, files, client=client, method="predict_proba")
+    np.testing.assert_array_equal(found.compute(), fitted.predict_proba(TRAIN))
+    ratings = fw.datasets.make_ratings(2_000)
+    model, parts = fw.RSVD(random_state=0).fit(ratings, "rating"), shards(ratings, tmp_path)
+    np.testing.assert_array_equal(
+        fw.distributed.predict(model, parts).compute(), model.predict(ratings)
+    )
+    with pytest.raises(TypeError, match="RSVD has no distributed form"):
+        fw.distributed.fit(model, parts, "rating", client=client)
+
+
+def test_a_bad_line_is_reported_with_its_file(client, tmp_path):
+    parts = shards(TRAIN.head(400), tmp_path)
+    with open(tmp_path / "part-2.csv", "a") as file:
+        file.write("a1,b1,c1,d1,e1,\n")
+    model = clone(MODEL)
+    with pytest.raises(ValueError, match=r"part-2\.csv, line 102, the target"):
+        fw.distributed.fit(model, parts, "label", client=client)
+    assert not hasattr(model, "classes_")
+
+
+def test_frappe_in_four_shards(client, data, tmp_path):
+    rows, test = (fw.read(data / f"clicks/frappe-{part}.csv.gz") for part in ("train", "test"))
+    model = fw.FMClassifier(random_state=0)
+    found = auc(
+        fw.distributed.fit(clone(model), shards(rows, tmp_path), "label", client=client), test
+    )
+    assert found >= auc(model.fit(rows, "label"), test) - 0.003
+
+
+class DieOnce(WorkerPlugin):
+    """Kills the first worker that starts its fifth round of learning."""
+
+    def __init__(self, marker):
+        self.marker, self.rounds = marker, 0
+
+    def transition(self, key, start, finish, **_):
+        self.rounds += finish == "executing" and "learn" in str(key)
+        if self.rounds == 5:
+            try:
+                self.marker.touch(exist_ok=False)
+            except FileExistsError:
+                return
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_killed_worker_changes_nothing(client, files, fitted, tmp_path):
+    client.register_plugin(DieOnce(tmp_path / "died"), name="die")
+    model = fw.distributed.fit(clone(MODEL), files, "label", client=client)
+    assert (tmp_path / "died").exists()
+    np.testing.assert_array_equal(model.predict_proba(TEST), fitted.predict_proba(TEST))
