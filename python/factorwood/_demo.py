@@ -45,7 +45,8 @@ def _clicks(folder: Path) -> Iterator[str]:
         fw.load(folder / "clicks.fw").predict_proba(test), model.predict_proba(test)
     )
     size = (folder / "clicks.fw").stat().st_size
-    yield f"  The FM's file takes {size / 1000:.0f} kB, and scores {'the same' if same else 'OTHERWISE'} when loaded."
+    verdict = "the same" if same else "OTHERWISE"
+    yield f"  The FM's file takes {size / 1000:.0f} kB, and scores {verdict} when loaded."
 
 
 def _digits() -> Iterator[str]:

@@ -49,8 +49,8 @@ class _FM(Iterative):
         Returns
         -------
         polars.DataFrame or scipy.sparse.csr_array
-            The model's columns, and then ``(bias)``. A model of sparse input gives a matrix of that
-            input's width, with the bias in one more column.
+            The model's columns, and then ``(bias)``. A model of sparse input gives a matrix of
+            that input's width, with the bias in one more column.
         """
         model, (output, sign) = self._fitted, self._output(label)
         fields = model.fields()
@@ -88,9 +88,9 @@ class _FM(Iterative):
         Returns
         -------
         polars.DataFrame
-            ``column_a``, ``value_a``, ``column_b`` and ``value_b``; the ``rows`` that hold both; the
-            pair's mean ``effect`` on their scores; and its ``importance``, which is the summed size of
-            those effects and orders the frame.
+            ``column_a``, ``value_a``, ``column_b`` and ``value_b``; the ``rows`` that hold both;
+            the pair's mean ``effect`` on their scores; and its ``importance``, which is the summed
+            size of those effects and orders the frame.
         """
         if not isinstance(n, int | np.integer) or n < 1:
             raise ValueError(f"n must be a positive integer, got {n!r}")

@@ -1,4 +1,4 @@
-"""What the FM, the FFM and the neural models share: epochs, ``partial_fit`` and features by name."""
+"""What the FM, FFM and neural models share: epochs, ``partial_fit`` and features by name."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ max_epochs : int, default=100
     n_jobs : int, optional
         Threads. The default is every core, or ``OMP_NUM_THREADS``.
     verbose : bool, optional
-        Show a progress bar. By default, one appears for long work on a terminal or in a notebook."""
+        Show a progress bar. By default, long work gets one on a terminal or in a notebook."""
 
 CLASS_WEIGHT = """\
 class_weight : dict or "balanced", optional

@@ -88,7 +88,7 @@ class Source:
             raise ValueError(f"{where} has no column {name!r}; {nearest_names(name, self._known)}")
 
     def batches(self, wanted: Collection[str] | None = None) -> Iterator[Batch]:
-        """Given ``wanted``, a streamed table reads only those columns, the target and the weights."""
+        """Given ``wanted``, a stream reads only those columns, the target and the weights."""
         rows = self._rows
         if isinstance(rows, Batch):
             yield rows
