@@ -61,7 +61,7 @@ def test_an_interrupted_fit_leaves_the_earlier_one(model, tmp_path, monkeypatch)
 
 
 @unix
-@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.filterwarnings("ignore:.*fork", "ignore:.*look like ids")
 @each(MODELS)
 def test_a_forked_child_fits_and_predicts(model, tmp_path):
     frame = frame_for(model, 300)
