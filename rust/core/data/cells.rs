@@ -111,14 +111,16 @@ impl Speller {
                 numbers.extend(rows.iter().map(|&row| values[row] as f64));
                 Ok(())
             }
-            (Raw::Texts(values), Cells::Codes(codes)) => {
-                let mut code = |row: usize| self.code(Value::Text(values[row]), look_up);
-                codes.extend(rows.iter().map(|&row| code(row).unwrap_or(MISSING)));
+            (Raw::Texts(values), Cells::Codes(codes)) if self.buckets.is_none() => {
+                codes.reserve(rows.len());
+                for &row in rows {
+                    codes.push(if values[row].is_empty() { MISSING } else { look_up(values[row]) });
+                }
                 Ok(())
             }
-            (Raw::Integers(values), Cells::Codes(codes)) => {
-                let mut code = |row: usize| self.code(Value::Integer(values[row]), look_up);
-                codes.extend(rows.iter().map(|&row| code(row).unwrap_or(MISSING)));
+            (Raw::Integers(values), Cells::Codes(codes)) if self.buckets.is_none() => {
+                let mut digits = itoa::Buffer::new();
+                codes.extend(rows.iter().map(|&row| look_up(digits.format(values[row]))));
                 Ok(())
             }
             (_, Cells::Lists { ends, codes }) => each(&mut |row| {

@@ -72,13 +72,15 @@ impl Vocabulary {
     /// The code of exactly this key.
     #[inline(always)]
     pub fn get(&self, key: &str) -> Option<u32> {
-        let print = self.print(key.as_bytes());
-        let same = |entry: &Entry| {
-            entry.print == print
-                && entry.len as usize == key.len()
-                && (key.len() <= 8 || self.key(entry.code as usize) == key)
+        let (print, len) = (self.print(key.as_bytes()), key.len() as u32);
+        let hash = self.hasher.hash_one(print);
+        let found = match len {
+            ..=8 => self.table.find(hash, |entry| (entry.print, entry.len) == (print, len)),
+            _ => self
+                .table
+                .find(hash, |entry| entry.print == print && self.key(entry.code as usize) == key),
         };
-        self.table.find(self.hasher.hash_one(print), same).map(|entry| entry.code)
+        found.map(|entry| entry.code)
     }
 
     /// The code of this key, or of the same value spelt as this vocabulary spells it: `True` finds

@@ -218,8 +218,15 @@ impl Learner<'_> {
     fn step_bias(&mut self, output: usize, gradient: f32) {
         let sum = &mut self.bias[self.shape.outputs + output];
         *sum += gradient * gradient;
-        self.bias[output] -= self.steps.linear * gradient / sum.sqrt();
+        self.bias[output] -= self.steps.linear * gradient * inverse_root(*sum);
     }
+}
+
+/// `1 / sqrt(x)` within 3.5 %, which is plenty for a step's length, by halving and negating the
+/// exponent. The divider would otherwise bound the speed of learning.
+#[inline(always)]
+pub(super) fn inverse_root(x: f32) -> f32 {
+    f32::from_bits(0x5f37_642f_u32.wrapping_sub(x.to_bits() >> 1))
 }
 
 #[inline(always)]
@@ -298,13 +305,13 @@ fn backward<S: Simd, const K: usize, const ONES: bool>(
         }
         if K > 0 {
             tail[FACTOR_SUM] += squares.reduce_sum();
-            let step = f32x8::splat(s, -steps.factors / tail[FACTOR_SUM].sqrt());
+            let step = f32x8::splat(s, -steps.factors * inverse_root(tail[FACTOR_SUM]));
             for k in 0..K {
                 slopes[k].mul_add(step, v[k]).store_slice(&mut factors[k]);
             }
         }
         let slope = outer + steps.l2 * x.abs() * tail[WEIGHT];
         tail[WEIGHT_SUM] += slope * slope;
-        tail[WEIGHT] -= steps.linear * slope / tail[WEIGHT_SUM].sqrt();
+        tail[WEIGHT] -= steps.linear * slope * inverse_root(tail[WEIGHT_SUM]);
     }
 }

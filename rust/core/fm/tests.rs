@@ -78,7 +78,9 @@ proptest! {
         let expected = plain_scores(&before, shape, &row);
         prop_assert!(scores.iter().zip(&expected).all(|(&a, b)| (f64::from(a) - b).abs() < 1e-4));
 
-        let steps = Steps { factors: SUM.sqrt(), linear: SUM.sqrt(), l2: 0.0 };
+        let step = records::inverse_root(SUM).recip();
+        prop_assert!((step / SUM.sqrt() - 1.0).abs() < 0.035);
+        let steps = Steps { factors: step, linear: step, l2: 0.0 };
         let mut learner = Learner { table: table.as_chunks_mut().0, bias: &mut bias, shape, steps, link };
         let loss = learner.learn(&row, 0..1, &mut Workspace::default());
         prop_assert!((loss - 2.0 * plain_loss(link, &expected)).abs() < 1e-3);
