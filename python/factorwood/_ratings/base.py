@@ -70,7 +70,9 @@ class RatingModel(Regressor):
             if eval_set is not None:
                 add_validation(dataset, eval_set, run)
             params |= {"user": pair[0], "item": pair[1], "random_state": seed(self.random_state)}
-            return self._take(_core.fit_ratings(self._kind, to_json(params), dataset, run))
+            with source.locating():
+                model = _core.fit_ratings(self._kind, to_json(params), dataset, run)
+            return self._take(model)
 
     def recommend(
         self,

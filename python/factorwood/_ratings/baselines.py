@@ -92,8 +92,9 @@ class RSVD(FactorModel):
     max_epochs : int, default=50
     learning_rate : float, default=0.04
         The step in the first epoch.
-    decay : float, default=0.9
-        What the step is multiplied by after each epoch.
+    decay : float, optional
+        What the step is multiplied by after each epoch. By default it is 0.9 where users and items
+        have 150 ratings or more on average, and closer to 1 where they have fewer.
     l2 : float, default=0.06
         The penalty on the factors' squared length, for each rating.
     biases : bool, default=True
@@ -127,7 +128,7 @@ class RSVD(FactorModel):
         *,
         max_epochs: int = 50,
         learning_rate: float = 0.04,
-        decay: float = 0.9,
+        decay: float | None = None,
         l2: float = 0.06,
         biases: bool = True,
         early_stopping: bool = True,

@@ -47,8 +47,10 @@ type Totals = [f32; 2];
 
 impl<'a> Accams<'a> {
     fn new(params: &'a AccamsParams, triplets: &Triplets, control: &Control<'_>) -> Result<Self> {
-        let Biases { values: biases, shrinkage } = Biases::fit(triplets, params.biases, control)?;
         let mut lists = Lists::both(triplets, control)?;
+        let counts = lists.each_ref().map(|lists| &lists.counts);
+        let Biases { values: biases, shrinkage } =
+            Biases::fit(triplets, &counts, params.biases, control)?;
         subtract(&mut lists, |user, item| biases[USERS][user] + biases[ITEMS][item]);
         let shrinkage = params.biases.then_some(shrinkage);
         let stencils =

@@ -3,7 +3,7 @@
 use super::triplets::Triplets;
 use crate::{Control, Result};
 
-const SWEEPS: usize = 6;
+const SWEEPS: usize = 4;
 
 pub(super) struct Biases {
     pub(super) values: [Vec<f32>; 2],
@@ -14,13 +14,18 @@ pub(super) struct Biases {
 
 impl Biases {
     /// All zeros unless `wanted`.
-    pub(super) fn fit(triplets: &Triplets, wanted: bool, control: &Control<'_>) -> Result<Self> {
+    pub(super) fn fit(
+        triplets: &Triplets,
+        counts: &[impl AsRef<[f32]>; 2],
+        wanted: bool,
+        control: &Control<'_>,
+    ) -> Result<Self> {
         let mut values = triplets.sizes.map(|rows| vec![0.0f32; rows]);
         let mut shrinkage = [5.0; 2];
         if !wanted {
             return Ok(Self { values, shrinkage });
         }
-        let counts = [0, 1].map(|side| triplets.counts(side));
+        let counts = counts.each_ref().map(AsRef::as_ref);
         let total: f64 = counts[0].iter().copied().map(f64::from).sum();
         let mut freedom = [0.0; 2];
         for side in [1, 0].repeat(SWEEPS) {
@@ -33,7 +38,7 @@ impl Biases {
             }
             let mut spread = 0.0;
             freedom[side] = 0.0;
-            for ((bias, sum), count) in values[side].iter_mut().zip(sums).zip(&counts[side]) {
+            for ((bias, sum), count) in values[side].iter_mut().zip(sums).zip(counts[side]) {
                 *bias = sum / (count + shrinkage[side]);
                 squares += f64::from(*bias * (count * *bias - 2.0 * sum));
                 spread += f64::from(*bias * *bias);

@@ -115,7 +115,7 @@ impl RsvdParams {
         at_least_one("rank", self.rank)?;
         at_least_one("max_epochs", self.max_epochs)?;
         positive("learning_rate", self.learning_rate)?;
-        up_to_one("decay", self.decay)?;
+        up_to_one("decay", self.decay.unwrap_or(1.0))?;
         not_negative("l2", self.l2)
     }
 

@@ -1,6 +1,6 @@
 //! Pieces that the training kernels share. A row of factors is one or more groups of `V` vectors.
 
-use fearless_simd::{Simd, f32x8, prelude::*};
+use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 
 use crate::kernels::prefetch;
 
@@ -31,7 +31,8 @@ pub(super) fn store<S: Simd, const V: usize>(vectors: [f32x8<S>; V], to: &mut [f
     }
 }
 
-/// The dot product of `own`, whose first group is `first`, with the row of `table` at `at`.
+/// Four parts of the dot product of `own`, whose first group is `first`, with the row of `table`
+/// at `at`. Adding them up is a long chain of waits, so [`totals`] does it for four ratings at once.
 #[inline(always)]
 pub(super) fn product<S: Simd, const V: usize>(
     simd: S,
@@ -39,7 +40,7 @@ pub(super) fn product<S: Simd, const V: usize>(
     own: &[f32],
     table: &[f32],
     at: usize,
-) -> f32 {
+) -> f32x4<S> {
     let other = load::<S, V>(simd, table, at);
     let mut sum = first[0] * other[0];
     for v in 1..V {
@@ -54,7 +55,22 @@ pub(super) fn product<S: Simd, const V: usize>(
         group += 8 * V;
     }
     let (low, high) = simd.split_f32x8(sum);
-    (low + high).reduce_sum()
+    low + high
+}
+
+/// The sum of each of four vectors.
+#[inline(always)]
+pub(super) fn totals<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> f32x4<S> {
+    let (ac, bd) = (a.zip_low(c) + a.zip_high(c), b.zip_low(d) + b.zip_high(d));
+    ac.zip_low(bd) + ac.zip_high(bd)
+}
+
+#[inline(always)]
+pub(super) fn transpose<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> [f32x4<S>; 4] {
+    let ((ac_low, ac_high), (bd_low, bd_high)) = (a.interleave(c), b.interleave(d));
+    let ((first, second), (third, fourth)) =
+        (ac_low.interleave(bd_low), ac_high.interleave(bd_high));
+    [first, second, third, fourth]
 }
 
 /// Asks for `floats` floats of `table` from `at` on.

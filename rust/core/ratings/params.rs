@@ -40,8 +40,9 @@ params! {
         max_epochs: usize = 50,
         /// The step in the first epoch.
         learning_rate: f64 = 0.04,
-        /// What the step is multiplied by after each epoch.
-        decay: f64 = 0.9,
+        /// What the step is multiplied by after each epoch. `None` is 0.9 where users and items
+        /// have 150 ratings or more on average, and closer to 1 where they have fewer.
+        decay: Option<f64> = None,
         /// The penalty on the factors' squared length, for each rating.
         l2: f64 = 0.06,
         /// Whether each user and item has a bias.

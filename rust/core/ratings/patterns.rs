@@ -14,11 +14,12 @@ use super::lists::{Lists, check_at};
 use super::table::{Table, by_width, insert, padded};
 use super::triplets::{ITEMS, USERS};
 use crate::file::{Reader, Writer, check};
+use crate::kernels::simd;
 use crate::random::keyed;
 use crate::{Control, Result};
 
 pub(super) const MAX_WIDTH: usize = 64;
-const ITERATIONS: usize = 8;
+const ITERATIONS: usize = 5;
 const DEPENDENT: f64 = 1e-10;
 
 #[derive(Clone, Debug)]
@@ -151,7 +152,10 @@ fn spread(
     let pieces = lists.cut_rows(&mut out.data, from.width());
     pieces.into_par_iter().enumerate().try_for_each(|(chunk, out)| {
         let first = lists.chunks[chunk].start;
-        by_width!(from.width(), spread_rows(lists, first, own, from, partners, out));
+        match from.width() {
+            64 => simd!(simd => spread_rows::<_, 8>(simd, lists, first, own, from, partners, out)),
+            width => by_width!(width, spread_rows(lists, first, own, from, partners, out)),
+        }
         check_at(chunk, control)
     })?;
     Ok(out)
@@ -168,11 +172,12 @@ fn spread_rows<S: Simd, const V: usize>(
     out: &mut [f32],
 ) {
     let (width, from) = (known::<V>(from.width()), &from.data[..]);
+    let coming = &lists.partners[..];
     for (row, out) in (first..).zip(out.chunks_exact_mut(width)) {
         for group in (0..width).step_by(8 * V) {
             let mut sums = [f32x8::splat(simd, 0.0); V];
             for k in lists.span(row) {
-                if let Some(&next) = lists.partners.get(k + 2 * AHEAD) {
+                if let Some(&next) = coming.get(k + 2 * AHEAD) {
                     fetch(from, next as usize * width + group, 8 * V);
                 }
                 let j = lists.partners[k] as usize;

@@ -2,7 +2,8 @@
 //!
 //! The loss is `sum_ij (e_ij^2 + l2 |U_i|^2 + l2 |V_j|^2) / 2` over the ratings. An epoch moves all
 //! items and then all users. A row's gradient is divided by its count plus the side's mean count,
-//! so that one learning rate suits any density.
+//! so that one learning rate suits any density, and also by a bound on its curvature, so that no
+//! step overshoots: the step is `1 / ((n + mean n) / learning_rate + sum_j |V_j|^2 + n l2)`.
 
 use fearless_simd::{Simd, f32x8, prelude::*};
 use rayon::prelude::*;
@@ -64,7 +65,8 @@ struct Pmf {
 impl Pmf {
     fn new(params: &PmfParams, triplets: &Triplets, control: &Control<'_>) -> Result<Self> {
         let (rank, width) = (params.rank, padded(params.rank));
-        let start = Biases::fit(triplets, params.biases, control)?;
+        let [users, items] = Lists::both(triplets, control)?;
+        let start = Biases::fit(triplets, &[&users.counts, &items.counts], params.biases, control)?;
         let side = |side: usize, lists: Lists| {
             let (sd, seed) =
                 (START_LENGTH / (rank as f32).sqrt(), keyed(params.random_state, 4 + side as u64));
@@ -82,7 +84,6 @@ impl Pmf {
                 lists,
             }
         };
-        let [users, items] = Lists::both(triplets, control)?;
         Ok(Self { rank, sides: [side(USERS, users), side(ITEMS, items)] })
     }
 }
@@ -99,6 +100,10 @@ impl Side {
     /// Moves every row, and returns the mean squared error from before.
     fn sweep(&mut self, other: &Self, control: &Control<'_>) -> Result<f64> {
         let (lists, width, rates) = (&self.lists, self.factors.width(), self.rates);
+        let partners = &other.factors;
+        let lengths = Table::build(partners.rows(), 1, |j, out| {
+            out[0] = dot(partners.row(j), partners.row(j))
+        });
         let pieces = (
             lists.cut_rows(&mut self.factors.data, width),
             lists.cut_rows(&mut self.velocities.data, width),
@@ -108,7 +113,7 @@ impl Side {
             check_at(chunk, control)?;
             let first = lists.chunks[chunk].start;
             let rows = Rows { first, factors, velocities, biases };
-            Ok(by_width!(width, descend(lists, rows, other, rates)))
+            Ok(by_width!(width, descend(lists, rows, other, &lengths.data, rates)))
         };
         let squares: Vec<f64> =
             pieces.into_par_iter().enumerate().map(run).collect::<Result<_>>()?;
@@ -116,12 +121,14 @@ impl Side {
     }
 }
 
+/// `lengths` are the partners' squared lengths. Returns the sum of the squared errors.
 #[inline(always)]
 fn descend<S: Simd, const V: usize>(
     simd: S,
     lists: &Lists,
     rows: Rows<'_>,
     other: &Side,
+    lengths: &[f32],
     rates: Rates,
 ) -> f64 {
     let (width, partners) = (known::<V>(other.factors.width()), &other.factors.data[..]);
@@ -129,7 +136,7 @@ fn descend<S: Simd, const V: usize>(
     let vectors = rows.factors.chunks_exact_mut(width).zip(rows.velocities.chunks_exact_mut(width));
     for ((row, (own, velocity)), bias) in (rows.first..).zip(vectors).zip(rows.biases) {
         let (span, count, first) = (lists.span(row), lists.counts[row], load::<S, V>(simd, own, 0));
-        let (mut sum, mut square) = (0.0, 0.0);
+        let (mut sum, mut square, mut curvature) = (0.0, 0.0, count * rates.l2);
         pulls.resize(span.len(), 0.0);
         for (k, pull) in span.clone().zip(&mut pulls) {
             if let Some(&next) = lists.partners.get(k + AHEAD) {
@@ -139,14 +146,15 @@ fn descend<S: Simd, const V: usize>(
             let error = lists.values[k]
                 - *bias
                 - other.biases[j]
-                - product(simd, &first, own, partners, j * width);
+                - product(simd, &first, own, partners, j * width).reduce_sum();
+            curvature += weight * lengths[j];
             sum += weight * error;
             square += weight * error * error;
             *pull = weight * error.clamp(-LARGEST_ERROR, LARGEST_ERROR);
         }
         squares += f64::from(square);
         *bias = (sum + count * *bias) / (count + rates.shrinkage);
-        let step = rates.step / (count + rates.mean_count);
+        let step = ((count + rates.mean_count) / rates.step + curvature).recip();
         for group in (0..width).step_by(8 * V) {
             let mut sums = [f32x8::splat(simd, 0.0); V];
             for (&j, &pull) in lists.partners[span.clone()].iter().zip(&pulls) {
@@ -217,7 +225,10 @@ mod tests {
             };
             users.sweep(&items, &control).unwrap();
             for (f, (after, old)) in users.factors.data.iter().zip(&before).enumerate() {
-                let step = 0.7 / f64::from(users.lists.counts[f / width] + users.rates.mean_count);
+                let (count, v) = (users.lists.counts[f / width], |j| items.factors.row(j));
+                let curvature: f32 =
+                    users.lists.row(f / width).map(|(j, _, w)| w * (dot(v(j), v(j)) + 0.3)).sum();
+                let step = f64::from((count + users.rates.mean_count) / 0.7 + curvature).recip();
                 assert!((f64::from(after - old) + step * slope(loss, &before, f)).abs() < 1e-5);
             }
         }

@@ -18,6 +18,8 @@ use crate::ratings::triplets::{ITEMS, USERS};
 
 /// Epochs of a stage before its prior and the weights start to learn.
 const WARM_UP: usize = 5;
+/// After this many dropped stages in a row, nothing is left to find, and the rest aren't trained.
+const PATIENCE: usize = 2;
 
 struct Booster<'a> {
     settings: &'a Settings<'a>,
@@ -64,9 +66,11 @@ pub(super) fn boost(
         loss: f64::INFINITY,
         history: Vec::new(),
     };
-    let mut stages = Vec::new();
+    let (mut stages, mut dropped) = (Vec::new(), 0);
     for (stage, &rank) in settings.ranks.iter().enumerate() {
-        booster.add_stage(stage, rank)?;
+        if dropped < PATIENCE {
+            dropped = if booster.add_stage(stage, rank)? { 0 } else { dropped + 1 };
+        }
         if settings.boosted {
             stages.push(Stage {
                 gains: booster.gains(),
@@ -87,7 +91,7 @@ impl Booster<'_> {
     }
 
     /// Trains a stage, and keeps it only if it lowers the approximate leave-one-out error.
-    fn add_stage(&mut self, stage: usize, rank: usize) -> Result<()> {
+    fn add_stage(&mut self, stage: usize, rank: usize) -> Result<bool> {
         let before = (
             self.sides.each_ref().map(|side| side.scalars.clone()),
             self.precision,
@@ -116,7 +120,8 @@ impl Booster<'_> {
             moments.maximize(&mut self.weights);
         }
         let loss = sound(moments.loss(&self.weights), self.history.len())?;
-        if loss < self.loss {
+        let kept = loss < self.loss;
+        if kept {
             self.loss = loss;
             for (prior, side) in self.priors.iter_mut().zip(&self.sides) {
                 for (c, &of_bias) in side.bias_coefficients.iter().enumerate() {
@@ -134,7 +139,7 @@ impl Booster<'_> {
             (scalars, self.precision, self.weights) = before;
             self.sides.iter_mut().zip(scalars).for_each(|(side, scalars)| side.scalars = scalars);
         }
-        Ok(())
+        Ok(kept)
     }
 
     /// One AWMF, on what the earlier stages leave. The biases, weights and precision carry over.

@@ -13,10 +13,10 @@
 //!
 //! The row's own weight doesn't appear: it acts when the other side is updated.
 
-use fearless_simd::{Simd, f32x8, prelude::*};
+use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 
 use crate::kernels::prefetch;
-use crate::ratings::lanes::{AHEAD, fetch, known, load, product, store};
+use crate::ratings::lanes::{AHEAD, fetch, known, load, product, store, totals, transpose};
 use crate::ratings::lists::Lists;
 
 /// What a row has beside its factors.
@@ -28,6 +28,13 @@ pub(super) struct Scalars {
     pub(super) weight: f32,
     /// `S`, the expected squared error of the row's ratings.
     pub(super) error: f32,
+}
+
+impl Scalars {
+    #[inline(always)]
+    fn vector<S: Simd>(&self, simd: S) -> f32x4<S> {
+        f32x4::load_array(simd, [self.bias, self.variance, self.weight, self.error])
+    }
 }
 
 /// The settings of one Adam step.
@@ -82,15 +89,19 @@ pub(super) struct Sums {
     pub(super) moments: Vec<f32>,
 }
 
+/// For four ratings of a row: `b_j` times the sample weight, and the error.
+#[derive(Clone, Copy, Default)]
+struct Terms {
+    weights: [f32; 4],
+    errors: [f32; 4],
+}
+
 #[inline(always)]
 pub(super) fn sweep<S: Simd, const V: usize>(simd: S, shared: &Shared<'_>, rows: Rows<'_>) -> Sums {
-    let Shared { lists, partner_factors, partner_scalars, precision: tau, adam, .. } = *shared;
-    let width = known::<V>(shared.width);
+    let (lists, tau, width) = (shared.lists, shared.precision, known::<V>(shared.width));
     let mut sums =
         Sums { error: 0.0, error_squares: 0.0, residuals: 0.0, moments: vec![0.0; 2 * width] };
-    let zero = f32x8::splat(simd, 0.0);
-    // For each rating of the row: b_j times its sample weight, and d_j less the old bias.
-    let mut terms: Vec<[f32; 2]> = Vec::new();
+    let mut terms = Vec::new();
     for (index, scalars) in rows.scalars.iter_mut().enumerate() {
         let (span, count) = (lists.span(rows.first + index), lists.counts[rows.first + index]);
         let own = &mut rows.factors[2 * width * index..][..2 * width];
@@ -102,189 +113,174 @@ pub(super) fn sweep<S: Simd, const V: usize>(simd: S, shared: &Shared<'_>, rows:
             means.fill(0.0);
             continue;
         }
-        if terms.len() < span.len() {
-            terms.resize(span.len(), [0.0; 2]);
+        if 4 * terms.len() < span.len() {
+            terms.resize(span.len().div_ceil(4), Terms::default());
         }
-        let (partners, terms) = (&lists.partners[span.clone()], &mut terms[..span.len()]);
-        let (first, old_bias) = (load::<S, V>(simd, own, 0), scalars.bias);
-        let (mut weights, mut weighted, mut doubt) = (0.0, 0.0, 0.0);
-        let ratings = partners.iter().zip(&shared.targets[span.clone()]);
-        for ((k, (&j, &target)), term) in span.clone().zip(ratings).zip(terms.iter_mut()) {
-            if let Some(&next) = lists.partners.get(k + AHEAD) {
-                fetch(partner_factors, next as usize * 2 * width, 16 * V);
-                prefetch(partner_scalars, next as usize);
-            }
-            let partner = partner_scalars[j as usize];
-            let fitted =
-                product(simd, &first, &own[..width], partner_factors, j as usize * 2 * width);
-            let (b, d) =
-                (partner.weight * lists.weight(k), target - old_bias - partner.bias - fitted);
-            *term = [b, d];
-            weights += b;
-            weighted += b * d;
-            doubt += b * partner.variance;
-        }
+        let terms = &mut terms[..span.len().div_ceil(4)];
+        let [weights, weighted, doubt] =
+            find_errors::<S, V>(simd, shared, span.clone(), &own[..width], scalars.bias, terms);
         let variance = (tau * weights + shared.bias_precision).recip();
         let shift = variance
-            * (tau * weighted + (rows.bias_means[index] - old_bias) * shared.bias_precision);
+            * (tau * weighted + (rows.bias_means[index] - scalars.bias) * shared.bias_precision);
 
-        let (mut squares, mut residuals, mut spread) = (0.0, 0.0, zero);
+        let [mut squares, mut residuals] = [f32x4::splat(simd, 0.0); 2];
+        for (at, terms) in span.clone().step_by(4).zip(terms.iter_mut()) {
+            let errors = f32x4::load_array(simd, terms.errors) - shift;
+            squares += f32x4::load_array(simd, terms.weights) * errors * errors;
+            residuals +=
+                sample_weights(simd, lists.weights.as_deref(), at, span.end) * errors * errors;
+            terms.errors = errors.to_array();
+        }
+
+        let mut spread = f32x8::splat(simd, 0.0);
         let mut group = 0;
         while group < width {
-            let (mut pull, mut a, mut b) = ([zero; V], [zero; V], [zero; V]);
-            (squares, residuals) = (0.0, 0.0);
-            for (&j, &[weight, d]) in partners.iter().zip(terms.iter()) {
-                let record = &partner_factors[j as usize * 2 * width..][..2 * width];
-                let (v, d_var) =
-                    (load::<S, V>(simd, record, group), load::<S, V>(simd, record, width + group));
-                let e = d - shift;
-                squares += weight * e * e;
-                residuals += e * e;
-                let (weight, e) = (f32x8::splat(simd, weight), f32x8::splat(simd, e));
-                for f in 0..V {
-                    let weighted = weight * v[f];
-                    pull[f] = weighted.mul_add(e, pull[f]);
-                    a[f] = weighted.mul_add(v[f], a[f]);
-                    b[f] = weight.mul_add(d_var[f], b[f]);
-                }
-            }
-            for f in 0..V {
-                let at = group + 8 * f;
-                let ([u], [mean]) = (load::<S, 1>(simd, own, at), load::<S, 1>(simd, means, at));
-                let [prior] = load::<S, 1>(simd, shared.prior_precisions, at);
-                let [live] = load::<S, 1>(simd, shared.live, at);
-                let c = live / (a[f] + b[f]).mul_add(tau, prior);
-                spread += u * u * b[f] + c * (a[f] + b[f]);
-                let gradient = (pull[f] - b[f] * u) * tau - (u - mean) * prior;
-                let ([g1], [g2]) =
-                    (load::<S, 1>(simd, moments, at), load::<S, 1>(simd, moments, width + at));
-                let g1 = g1 * adam.decays[0] + gradient * (1.0 - adam.decays[0]);
-                let g2 = g2 * adam.decays[1] + gradient * gradient * (1.0 - adam.decays[1]);
-                let unit = if adam.scaled { c.sqrt() } else { live };
-                let u = u + unit * g1 * (adam.step * adam.corrections[0])
-                    / ((g2 * adam.corrections[1]).sqrt() + 1e-8);
-                store([g1], moments, at);
-                store([g2], moments, width + at);
-                store([u], own, at);
-                store([c], own, width + at);
-                store([u], means, at);
-                store(
-                    [u.mul_add(u, load::<S, 1>(simd, &sums.moments, at)[0])],
-                    &mut sums.moments,
-                    at,
-                );
-                store(
-                    [c + load::<S, 1>(simd, &sums.moments, width + at)[0]],
-                    &mut sums.moments,
-                    width + at,
+            let evidence =
+                gather::<S, V>(simd, shared, &lists.partners[span.clone()], terms, group);
+            for (f, evidence) in evidence.into_iter().enumerate() {
+                let row = (&mut *own, &mut *moments, &mut *means);
+                spread += step(
+                    simd,
+                    shared,
+                    evidence,
+                    row,
+                    &mut sums.moments[..2 * width],
+                    group + 8 * f,
                 );
             }
             group += 8 * V;
         }
-        if let Some(sample) = &lists.weights {
-            residuals = sample[span]
-                .iter()
-                .zip(terms.iter())
-                .map(|(w, t)| w * (t[1] - shift).powi(2))
-                .sum();
-        }
-        let error = squares + doubt + weights * variance + spread.reduce_sum();
-        *scalars = Scalars { bias: old_bias + shift, variance, weight: scalars.weight, error };
+        let error = squares.reduce_sum() + doubt + weights * variance + spread.reduce_sum();
+        *scalars = Scalars { bias: scalars.bias + shift, variance, weight: scalars.weight, error };
         sums.error += f64::from(error);
         sums.error_squares += f64::from(error * (error / count));
-        sums.residuals += f64::from(residuals);
+        sums.residuals += f64::from(residuals.reduce_sum());
     }
     sums
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Control;
-    use crate::ratings::table::{Table, by_width};
-    use crate::ratings::testing::{sample, slope};
-
-    /// Minus the expected log joint of one user, given its bias and factors, and its `S`.
-    fn objective(shared: &Shared<'_>, x: &[f64], variances: &[f64], prior: &[f32]) -> (f64, f64) {
-        let (width, mut error) = (shared.width, 0.0);
-        for (j, target, weight) in shared.lists.row(0) {
-            let record = &shared.partner_factors[2 * width * j..];
-            let Scalars { bias, variance, weight: b, .. } = shared.partner_scalars[j];
-            let mut e = f64::from(target - bias) - x[width];
-            let mut doubt = f64::from(variance) + variances[width];
-            for f in 0..width {
-                let (v, d) = (f64::from(record[f]), f64::from(record[width + f]));
-                e -= x[f] * v;
-                doubt += x[f] * x[f] * d + variances[f] * (v * v + d);
-            }
-            error += f64::from(weight * b) * (e * e + doubt);
-        }
-        let penalty: f64 =
-            x.iter().zip(prior).map(|(x, &m)| 3.0 * (x - f64::from(m)).powi(2)).sum();
-        (0.5 * (f64::from(shared.precision) * error + penalty), error)
-    }
-
-    #[test]
-    fn a_row_agrees_with_its_objective() {
-        let lists = Lists::new(&sample(1, 12, 20, true), 0, &Control::default()).unwrap();
-        for width in [8, 16, 32, 64] {
-            let mut partners = Table::random(&[1.0; 13], 2 * width, 2 * width, 0.2, 1);
-            (0..13).for_each(|j| partners.row_mut(j)[width..].iter_mut().for_each(|d| *d *= *d));
-            let scalars = |j: usize| Scalars {
-                bias: 0.05 * j as f32,
-                variance: 0.02,
-                weight: 0.5 + 0.1 * j as f32,
-                error: 0.0,
-            };
-            let shared = Shared {
-                lists: &lists,
-                targets: &lists.values,
-                partner_factors: &partners.data,
-                partner_scalars: &(0..13).map(scalars).collect::<Vec<_>>(),
-                width,
-                precision: 1.7,
-                bias_precision: 3.0,
-                prior_precisions: &vec![3.0; width],
-                live: &vec![1.0; width],
-                adam: Adam {
-                    step: 0.5,
-                    decays: [0.5, 0.9],
-                    corrections: [2.0, 10.0],
-                    scaled: true,
-                },
-            };
-            let start = Table::random(&[1.0; 2], 2 * width, 2 * width, 0.2, 2);
-            let (mut factors, prior) = (start.row(0).to_vec(), &start.row(1)[..=width]);
-            let (mut moments, mut own) = (vec![0.0; 2 * width], [scalars(3)]);
-            let rows = Rows {
-                first: 0,
-                factors: &mut factors,
-                moments: &mut moments,
-                scalars: &mut own,
-                bias_means: &prior[width..],
-                means: &mut prior.to_vec(),
-                stride: width,
-            };
-            by_width!(width, sweep(&shared, rows));
-
-            let point = [&start.row(0)[..width], &[own[0].bias]].concat();
-            let variances: Vec<_> =
-                factors[width..].iter().chain([&own[0].variance]).map(|&c| f64::from(c)).collect();
-            let loss = |x: &[f64]| objective(&shared, x, &variances, prior).0;
-            assert!(slope(loss, &point, width).abs() < 1e-4, "the bias is at its optimum");
-            for f in 0..width {
-                let gradient = -slope(loss, &point, f);
-                assert!((f64::from(2.0 * moments[f]) - gradient).abs() < 1e-4);
-                let mut further = point.clone();
-                further[f] += 1.0;
-                let curvature = slope(loss, &further, f) + gradient;
-                assert!((variances[f] * curvature - 1.0).abs() < 1e-4);
-                let step = 0.5 * variances[f].sqrt() * gradient.signum();
-                assert!((f64::from(factors[f] - point[f]) - step).abs() < 1e-4);
-            }
-            let point: Vec<_> = point.into_iter().map(f64::from).collect();
-            let expected = objective(&shared, &point, &variances, prior).1;
-            assert!((f64::from(own[0].error) / expected - 1.0).abs() < 1e-5);
-        }
+/// The four elements from `at` on. Beyond the end of `values`, they repeat the one at `at`.
+#[inline(always)]
+fn four<T: Copy>(values: &[T], at: usize) -> [T; 4] {
+    match values[at..].first_chunk() {
+        Some(&four) => four,
+        None => [0, 1, 2, 3].map(|lane| *values.get(at + lane).unwrap_or(&values[at])),
     }
 }
+
+/// The sample weights of the four ratings from `at` on, and zeros from `end` on.
+#[inline(always)]
+fn sample_weights<S: Simd>(simd: S, weights: Option<&[f32]>, at: usize, end: usize) -> f32x4<S> {
+    const PRESENT: [f32; 8] = [1.0, 1.0, 1.0, 1.0, 0.0, 0.0, 0.0, 0.0];
+    let present = f32x4::from_slice(simd, &PRESENT[4usize.saturating_sub(end - at)..][..4]);
+    match weights {
+        Some(weights) => present * f32x4::load_array(simd, four(weights, at)),
+        None => present,
+    }
+}
+
+/// Fills `terms` with the errors under the old `bias`, and returns `sum b_j`, `sum b_j error_j` and
+/// `sum b_j cq_j`. The last four may run into the next row's ratings, which get weight zero.
+#[inline(always)]
+fn find_errors<S: Simd, const V: usize>(
+    simd: S,
+    shared: &Shared<'_>,
+    span: std::ops::Range<usize>,
+    own: &[f32],
+    bias: f32,
+    terms: &mut [Terms],
+) -> [f32; 3] {
+    let Shared { lists, targets, partner_factors, partner_scalars, .. } = *shared;
+    let (partners, samples) = (&lists.partners[..], lists.weights.as_deref());
+    let (first, stride) = (load::<S, V>(simd, own, 0), 2 * known::<V>(own.len()));
+    let zero = f32x4::splat(simd, 0.0);
+    let (mut total, mut weighted, mut doubt) = (zero, zero, zero);
+    for (at, terms) in span.clone().step_by(4).zip(terms) {
+        if let Some(next) = partners.get(at + AHEAD..at + AHEAD + 4) {
+            for &j in next {
+                fetch(partner_factors, j as usize * stride, 16 * V);
+                prefetch(partner_scalars, j as usize);
+            }
+        }
+        let (mut products, mut scalars) = ([zero; 4], [zero; 4]);
+        for (lane, j) in four(partners, at).into_iter().enumerate() {
+            products[lane] = product(simd, &first, own, partner_factors, j as usize * stride);
+            scalars[lane] = partner_scalars[j as usize].vector(simd);
+        }
+        let [biases, variances, weights, _] = transpose(scalars);
+        let weights = weights * sample_weights(simd, samples, at, span.end);
+        let errors = f32x4::load_array(simd, four(targets, at)) - bias - biases - totals(products);
+        *terms = Terms { weights: weights.to_array(), errors: errors.to_array() };
+        total += weights;
+        weighted = weights.mul_add(errors, weighted);
+        doubt = weights.mul_add(variances, doubt);
+    }
+    let sums = totals([total, weighted, doubt, zero]).to_array();
+    [sums[0], sums[1], sums[2]]
+}
+
+/// For each vector of a group of factors: `sum b_j e_j V_jf`, `A_f` and `B_f`.
+#[inline(always)]
+fn gather<S: Simd, const V: usize>(
+    simd: S,
+    shared: &Shared<'_>,
+    partners: &[u32],
+    terms: &[Terms],
+    group: usize,
+) -> [[f32x8<S>; 3]; V] {
+    let (width, table) = (known::<V>(shared.width), shared.partner_factors);
+    let mut sums = [[f32x8::splat(simd, 0.0); 3]; V];
+    for (partners, terms) in partners.chunks(4).zip(terms) {
+        for lane in 0..4 {
+            let Some(&j) = partners.get(lane) else { break };
+            let record = &table[j as usize * 2 * width..j as usize * 2 * width + 2 * width];
+            let (means, variances) =
+                (load::<S, V>(simd, record, group), load::<S, V>(simd, record, width + group));
+            let (weight, error) =
+                (f32x8::splat(simd, terms.weights[lane]), f32x8::splat(simd, terms.errors[lane]));
+            for (f, [pull, a, b]) in sums.iter_mut().enumerate() {
+                let weighted = weight * means[f];
+                *pull = weighted.mul_add(error, *pull);
+                *a = weighted.mul_add(means[f], *a);
+                *b = weight.mul_add(variances[f], *b);
+            }
+        }
+    }
+    sums
+}
+
+/// Sets the variances of the eight factors from `at` on, and moves their means. Returns their
+/// terms of `S`.
+#[inline(always)]
+fn step<S: Simd>(
+    simd: S,
+    shared: &Shared<'_>,
+    [pull, a, b]: [f32x8<S>; 3],
+    (own, moments, means): (&mut [f32], &mut [f32], &mut [f32]),
+    sums: &mut [f32],
+    at: usize,
+) -> f32x8<S> {
+    let (tau, adam, second) = (shared.precision, &shared.adam, means.len() + at);
+    let ([u], [mean]) = (load(simd, own, at), load(simd, means, at));
+    let ([prior], [live]) = (load(simd, shared.prior_precisions, at), load(simd, shared.live, at));
+    let c = live / (a + b).mul_add(tau, prior);
+    let gradient = (pull - b * u) * tau - (u - mean) * prior;
+    let ([g1], [g2]) = (load(simd, moments, at), load(simd, moments, second));
+    let g1 = g1 * adam.decays[0] + gradient * (1.0 - adam.decays[0]);
+    let g2 = g2 * adam.decays[1] + gradient * gradient * (1.0 - adam.decays[1]);
+    let unit = if adam.scaled { c.sqrt() } else { live };
+    let moved = u + unit * g1 * (adam.step * adam.corrections[0])
+        / ((g2 * adam.corrections[1]).sqrt() + 1e-8);
+    store([g1], moments, at);
+    store([g2], moments, second);
+    store([moved], own, at);
+    store([c], own, second);
+    store([moved], means, at);
+    let ([squares], [variances]) = (load(simd, sums, at), load(simd, sums, second));
+    store([moved.mul_add(moved, squares)], sums, at);
+    store([c + variances], sums, second);
+    u * u * b + c * (a + b)
+}
+
+#[cfg(test)]
+mod tests;
