@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.datasets import load_digits
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
 import factorwood as fw
@@ -49,6 +49,23 @@ def _clicks(folder: Path) -> Iterator[str]:
     yield f"  The FM's file takes {size / 1000:.0f} kB, and scores {verdict} when loaded."
 
 
+def _ratings() -> Iterator[str]:
+    yield "Ratings: 40,000 synthetic ratings of 1 to 5 stars, by 800 users of 500 items"
+    train, test = (
+        datasets.make_ratings(rows, n_users=800, n_items=500, part=part)
+        for part, rows in enumerate((40_000, 10_000))
+    )
+
+    def rmse(model: Any) -> str:
+        return f"RMSE {root_mean_squared_error(test['rating'], model.predict(test)):.4f}"
+
+    for kind in (fw.ACCAMS, fw.PMF, fw.RSVD, fw.AWMF, fw.MRMF):
+        model = kind(random_state=0)
+        yield _line(model, train, "rating", rmse)
+    items = ", ".join(map(str, model.recommend(7, n=5)["item"]))
+    yield f"  MRMF recommends the items {items} to user 7."
+
+
 def _digits() -> Iterator[str]:
     yield "Digits: 1,797 images of 8 x 8 pixels (Alpaydin and Kaynak, from scikit-learn)"
     X, X_test, y, y_test = train_test_split(*load_digits(return_X_y=True), random_state=0)
@@ -67,6 +84,7 @@ def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
         sections = [
             _clicks(Path(folder)),
+            _ratings(),
             _digits(),
         ]
         for section in sections:

@@ -19,7 +19,13 @@ FEATURE_MODELS = [
 ]
 
 # Models that take a user and an item.
-RATING_MODELS = []
+RATING_MODELS = [
+    fw.PMF(rank=4, max_epochs=30, random_state=0),
+    fw.RSVD(rank=4, max_epochs=10, random_state=0),
+    fw.ACCAMS(n_stencils=5, random_state=0),
+    fw.AWMF(rank=4, max_epochs=15, covariates="patterns", random_state=0),
+    fw.MRMF(ranks=(2, 4), max_epochs=10, random_state=0),
+]
 
 MODELS = FEATURE_MODELS + RATING_MODELS
 

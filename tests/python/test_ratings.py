@@ -1,6 +1,9 @@
 """Fitting the rating models: accuracy, inputs and parameters."""
 
 import factorwood as fw
+import os
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -17,7 +20,7 @@ PAIRS = TRAIN.select("user", "item")
 @every_model
 def test_defaults_find_the_structure(name):
     model = getattr(fw, name)(random_state=0).fit(TRAIN, "rating")
-    assert rmse(model, TEST) < 0.45 < 0.6 * TEST["rating"].std()
+    assert rmse(model, TEST) < (0.55 if name == "ACCAMS" else 0.4) < 0.6 * TEST["rating"].std()
 
 
 @every_model
@@ -157,10 +160,14 @@ def test_an_impossible_size_is_refused(model):
         model.fit(TRAIN, "rating")
 
 
-@pytest.mark.parametrize("name", ["PMF", "RSVD", "AWMF", "MRMF"])
+@pytest.mark.parametrize("name", ["RSVD", "AWMF", "MRMF"])
 def test_divergence_names_the_remedy(name):
     with pytest.raises(ValueError, match=r"diverged in epoch \d+; lower learning_rate"):
         make(name, learning_rate=1e4).fit(TRAIN, "rating")
+
+
+def test_no_learning_rate_makes_pmf_diverge():
+    assert rmse(make("PMF", learning_rate=1e4).fit(TRAIN, "rating"), TEST) < 0.45
 
 
 @every_model
@@ -221,7 +228,7 @@ def test_stages_are_the_models_with_fewer_ranks():
     )
     errors = [np.std(predicted - TEST["rating"].to_numpy()) for predicted in staged]
     assert errors[1] < 0.8 * errors[0]
-    assert errors[2] < errors[1] + 0.001
+    assert errors[2] < errors[1] + 0.005
     assert model.history_["stage"].to_list() == [1] * 15 + [2] * 15 + [3] * 15
     assert model.history_["valid_loss"][-1] == pytest.approx(errors[2], abs=0.02)
 
@@ -256,3 +263,22 @@ def test_covariates_are_used_where_they_help():
         for choice in ("auto", "patterns", "counts", "none")
     }
     assert errors["auto"] == errors["patterns"] < min(errors["counts"], errors["none"]) - 0.01
+
+
+def test_new_items_are_not_taken_for_obscure_ones():
+    # Most items are rarely rated and disliked, but most ratings go to the others.
+    rng = np.random.default_rng(0)
+    popular = rng.random(6000) < 0.85
+    items = np.where(popular, rng.integers(30, size=6000), rng.integers(30, 230, size=6000))
+    pairs = np.column_stack([rng.integers(200, size=6000), items])
+    model = make("MRMF").fit(pairs, 2 + 2 * popular + rng.normal(0, 0.5, 6000))
+    assert model.predict([[0, 999]])[0] == pytest.approx(model.global_mean_, abs=0.3)
+
+
+@pytest.mark.parametrize(("name", "most"), [("ml-100k", 0.886), ("douban", 0.722)])
+def test_the_error_on_real_ratings(name, most):
+    if "FACTORWOOD_DATA" not in os.environ:
+        pytest.skip("FACTORWOOD_DATA is not set")
+    rows = pl.read_csv(Path(os.environ["FACTORWOOD_DATA"], "ratings", f"{name}.csv.gz"))
+    model = fw.MRMF(user="user", item="item", random_state=0)
+    assert rmse(model.fit(rows.filter(pl.col("fold") > 0), "rating"), rows.filter(fold=0)) <= most

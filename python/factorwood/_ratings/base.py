@@ -35,10 +35,6 @@ class RatingModel(Regressor):
     item: str | int | None
     random_state: RandomState
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{shared}", SHARED)
-
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, eval_set: Any = None
     ) -> Self:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import polars as pl
 
+from .._base import documented
 from .._running import RandomState
-from .base import FactorModel, RatingModel
+from .base import SHARED, FactorModel, RatingModel
 from .ids import ITEMS, USERS
 
 
+@documented(shared=SHARED)
 class PMF(FactorModel):
     """Probabilistic matrix factorization, by full-batch gradient descent with momentum.
 
@@ -21,8 +23,9 @@ class PMF(FactorModel):
     max_epochs : int, default=200
     learning_rate : float, default=2.0
         The step. A row's gradient is divided by its number of ratings plus the mean number.
-    l2 : float, default=0.06
-        The penalty on the factors' squared length, for each rating.
+    l2 : float, optional
+        The penalty on the factors' squared length, for each rating. By default it is
+        ``0.02 + 4 / n`` but at most 0.1, where users and items have ``n`` ratings on average.
     momentum : float, default=0.8
         The share of the last step that carries over.
     biases : bool, default=True
@@ -56,7 +59,7 @@ class PMF(FactorModel):
         *,
         max_epochs: int = 200,
         learning_rate: float = 2.0,
-        l2: float = 0.06,
+        l2: float | None = None,
         momentum: float = 0.8,
         biases: bool = True,
         early_stopping: bool = True,
@@ -66,20 +69,10 @@ class PMF(FactorModel):
         n_jobs: int | None = None,
         verbose: bool | int | None = None,
     ) -> None:
-        self.rank = rank
-        self.max_epochs = max_epochs
-        self.learning_rate = learning_rate
-        self.l2 = l2
-        self.momentum = momentum
-        self.biases = biases
-        self.early_stopping = early_stopping
-        self.user = user
-        self.item = item
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        self._store(locals())
 
 
+@documented(shared=SHARED)
 class RSVD(FactorModel):
     """Regularized SVD, by stochastic gradient descent. With biases, it is Surprise's ``SVD``.
 
@@ -95,8 +88,9 @@ class RSVD(FactorModel):
     decay : float, optional
         What the step is multiplied by after each epoch. By default it is 0.9 where users and items
         have 150 ratings or more on average, and closer to 1 where they have fewer.
-    l2 : float, default=0.06
-        The penalty on the factors' squared length, for each rating.
+    l2 : float, optional
+        The penalty on the factors' squared length, for each rating. By default it is
+        ``0.02 + 4 / n`` but at most 0.1, where users and items have ``n`` ratings on average.
     biases : bool, default=True
         Whether each user and item has a bias.
     early_stopping : bool, default=True
@@ -129,7 +123,7 @@ class RSVD(FactorModel):
         max_epochs: int = 50,
         learning_rate: float = 0.04,
         decay: float | None = None,
-        l2: float = 0.06,
+        l2: float | None = None,
         biases: bool = True,
         early_stopping: bool = True,
         user: str | int | None = None,
@@ -138,20 +132,10 @@ class RSVD(FactorModel):
         n_jobs: int | None = None,
         verbose: bool | int | None = None,
     ) -> None:
-        self.rank = rank
-        self.max_epochs = max_epochs
-        self.learning_rate = learning_rate
-        self.decay = decay
-        self.l2 = l2
-        self.biases = biases
-        self.early_stopping = early_stopping
-        self.user = user
-        self.item = item
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        self._store(locals())
 
 
+@documented(shared=SHARED)
 class ACCAMS(RatingModel):
     """Additive co-clustering: a sum of stencils, each fitted to what the earlier ones leave.
 
@@ -160,13 +144,13 @@ class ACCAMS(RatingModel):
 
     Parameters
     ----------
-    n_stencils : int, default=50
+    n_stencils : int, default=100
         The most stencils; early stopping may keep fewer.
     n_clusters : int, default=4
         Clusters of users, and of items, in a stencil: up to 255.
     max_epochs : int, default=10
         The most rounds of k-means for a stencil.
-    learning_rate : float, default=0.3
+    learning_rate : float, default=0.15
         What each stencil's values are multiplied by.
     l2 : float, default=10.0
         How many ratings of zero each block's mean is shrunk by.
@@ -197,11 +181,11 @@ class ACCAMS(RatingModel):
 
     def __init__(
         self,
-        n_stencils: int = 50,
+        n_stencils: int = 100,
         *,
         n_clusters: int = 4,
         max_epochs: int = 10,
-        learning_rate: float = 0.3,
+        learning_rate: float = 0.15,
         l2: float = 10.0,
         biases: bool = True,
         early_stopping: bool = True,
@@ -211,18 +195,7 @@ class ACCAMS(RatingModel):
         n_jobs: int | None = None,
         verbose: bool | int | None = None,
     ) -> None:
-        self.n_stencils = n_stencils
-        self.n_clusters = n_clusters
-        self.max_epochs = max_epochs
-        self.learning_rate = learning_rate
-        self.l2 = l2
-        self.biases = biases
-        self.early_stopping = early_stopping
-        self.user = user
-        self.item = item
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        self._store(locals())
 
     @property
     def user_clusters_(self) -> pl.DataFrame:

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from .._base import Scores
+from .._base import Scores, documented
 from .._running import RandomState
-from .base import FactorModel
+from .base import SHARED, FactorModel
 from .ids import ITEMS, USERS, by_id
 
 Covariates = Literal["auto", "patterns", "counts", "none"]
@@ -28,6 +28,7 @@ class WeightedModel(FactorModel):
         return by_id(self._ratings, ITEMS, weight=self._ratings.values(ITEMS, "weights"))
 
 
+@documented(shared=SHARED)
 class AWMF(WeightedModel):
     """Adaptive-weight matrix factorization. It learns its own penalties, and needs no tuning.
 
@@ -90,21 +91,10 @@ class AWMF(WeightedModel):
         n_jobs: int | None = None,
         verbose: bool | int | None = None,
     ) -> None:
-        self.rank = rank
-        self.max_epochs = max_epochs
-        self.learning_rate = learning_rate
-        self.beta1 = beta1
-        self.beta2 = beta2
-        self.scaled_steps = scaled_steps
-        self.adaptive_weights = adaptive_weights
-        self.covariates = covariates
-        self.user = user
-        self.item = item
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        self._store(locals())
 
 
+@documented(shared=SHARED)
 class MRMF(WeightedModel):
     """Mixture-rank matrix factorization: boosted stages of AWMF, weighed by EM.
 
@@ -113,7 +103,8 @@ class MRMF(WeightedModel):
     Parameters
     ----------
     ranks : sequence of int, default=(2, 4, 8, 16, 32)
-        The rank of each stage. A stage that doesn't help is dropped.
+        The rank of each stage. A stage that doesn't help is dropped, and after two such in a
+        row the rest aren't tried.
     max_epochs : int, default=40
         Epochs in each stage.
     em : bool, default=True
@@ -174,20 +165,7 @@ class MRMF(WeightedModel):
         n_jobs: int | None = None,
         verbose: bool | int | None = None,
     ) -> None:
-        self.ranks = ranks
-        self.max_epochs = max_epochs
-        self.em = em
-        self.learning_rate = learning_rate
-        self.beta1 = beta1
-        self.beta2 = beta2
-        self.scaled_steps = scaled_steps
-        self.adaptive_weights = adaptive_weights
-        self.covariates = covariates
-        self.user = user
-        self.item = item
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        self._store(locals())
 
     @property
     def stage_weights_(self) -> Scores:

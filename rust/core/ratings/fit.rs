@@ -101,7 +101,7 @@ impl PmfParams {
         at_least_one("rank", self.rank)?;
         at_least_one("max_epochs", self.max_epochs)?;
         positive("learning_rate", self.learning_rate)?;
-        not_negative("l2", self.l2)?;
+        not_negative("l2", self.l2.unwrap_or(0.0))?;
         below_one("momentum", self.momentum)
     }
 
@@ -116,7 +116,7 @@ impl RsvdParams {
         at_least_one("max_epochs", self.max_epochs)?;
         positive("learning_rate", self.learning_rate)?;
         up_to_one("decay", self.decay.unwrap_or(1.0))?;
-        not_negative("l2", self.l2)
+        not_negative("l2", self.l2.unwrap_or(0.0))
     }
 
     fn train(&self, ratings: Triplets, context: &Context<'_>) -> Result<Trained> {

@@ -13,8 +13,9 @@ params! {
         max_epochs: usize = 200,
         /// The step. A row's gradient is divided by its number of ratings plus the mean number.
         learning_rate: f64 = 2.0,
-        /// The penalty on the factors' squared length, for each rating.
-        l2: f64 = 0.06,
+        /// The penalty on the factors' squared length, for each rating. `None` is `0.02 + 4 / n`
+        /// but at most 0.1, where users and items have `n` ratings on average.
+        l2: Option<f64> = None,
         /// The share of the last step that carries over.
         momentum: f64 = 0.8,
         /// Whether each user and item has a bias.
@@ -43,8 +44,9 @@ params! {
         /// What the step is multiplied by after each epoch. `None` is 0.9 where users and items
         /// have 150 ratings or more on average, and closer to 1 where they have fewer.
         decay: Option<f64> = None,
-        /// The penalty on the factors' squared length, for each rating.
-        l2: f64 = 0.06,
+        /// The penalty on the factors' squared length, for each rating. `None` is `0.02 + 4 / n`
+        /// but at most 0.1, where users and items have `n` ratings on average.
+        l2: Option<f64> = None,
         /// Whether each user and item has a bias.
         biases: bool = true,
         /// Whether to stop at the lowest error on the dataset's validation rows. Without those, a
@@ -64,13 +66,13 @@ params! {
     /// clusters the users and the items and has one value for each pair of clusters.
     pub struct AccamsParams {
         /// The most stencils.
-        n_stencils: usize = 50,
+        n_stencils: usize = 100,
         /// Clusters of users, and of items, in a stencil: up to 255.
         n_clusters: usize = 4,
         /// The most rounds of k-means for a stencil.
         max_epochs: usize = 10,
         /// What each stencil's values are multiplied by.
-        learning_rate: f64 = 0.3,
+        learning_rate: f64 = 0.15,
         /// How many ratings of zero each block's mean is shrunk by.
         l2: f64 = 10.0,
         /// Whether each user and item has a bias.

@@ -19,7 +19,6 @@ use crate::random::keyed;
 use crate::{Control, Result};
 
 pub(super) const MAX_WIDTH: usize = 64;
-const ITERATIONS: usize = 5;
 const DEPENDENT: f64 = 1e-10;
 
 #[derive(Clone, Debug)]
@@ -37,10 +36,11 @@ pub(super) struct Patterns {
 }
 
 impl Patterns {
-    /// Finds at most `limit` dimensions.
+    /// Finds at most `limit` dimensions. Lists need about 4 iterations, and covariates 8.
     pub(super) fn fit(
         lists: &[Lists; 2],
         limit: usize,
+        iterations: usize,
         seed: u64,
         control: &Control<'_>,
     ) -> Result<Self> {
@@ -58,7 +58,7 @@ impl Patterns {
         let small = usize::from(seen[ITEMS] <= seen[USERS]);
         let counts = &lists[small].counts;
         let mut basis = Table::random(counts, dimensions, padded(dimensions), 1.0, keyed(seed, 1));
-        for _ in 0..ITERATIONS {
+        for _ in 0..iterations {
             basis = orthonormal(step(small, &step(1 - small, &basis)?)?);
         }
         if small == USERS {
@@ -223,7 +223,7 @@ mod tests {
     fn projecting_a_training_user_gives_its_vector_back() {
         let control = Control::default();
         let lists = Lists::both(&sample(60, 90, 1500, false), &control).unwrap();
-        let patterns = Patterns::fit(&lists, MAX_WIDTH, 0, &control).unwrap();
+        let patterns = Patterns::fit(&lists, MAX_WIDTH, 2, 0, &control).unwrap();
         let again = patterns.project(USERS, &lists[USERS], &control).unwrap();
         assert_eq!(patterns.width(), 20);
         assert_eq!(*again.data, *patterns.vectors[USERS].data);

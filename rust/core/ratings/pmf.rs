@@ -14,7 +14,7 @@ use super::lanes::{AHEAD, fetch, known, load, product, store};
 use super::lists::{Lists, check_at};
 use super::params::PmfParams;
 use super::predictor::{Interaction, Predictor};
-use super::rsvd::{LARGEST_ERROR, START_LENGTH};
+use super::rsvd::{LARGEST_ERROR, START_LENGTH, penalty};
 use super::table::{Table, by_width, dot, padded};
 use super::training::{Context, Learner, Schedule, Trained};
 use super::triplets::{ITEMS, Triplets, USERS};
@@ -77,7 +77,7 @@ impl Pmf {
                 rates: Rates {
                     step: params.learning_rate as f32,
                     momentum: params.momentum as f32,
-                    l2: params.l2 as f32,
+                    l2: penalty(params.l2, triplets),
                     mean_count: (lists.total() / lists.seen() as f64) as f32,
                     shrinkage: if params.biases { start.shrinkage[side] } else { f32::INFINITY },
                 },
@@ -209,7 +209,8 @@ mod tests {
     fn the_first_step_follows_the_gradient() {
         let (triplets, control) = (sample(6, 9, 40, true), Control::default());
         for rank in [3, 12, 40] {
-            let params = PmfParams::default().rank(rank).l2(0.3).learning_rate(0.7).biases(false);
+            let params =
+                PmfParams::default().rank(rank).l2(Some(0.3)).learning_rate(0.7).biases(false);
             let [mut users, items] = Pmf::new(&params, &triplets, &control).unwrap().sides;
             let (before, width) = (users.factors.data.to_vec(), padded(rank));
             let loss = |x: &[f64]| -> f64 {

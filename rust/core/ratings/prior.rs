@@ -52,6 +52,20 @@ impl Prior {
         }
     }
 
+    /// The prior deviations of a new row with `count` ratings. What its covariates would explain,
+    /// were they believed, goes back into the variance.
+    fn deviations(&self, count: f32) -> Vec<f64> {
+        let mut variances = self.variances.clone();
+        for column in 1..self.design.width() {
+            let doubt = 1.0 - self.design.belief(count, column).powi(2);
+            variances
+                .iter_mut()
+                .zip(self.coefficients.row(column))
+                .for_each(|(s, w)| *s += doubt * w * w);
+        }
+        variances.into_iter().map(|s| f64::from(s).sqrt()).collect()
+    }
+
     /// The posterior variance of factor `f` in a row with `count` ratings.
     fn variance_after(&self, f: usize, count: f32) -> f64 {
         let prior = f64::from(self.variances[1 + f]);
@@ -98,8 +112,8 @@ pub(super) fn posterior_means(
     let (prior, other, n) = (&factors.priors[side], 1 - side, 1 + factors.rank());
     check_memory("folding in", 8.0 * (n as f64).powi(2) * rayon::current_num_threads() as f64)?;
     let mut means = prior.design.apply(&lists.counts, patterns).times(&prior.coefficients);
-    let roots: Vec<_> = prior.variances.iter().map(|&s| f64::from(s).sqrt()).collect();
     means.data.par_chunks_mut(n).enumerate().try_for_each(|(row, theta)| {
+        let roots = prior.deviations(lists.counts[row]);
         let (mut system, mut right, mut feature) = (vec![0.0; n * n], vec![0.0; n], roots.clone());
         for (visited, (j, value, weight)) in lists.row(row).enumerate() {
             if visited % 1024 == 0 {

@@ -4,13 +4,13 @@
 //! takes one block from each user band, no two of which share an item band, so that threads never
 //! touch the same row and the result doesn't depend on their number (Gemulla et al., 2011).
 
-use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
+use fearless_simd::{Simd, f32x8, prelude::*};
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
 use super::biases::Biases;
 use super::factors::Factors;
-use super::lanes::{AHEAD, fetch, known, load, product, store, totals};
+use super::lanes::{AHEAD, fetch, known, load, product, store};
 use super::lists::cut;
 use super::params::RsvdParams;
 use super::predictor::{Interaction, Predictor};
@@ -30,6 +30,12 @@ pub(super) const LARGEST_ERROR: f32 = 5.0;
 const LARGEST_WEIGHTED_STEP: f32 = 0.2;
 /// The biases start at their ridge solution, and follow the factors at this share of the step.
 const BIAS_STEP: f32 = 0.25;
+
+/// The penalty for each rating. A prior weighs the same whatever a row's count, so by default the
+/// penalty falls as the ratings grow denser.
+pub(super) fn penalty(l2: Option<f64>, triplets: &Triplets) -> f32 {
+    l2.unwrap_or((0.02 + 4.0 / triplets.per_row()).min(0.1)) as f32
+}
 
 pub(super) fn train(
     params: &RsvdParams,
@@ -63,7 +69,7 @@ struct Side {
 struct Block {
     /// Their rows count from the start of the bands.
     ratings: Vec<Rating>,
-    /// Empty if all are 1, and otherwise padded to a multiple of four.
+    /// Empty if all are 1.
     weights: Vec<f32>,
 }
 
@@ -72,6 +78,7 @@ struct Rsvd<'a> {
     sides: [Side; 2],
     counts: [Vec<f32>; 2],
     decay: f64,
+    l2: f32,
     /// By user band, then item band.
     blocks: Vec<Block>,
 }
@@ -133,14 +140,11 @@ impl<'a> Rsvd<'a> {
             // Equal streams give equal permutations.
             block.ratings.shuffle(&mut stream(seed, 6, index as u64));
             block.weights.shuffle(&mut stream(seed, 6, index as u64));
-            block.weights.resize(block.weights.len().next_multiple_of(4), 0.0);
             block.ratings.shrink_to_fit();
         });
         // A row takes a step for each of its ratings, so sparse data needs more epochs of large steps.
-        let per_row =
-            2.0 * triplets.len() as f64 / (triplets.sizes[USERS] + triplets.sizes[ITEMS]) as f64;
-        let decay = params.decay.unwrap_or(0.9f64.powf((per_row / 150.0).min(1.0)));
-        Ok(Self { params, sides, counts, decay, blocks })
+        let decay = params.decay.unwrap_or(0.9f64.powf((triplets.per_row() / 150.0).min(1.0)));
+        Ok(Self { params, sides, counts, decay, l2: penalty(params.l2, triplets), blocks })
     }
 }
 
@@ -168,7 +172,7 @@ impl Learner for Rsvd<'_> {
         let (params, bands) = (self.params, self.sides[USERS].bands.len());
         let rates = Rates {
             step: (params.learning_rate * self.decay.powf(epoch as f64)) as f32,
-            l2: params.l2 as f32,
+            l2: self.l2,
             bias: if params.biases { BIAS_STEP } else { 0.0 },
             width: padded(params.rank),
         };
@@ -212,8 +216,6 @@ impl Learner for Rsvd<'_> {
 }
 
 /// For each rating, `U += step (e V - l2 U)` and its mirror image. Returns the squared errors' sum.
-///
-/// The errors of four ratings are found together, and their steps then taken one by one.
 #[inline(always)]
 fn descend<S: Simd, const V: usize>(
     simd: S,
@@ -222,61 +224,44 @@ fn descend<S: Simd, const V: usize>(
     users: &mut Band<'_>,
     items: &mut Band<'_>,
 ) -> f64 {
-    let (width, zero) = (known::<V>(rates.width), f32x4::splat(simd, 0.0));
+    let (width, mut squares) = (known::<V>(rates.width), 0.0);
     let (user_factors, user_biases) = (&mut *users.0, &mut *users.1);
     let (item_factors, item_biases) = (&mut *items.0, &mut *items.1);
-    let (largest, mut squares) = (LARGEST_WEIGHTED_STEP.max(rates.step), zero);
-    for (at, ratings) in (0..).step_by(4).zip(block.ratings.chunks(4)) {
-        if let Some(coming) = block.ratings.get(at + AHEAD..at + AHEAD + 4) {
-            for next in coming {
-                fetch(user_factors, next.rows[USERS] as usize * width, 8 * V);
-                fetch(item_factors, next.rows[ITEMS] as usize * width, 8 * V);
-            }
+    let largest = LARGEST_WEIGHTED_STEP.max(rates.step);
+    for (k, rating) in block.ratings.iter().enumerate() {
+        if let Some(next) = block.ratings.get(k + AHEAD) {
+            fetch(user_factors, next.rows[USERS] as usize * width, 8 * V);
+            fetch(item_factors, next.rows[ITEMS] as usize * width, 8 * V);
         }
-        let (mut products, mut rest) = ([zero; 4], [0.0; 4]);
-        for lane in 0..4 {
-            let Some(&Rating { rows: [i, j], value }) = ratings.get(lane) else { break };
-            let (i, j) = (i as usize, j as usize);
-            let user = &user_factors[i * width..i * width + width];
-            products[lane] =
-                product(simd, &load::<S, V>(simd, user, 0), user, item_factors, j * width);
-            rest[lane] = value - user_biases[i][0] - item_biases[j][0];
-        }
-        let errors = f32x4::load_array(simd, rest) - totals(products);
-        let weights = f32x4::load_array(
-            simd,
-            block.weights.as_chunks().0.get(at / 4).copied().unwrap_or([1.0; 4]),
-        );
-        squares += weights * errors * errors;
-        let steps = (weights * rates.step).min(largest);
-        let pulls = (steps * errors.max(-LARGEST_ERROR).min(LARGEST_ERROR)).to_array();
-        let keeps = (-steps * rates.l2 + 1.0).to_array();
-        let (bias_steps, errors) = ((steps * rates.bias).to_array(), errors.to_array());
-        for (lane, rating) in ratings.iter().enumerate() {
-            let (i, j) = (rating.rows[USERS] as usize, rating.rows[ITEMS] as usize);
-            for [bias, penalty] in [&mut user_biases[i], &mut item_biases[j]] {
-                *bias += bias_steps[lane] * (errors[lane] - *penalty * *bias);
+        let [i, j] = rating.rows.map(|row| row as usize);
+        let (user, item) =
+            (&mut user_factors[i * width..][..width], &mut item_factors[j * width..][..width]);
+        let ([p, p_penalty], [q, q_penalty]) = (&mut user_biases[i], &mut item_biases[j]);
+        let error = rating.value
+            - *p
+            - *q
+            - product(simd, &load::<S, V>(simd, user, 0), user, item, 0).reduce_sum();
+        let (weight, step) = match block.weights.get(k) {
+            Some(&weight) => (weight, largest.min(weight * rates.step)),
+            None => (1.0, rates.step),
+        };
+        squares += f64::from(weight * error * error);
+        *p += rates.bias * step * (error - *p_penalty * *p);
+        *q += rates.bias * step * (error - *q_penalty * *q);
+        let pull = f32x8::splat(simd, step * error.clamp(-LARGEST_ERROR, LARGEST_ERROR));
+        let keep = f32x8::splat(simd, 1.0 - step * rates.l2);
+        let mut group = 0;
+        while group < width {
+            let (mut u, mut v) = (load::<S, V>(simd, user, group), load::<S, V>(simd, item, group));
+            for f in 0..V {
+                (u[f], v[f]) = (pull.mul_add(v[f], keep * u[f]), pull.mul_add(u[f], keep * v[f]));
             }
-            let (user, item) = (
-                &mut user_factors[i * width..i * width + width],
-                &mut item_factors[j * width..j * width + width],
-            );
-            let (pull, keep) = (f32x8::splat(simd, pulls[lane]), f32x8::splat(simd, keeps[lane]));
-            let mut group = 0;
-            while group < width {
-                let (mut u, mut v) =
-                    (load::<S, V>(simd, user, group), load::<S, V>(simd, item, group));
-                for f in 0..V {
-                    (u[f], v[f]) =
-                        (pull.mul_add(v[f], keep * u[f]), pull.mul_add(u[f], keep * v[f]));
-                }
-                store(u, user, group);
-                store(v, item, group);
-                group += 8 * V;
-            }
+            store(u, user, group);
+            store(v, item, group);
+            group += 8 * V;
         }
     }
-    f64::from(squares.reduce_sum())
+    squares
 }
 
 #[cfg(test)]
@@ -300,7 +285,7 @@ mod tests {
             let (user, item) = after.split_at_mut(width);
             let (mut p, mut q) = ([[0.3, 0.4]], [[-0.1, 0.7]]);
             let block =
-                Block { ratings: vec![Rating { rows: [0, 0], value: 1.5 }], weights: vec![2.0; 4] };
+                Block { ratings: vec![Rating { rows: [0, 0], value: 1.5 }], weights: vec![2.0] };
             let rates = Rates { step: 0.05, l2: 0.1, bias: 1.0, width };
             by_width!(width, descend(&block, rates, &mut (user, &mut p), &mut (item, &mut q)));
             after.extend([p[0][0], q[0][0]]);

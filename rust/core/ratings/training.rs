@@ -115,7 +115,7 @@ impl Schedule {
             (kept.unwrap_or_else(|| learner.snapshot(best.error)), history)
         };
         let patterns =
-            Patterns::fit(&Lists::both(triplets, control)?, MAX_WIDTH, self.seed, control)?;
+            Patterns::fit(&Lists::both(triplets, control)?, MAX_WIDTH, 4, self.seed, control)?;
         Ok(Trained { predictor, patterns, history })
     }
 

@@ -33,6 +33,11 @@ impl Triplets {
         self.weights.as_ref().map_or(1.0, |weights| weights[index])
     }
 
+    /// The mean number of ratings of a user or an item.
+    pub(super) fn per_row(&self) -> f64 {
+        2.0 * self.len() as f64 / (self.sizes[USERS] + self.sizes[ITEMS]) as f64
+    }
+
     /// Each rating with its weight.
     pub(super) fn iter(&self) -> impl Iterator<Item = (Rating, f32)> {
         self.ratings.iter().enumerate().map(|(index, &rating)| (rating, self.weight(index)))

@@ -49,9 +49,12 @@ pub(super) fn boost(
     let [(users, user_prior), (items, item_prior)] = [0, 1].map(|side| {
         let (counts, vectors) =
             (&lists[side].counts, patterns.vectors[side].with_width(dimensions.unwrap_or(0)));
-        let design = dimensions.map_or_else(Design::constant, |_| Design::fit(counts, &vectors));
+        let (design, covariates) = match dimensions {
+            Some(_) => Design::fit(counts, &vectors),
+            None => (Design::constant(), Table::build(counts.len(), 1, |_, z| z[0] = 1.0)),
+        };
         let coefficients = Table::zeros(design.width(), 1 + columns);
-        let side = Side::new(&lists[side], design.apply(counts, &vectors));
+        let side = Side::new(&lists[side], covariates);
         (side, Prior { design, coefficients, variances: vec![0.0], information: Vec::new() })
     });
     let mut booster = Booster {

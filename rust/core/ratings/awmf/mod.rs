@@ -23,6 +23,8 @@ use boost::boost;
 
 /// The most pattern dimensions that serve as covariates.
 const MAX_DIMENSIONS: usize = 32;
+/// Rounds of subspace iteration that find them.
+const ITERATIONS: usize = 8;
 /// Rows that the smaller side must have for each of them.
 const ROWS_PER_DIMENSION: usize = 20;
 /// Below this many ratings the patterns may overfit, and must prove themselves on held-out ones.
@@ -70,7 +72,7 @@ pub(super) fn train(
         Covariates::Auto | Covariates::Patterns => Some(most),
     };
     drop(triplets);
-    let patterns = Patterns::fit(&lists, MAX_WIDTH, settings.seed, context.control)?;
+    let patterns = Patterns::fit(&lists, MAX_WIDTH, ITERATIONS, settings.seed, context.control)?;
     let (predictor, history) = boost(settings, &lists, &patterns, dimensions, context)?;
     Ok(Trained { predictor, patterns, history })
 }
@@ -93,7 +95,7 @@ fn patterns_help(
         let (without, with) = context.control.silently(|control| {
             let context = Context { validation: None, control, ..*context };
             let lists = Lists::both(&kept, control)?;
-            let patterns = Patterns::fit(&lists, dimensions, settings.seed, control)?;
+            let patterns = Patterns::fit(&lists, dimensions, ITERATIONS, settings.seed, control)?;
             let errors = |dimensions| -> Result<_> {
                 let (model, _) = boost(settings, &lists, &patterns, Some(dimensions), &context)?;
                 Ok(squared_errors(&held, context.range, |i, j| model.predict(i, j)))
