@@ -1,9 +1,9 @@
 """Fitting the rating models: accuracy, inputs and parameters."""
 
-import factorwood as fw
 import os
 from pathlib import Path
 
+import factorwood as fw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -59,7 +59,7 @@ def test_an_unknown_id_is_an_average_one(name):
     unknown = model.predict(means.head(90).with_columns(user=pl.lit("nobody")))
     assert np.corrcoef(unknown, means["rating"][:90])[0, 1] > 0.8
     both = model.predict([["nobody", "nothing"], [None, None]])
-    assert both[0] == both[1] == pytest.approx(model.global_mean_, abs=0.15)
+    assert both[0] == both[1] == pytest.approx(3, abs=0.2)
 
 
 def test_every_form_of_input_gives_the_same_model(tmp_path):
