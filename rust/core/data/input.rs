@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::column::Column;
 use super::dense::{Dense, DenseValue};
-use super::sparse::Csr;
+use super::sparse::{Csr, make_plain};
 use super::value::{KeyType, quoted};
 use super::vocabulary::Vocabulary;
 use crate::limits::MAX_COLUMNS;
@@ -121,12 +121,27 @@ impl<'a> Data<'a> {
     }
 
     /// The number of columns, unless this is a sparse matrix that doesn't say.
-    pub(super) fn width(&self) -> Option<usize> {
+    pub(crate) fn width(&self) -> Option<usize> {
         match &self.form {
             Form::Table { columns, .. } => Some(columns.len()),
             Form::Dense(dense) => Some(dense.columns),
             Form::Sparse(matrix) => matrix.columns,
         }
+    }
+
+    pub(crate) fn as_dense(&self) -> Option<&Dense<'a>> {
+        if let Form::Dense(dense) = &self.form { Some(dense) } else { None }
+    }
+
+    /// Each row of a sparse matrix as (index, value), sorted and with repeats added up.
+    pub(crate) fn as_sparse(&self) -> Option<impl Iterator<Item = Vec<(u64, f64)>>> {
+        let Form::Sparse(matrix) = &self.form else { return None };
+        let mut entries = Vec::new();
+        Some((0..self.rows).map(move |row| {
+            matrix.row(row, &mut entries);
+            make_plain(&mut entries);
+            entries.drain(..).map(|entry| (entry.index, entry.value)).collect()
+        }))
     }
 
     pub(super) fn names(&self) -> Option<&Vocabulary> {
@@ -148,7 +163,7 @@ impl<'a> Data<'a> {
     }
 
     /// What is wrong with one cell.
-    pub(super) fn fault(&self, position: usize, row: usize, message: String) -> Error {
+    pub(crate) fn fault(&self, position: usize, row: usize, message: String) -> Error {
         let column = format!("column {}", quoted(&self.name(position)));
         Error::Cell { column, row: row as u64, message }
     }
