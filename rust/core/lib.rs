@@ -2,6 +2,7 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
+pub mod cascade;
 mod control;
 mod data;
 mod error;
@@ -9,6 +10,7 @@ mod file;
 pub mod fm;
 pub mod forest;
 mod kernels;
+pub mod lars;
 mod limits;
 mod model;
 pub mod neural;

@@ -2,3 +2,5 @@
 
 mod data;
 mod ratings;
+mod cascade;
+mod lars;

@@ -6,8 +6,10 @@
 #![allow(unsafe_code)]
 
 mod aligned;
+pub(crate) mod double;
 mod matrix;
 mod product;
+pub(crate) mod windows;
 pub(crate) mod trees;
 
 use std::sync::OnceLock;

@@ -1,0 +1,130 @@
+//! One fitted level of a cascade, and how it is saved.
+
+use super::learner::Learner;
+use super::screen::LinearVector;
+use crate::Result;
+use crate::file::{Reader, Writer, check};
+use crate::forest::Bins;
+
+/// What happened at one level in training.
+///
+/// The score and the loss are those of the cascade up to this level, on the held-out answers of all
+/// training rows. From the second level on they are a little optimistic, so they are no estimate of
+/// the error on new rows.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct LevelSummary {
+    /// Training rows that reached the level.
+    pub rows: usize,
+    /// Those of them that got their final answer here.
+    pub leaving: usize,
+    /// Features that the level reads, class vectors included.
+    pub features: usize,
+    /// Trees, over all learners and folds.
+    pub trees: usize,
+    /// A row leaves if its highest raw probability is this or more. `None`: no row leaves early.
+    pub threshold: Option<f32>,
+    /// Accuracy, or R².
+    pub score: f64,
+    /// The Brier score, or the mean squared error.
+    pub loss: f64,
+}
+
+#[derive(Clone)]
+pub(super) struct Level {
+    /// The views that it reads.
+    pub(super) views: std::ops::Range<usize>,
+    /// A new linear vector. Without one, that of an earlier level stays in its place.
+    pub(super) linear: Option<(LinearVector, Bins)>,
+    /// The bins of the class vectors of the level before.
+    pub(super) previous: Option<Bins>,
+    pub(super) learners: Vec<Learner>,
+    /// This level's share of the answer; the rest is the answer so far.
+    pub(super) weight: f32,
+    /// The power that calibrates the probabilities.
+    pub(super) power: Option<f64>,
+    pub(super) summary: LevelSummary,
+}
+
+/// The sizes that a level's indices must lie within.
+#[derive(Clone, Copy)]
+pub(super) struct Bounds {
+    pub(super) views: usize,
+    pub(super) positions: usize,
+    pub(super) learners: usize,
+    pub(super) outputs: usize,
+}
+
+impl Level {
+    pub(super) fn write(&self, writer: &mut Writer) {
+        let LevelSummary { rows, leaving, features, trees, threshold, score, loss } = self.summary;
+        let counts = [self.views.start, self.views.end, rows, leaving, features, trees];
+        writer.array("counts", &counts.map(|count| count as u64));
+        writer.array("measures", &[score, loss]);
+        writer.array("weight", &[self.weight]);
+        writer.array("threshold", threshold.as_slice());
+        writer.array("power", self.power.as_slice());
+        if let Some((vector, bins)) = &self.linear {
+            writer.scope("linear", |writer| vector.write(writer));
+            writer.scope("linear_bins", |writer| bins.write(writer));
+        }
+        if let Some(bins) = &self.previous {
+            writer.scope("previous", |writer| bins.write(writer));
+        }
+        for (index, learner) in self.learners.iter().enumerate() {
+            writer.scope(&format!("learner{index}"), |writer| learner.write(writer));
+        }
+    }
+
+    pub(super) fn read(reader: &Reader, is_first: bool, bounds: Bounds) -> Result<Self> {
+        let counts: Vec<usize> =
+            reader.array_of::<u64>("counts", 6)?.iter().map(|&n| n as usize).collect();
+        let measures: Vec<f64> = reader.array_of("measures", 2)?;
+        let weight: f32 = reader.floats("weight", 1)?[0];
+        let threshold = reader.array::<f32>("threshold")?.first().copied();
+        let power = reader.array::<f64>("power")?.first().copied();
+        check(counts[0] < counts[1] && counts[1] <= bounds.views, "a level's views")?;
+        let sound = (0.0..=1.0).contains(&weight) && (weight == 1.0 || !is_first);
+        check(
+            sound && power.is_none_or(|power| (0.0..=16.0).contains(&power)),
+            "a level's weights",
+        )?;
+
+        let bins = |name: &str, width: usize| {
+            let bins = Bins::read_numbers(&reader.scope(name), width)?;
+            check(bins.width() == width, "the bins of a class vector").map(|()| bins)
+        };
+        let linear = || -> Result<_> {
+            let vector =
+                LinearVector::read(&reader.scope("linear"), bounds.positions, bounds.outputs)?;
+            let bins = bins("linear_bins", vector.outputs())?;
+            Ok((vector, bins))
+        };
+        let learner = |index: usize| {
+            Learner::read(
+                &reader.scope(&format!("learner{index}")),
+                bounds.positions,
+                bounds.outputs,
+            )
+        };
+        Ok(Self {
+            views: counts[0]..counts[1],
+            learners: (0..bounds.learners).map(learner).collect::<Result<_>>()?,
+            linear: reader.has("linear.features").then(linear).transpose()?,
+            previous: (!is_first)
+                .then(|| bins("previous", bounds.learners * bounds.outputs))
+                .transpose()?,
+            weight,
+            power,
+            summary: LevelSummary {
+                rows: counts[2],
+                leaving: counts[3],
+                features: counts[4],
+                trees: counts[5],
+                threshold,
+                score: measures[0],
+                loss: measures[1],
+            },
+        })
+    }
+}

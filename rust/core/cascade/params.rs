@@ -1,0 +1,185 @@
+//! The parameters of a deep forest, and the papers' settings of them.
+
+use serde::{Deserialize, Serialize};
+
+use super::learner::LearnerParams;
+use super::scan::{CrfScannerParams, MultiGrainedScannerParams, ScannerParams};
+use crate::error::require;
+use crate::forest::ForestKind;
+use crate::params::params;
+use crate::{ClassWeight, Error, Result};
+
+/// When features are screened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FeatureScreening {
+    /// Once, if there is a scanner or there are 200 features or more.
+    Auto,
+    /// Never.
+    Off,
+    /// Once, against the target.
+    Once,
+    /// At every level; after the first, against the residuals of the one before.
+    EveryLevel,
+}
+
+/// Which scans a level reads. Each window size of each scanner gives one scan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ScanSchedule {
+    /// All of them.
+    All,
+    /// One, in turn.
+    Cycle,
+    /// Each level fits the scanners anew on its rows, and reads the scans of the last three levels.
+    Fresh,
+}
+
+/// What a level must improve in order to be kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StopOn {
+    /// The squared error: for classes, the Brier score.
+    Loss,
+    /// Accuracy, or for a value R².
+    Score,
+}
+
+params! {
+    /// A cascade of forests, in which each level reads the held-out answers of the one before.
+    pub struct DeepForestParams {
+        /// Trees in each forest of the first level, and of each fold with `cv`.
+        n_estimators: usize = 100,
+        /// The learners of a level. Empty: a random forest and extra-trees.
+        learners: Vec<LearnerParams> = Vec::new(),
+        /// The most levels.
+        max_levels: usize = 10,
+        /// Folds for the class vectors of training rows. `None`: they are taken out of bag.
+        cv: Option<usize> = None,
+        /// What a level must improve in order to be kept.
+        stop_on: StopOn = StopOn::Loss,
+        /// The share of rows that is set aside to choose the depth, before a refit on all rows.
+        /// `None`: the depth is chosen on the held-out answers of the training rows.
+        validation_fraction: Option<f64> = None,
+        /// Whether rows with a confident answer leave early. It has no effect on regression.
+        confidence_screening: bool = true,
+        /// Rows may leave while their error rate is below this share of the level's. `None`: 1/10
+        /// if the first level's error rate is below 10 %, and 1/3 otherwise.
+        error_fraction: Option<f64> = None,
+        /// As rows leave, forests grow in proportion, up to this many times their first size.
+        max_growth: f64 = 2.0,
+        /// Whether probabilities are calibrated on held-out answers. The class never changes.
+        calibrate: bool = true,
+        /// When features are screened.
+        feature_screening: FeatureScreening = FeatureScreening::Auto,
+        /// Whether the answer is a weighted mean of the levels that a row passed, not the last alone.
+        average_levels: bool = true,
+        /// Window scanners. With any, the levels read their features in place of the columns.
+        scanner: Vec<ScannerParams> = Vec::new(),
+        /// Which scans a level reads.
+        scan_schedule: ScanSchedule = ScanSchedule::All,
+        /// Weights that multiply the rows of each class.
+        class_weight: Option<ClassWeight> = None,
+        /// The seed.
+        random_state: u64 = 0,
+    }
+}
+
+impl DeepForestParams {
+    /// The configuration of a paper: `gcforest`, `gcforest-cs`, `gcforest-fs` or `gcforest-s`.
+    /// With the `shape` of a sequence or an image, it has that paper's scanner.
+    pub fn from_paper(name: &str, shape: Option<&[usize]>) -> Result<Self> {
+        let pair = [ForestKind::Random, ForestKind::CompletelyRandom].map(LearnerParams::from);
+        let pairs = |count: usize| pair.iter().cycle().take(2 * count).cloned().collect();
+        let grains = shape.map(|shape| MultiGrainedScannerParams::default().shape(shape.to_vec()));
+        let plain = Self {
+            learners: pairs(1),
+            cv: Some(3),
+            stop_on: StopOn::Score,
+            confidence_screening: false,
+            max_growth: 5.0,
+            calibrate: false,
+            average_levels: false,
+            feature_screening: FeatureScreening::Off,
+            ..Self::default()
+        };
+        let cycling = Self {
+            scanner: Vec::from_iter(grains.clone().map(Into::into)),
+            scan_schedule: if shape.is_some() { ScanSchedule::Cycle } else { ScanSchedule::All },
+            ..plain.clone()
+        };
+        Ok(match (name, grains) {
+            ("gcforest", _) => Self {
+                n_estimators: 500,
+                learners: pairs(4),
+                validation_fraction: Some(0.2),
+                ..cycling
+            },
+            ("gcforest-cs", None) => plain.confidence_screening(true),
+            ("gcforest-cs", Some(grains)) => Self {
+                learners: pairs(4),
+                confidence_screening: true,
+                error_fraction: Some(0.05),
+                scanner: vec![grains.smallest_window()?.into()],
+                scan_schedule: ScanSchedule::Fresh,
+                ..plain
+            },
+            ("gcforest-fs", _) => cycling.feature_screening(FeatureScreening::EveryLevel),
+            ("gcforest-s", _) => {
+                let crf = |shape: &[usize]| {
+                    CrfScannerParams::default().shape(shape.to_vec()).paper_form(true)
+                };
+                Self {
+                    confidence_screening: true,
+                    error_fraction: shape.map(|_| 0.05),
+                    feature_screening: FeatureScreening::EveryLevel,
+                    scanner: Vec::from_iter(shape.map(|shape| crf(shape).into())),
+                    ..plain
+                }
+            }
+            _ => {
+                let expected = r#""gcforest", "gcforest-cs", "gcforest-fs" or "gcforest-s""#;
+                return Err(Error::parameter("name", format!("{name:?}"), expected));
+            }
+        })
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        require(
+            (1..=1_000_000).contains(&self.n_estimators),
+            "n_estimators",
+            self.n_estimators,
+            "from 1 to 1,000,000",
+        )?;
+        require(self.max_levels >= 1, "max_levels", self.max_levels, "at least 1")?;
+        require(
+            (1.0..=100.0).contains(&self.max_growth),
+            "max_growth",
+            self.max_growth,
+            "from 1 to 100",
+        )?;
+        if let Some(cv) = self.cv {
+            require(cv >= 2, "cv", cv, "at least 2, or None for out-of-bag vectors")?;
+        }
+        for (name, share) in [
+            ("validation_fraction", self.validation_fraction),
+            ("error_fraction", self.error_fraction),
+        ] {
+            if let Some(share) = share {
+                require(share > 0.0 && share < 1.0, name, share, "above 0 and below 1")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The learners of a level.
+    pub(super) fn level(&self) -> Vec<LearnerParams> {
+        match self.learners.is_empty() {
+            true => [ForestKind::Random, ForestKind::Extra].map(LearnerParams::from).into(),
+            false => self.learners.clone(),
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Rows as signals: single-precision values, standardised channel by channel.
+//!
+//! A missing value becomes its channel's mean.
+
+use std::ops::Range;
+
+use crate::data::{Cells, Dataset, Encoder, Features};
+use crate::file::{Reader, Writer, check};
+use crate::kernels::windows::PADDING;
+use crate::limits::{MAX_COLUMNS, check_memory};
+use crate::{Control, Error, Result};
+
+/// Values further from the mean than this many deviations are brought in, so squares stay finite.
+const FARTHEST: f64 = 1e9;
+
+/// The number of values in a row's signal, once every column is known to be a number.
+pub(super) fn signal_len(encoder: &Encoder) -> Result<usize> {
+    if let Some(field) = encoder.fields().iter().position(|field| !field.kind.is_numeric()) {
+        return Err(Error::data(format!(
+            "a scanner reads numbers only, but column {:?} holds categories; leave it out",
+            encoder.name(field)
+        )));
+    }
+    match if encoder.is_sparse() { encoder.input_width() } else { encoder.width() } {
+        len @ 1..=MAX_COLUMNS => Ok(len),
+        len => Err(Error::data(format!("a scanner takes 1 to {MAX_COLUMNS} columns, got {len}"))),
+    }
+}
+
+/// Where a field or slot of the encoder lies in the signal.
+pub(crate) fn place(encoder: &Encoder, index: usize) -> usize {
+    if encoder.is_sparse() { encoder.position(index) } else { index }
+}
+
+/// Gives `visit` the row (counted from the start of `rows`), place and value of each stored cell.
+/// The cells of a place come in the order of their rows.
+#[inline]
+fn for_each_cell(
+    encoder: &Encoder,
+    features: &Features,
+    rows: Range<usize>,
+    mut visit: impl FnMut(usize, usize, f64),
+) {
+    match features {
+        Features::Columns(columns) => {
+            for (place, cells) in columns.iter().enumerate() {
+                let Cells::Numbers(values) = cells else { continue };
+                values[rows.clone()].iter().enumerate().for_each(|(row, &x)| visit(row, place, x));
+            }
+        }
+        Features::Sparse(sparse) => {
+            for (row, (slots, values)) in rows.map(|row| sparse.row(row)).enumerate() {
+                for (&slot, &x) in slots.iter().zip(values) {
+                    visit(row, encoder.position(slot as usize), x);
+                }
+            }
+        }
+    }
+}
+
+/// Maps x to `x * factor - shift`, with one pair for each place.
+#[derive(Clone, Debug)]
+pub(crate) struct Scaler {
+    channels: usize,
+    factors: Vec<f64>,
+    shifts: Vec<f64>,
+}
+
+impl Scaler {
+    fn new(factors: &[f64], shifts: &[f64], len: usize) -> Self {
+        let channels = factors.len();
+        let (factors, shifts) = (factors.repeat(len / channels), shifts.repeat(len / channels));
+        Self { channels, factors, shifts }
+    }
+
+    /// Sums run down each place first, so that they don't depend on where blocks end.
+    fn fit(data: &Dataset, len: usize, channels: usize, control: &Control) -> Result<Self> {
+        fn pass(
+            data: &Dataset,
+            control: &Control,
+            mut visit: impl FnMut(usize, f64),
+        ) -> Result<()> {
+            data.for_each_block(|_, block| {
+                let rows = 0..block.rows();
+                for_each_cell(data.encoder(), &block.features, rows, |_, place, x| visit(place, x));
+                control.check()
+            })
+        }
+        let cells = (data.rows() * len / channels) as f64;
+        let (mut largest, mut sums) = (vec![f64::MIN_POSITIVE; len], vec![0.0; len]);
+        let (mut missing, mut non_zero) = (vec![0.0; len], vec![0.0; len]);
+        pass(data, control, |place, x| {
+            if x.is_nan() {
+                missing[place] += 1.0;
+            } else if x != 0.0 {
+                largest[place] = largest[place].max(x.abs());
+                sums[place] += x / cells;
+                non_zero[place] += 1.0;
+            }
+        })?;
+        let of = |values: &[f64], c: usize| values[c..].iter().step_by(channels).sum::<f64>();
+        let known = |c: usize| (cells - of(&missing, c)).max(1.0);
+        // Deviations are measured in units of the largest value, where they can't overflow.
+        let unit =
+            |c: usize| 1.0 / largest[c..].iter().step_by(channels).fold(1e-280, |a, b| b.max(a));
+        let units: Vec<f64> = (0..channels).map(unit).collect();
+        let means: Vec<f64> =
+            (0..channels).map(|c| of(&sums, c) * units[c] * cells / known(c)).collect();
+        let (rough, mut squares) = (Self::new(&units, &means, len), vec![0.0; len]);
+        pass(data, control, |place, x| {
+            if !x.is_nan() && x != 0.0 {
+                squares[place] += (x * rough.factors[place] - rough.shifts[place]).powi(2);
+            }
+        })?;
+        let scale = |c: usize| {
+            let of_zeros = (known(c) - of(&non_zero, c)) * means[c] * means[c];
+            let deviation = ((of(&squares, c) + of_zeros) / known(c)).sqrt();
+            let deviation = if deviation > 1e-13 { deviation } else { 1.0 };
+            (units[c] / deviation, means[c] / deviation)
+        };
+        let (factors, shifts): (Vec<f64>, Vec<f64>) = (0..channels).map(scale).unzip();
+        Ok(Self::new(&factors, &shifts, len))
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.factors.len()
+    }
+
+    /// Makes `out` the signals of some rows.
+    pub(crate) fn load(
+        &self,
+        encoder: &Encoder,
+        features: &Features,
+        rows: Range<usize>,
+        out: &mut Signals,
+    ) {
+        (out.len, out.channels) = (self.len(), self.channels);
+        out.values.resize(rows.len() * self.len() + PADDING, 0.0);
+        self.fill(encoder, features, rows, &mut out.values);
+    }
+
+    fn fill(&self, encoder: &Encoder, features: &Features, rows: Range<usize>, out: &mut [f32]) {
+        let (len, factors, shifts) = (self.len(), &self.factors, &self.shifts);
+        let scaled = |place: usize, x: f64| match x.is_nan() {
+            true => 0.0,
+            false => (x * factors[place] - shifts[place]).clamp(-FARTHEST, FARTHEST) as f32,
+        };
+        if encoder.is_sparse() {
+            for row in out[..rows.len() * len].chunks_exact_mut(len) {
+                row.iter_mut().enumerate().for_each(|(place, out)| *out = scaled(place, 0.0));
+            }
+        }
+        for first in rows.clone().step_by(64) {
+            let out = &mut out[(first - rows.start) * len..];
+            for_each_cell(encoder, features, first..rows.end.min(first + 64), |row, place, x| {
+                out[row * len + place] = scaled(place, x);
+            });
+        }
+    }
+
+    pub(crate) fn write(&self, writer: &mut Writer) {
+        writer.array("factors", &self.factors[..self.channels]);
+        writer.array("shifts", &self.shifts[..self.channels]);
+    }
+
+    pub(crate) fn read(reader: &Reader, encoder: &Encoder) -> Result<Self> {
+        let (len, channels) = (signal_len(encoder), reader.array::<f64>("factors")?.len());
+        let whole = channels > 0 && len.as_ref().is_ok_and(|len| len.is_multiple_of(channels));
+        check(whole, "a scanner's channels")?;
+        let (factors, shifts) =
+            (reader.floats("factors", channels)?, reader.floats("shifts", channels)?);
+        Ok(Self::new(&factors, &shifts, len?))
+    }
+}
+
+/// Some rows' signals, end to end, and the padding that the kernels may read.
+#[derive(Debug, Default)]
+pub(crate) struct Signals {
+    values: Vec<f32>,
+    len: usize,
+    channels: usize,
+}
+
+impl Signals {
+    pub(super) fn fit(
+        data: &Dataset,
+        channels: usize,
+        control: &Control,
+    ) -> Result<(Scaler, Self)> {
+        let len = signal_len(data.encoder())?;
+        check_memory("the scanner's input", 4.0 * data.rows() as f64 * len as f64)?;
+        let scaler = Scaler::fit(data, len, channels, control)?;
+        let mut values = vec![0.0; data.rows() * len + PADDING];
+        data.for_each_block(|first, block| {
+            scaler.fill(
+                data.encoder(),
+                &block.features,
+                0..block.rows(),
+                &mut values[first * len..],
+            );
+            control.check()
+        })?;
+        Ok((scaler, Self { values, len, channels }))
+    }
+
+    pub(super) fn columns(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn channels(&self) -> usize {
+        self.channels
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        (self.values.len() - PADDING) / self.len
+    }
+
+    /// A row's signal, followed by [`PADDING`] values that mean nothing.
+    pub(crate) fn row(&self, row: usize) -> &[f32] {
+        &self.values[row * self.len..][..self.len + PADDING]
+    }
+}

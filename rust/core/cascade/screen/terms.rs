@@ -1,0 +1,174 @@
+//! Binned features as the columns of a linear model.
+//!
+//! A *term* maps each code of one feature to a number: a typical value of the bin, standardised,
+//! or the indicator of one category. A missing number counts as the mean. So the path runs on a
+//! byte per cell, and the model that comes of it reads the same codes as the trees.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::cascade::lesson::Lesson;
+use crate::forest::Binned;
+use crate::kernels::double::TILE_WIDTH;
+use crate::lars::{Design, SparseDesign, Tiles};
+use crate::limits::check_memory;
+use crate::{Control, Result};
+
+/// The most frequent categories of a feature that get a term each.
+const CATEGORIES: usize = 32;
+/// Terms are held sparse if fewer than this share of the cells differ from their feature's mode.
+const SPARSE: f64 = 0.1;
+
+pub(super) type Table = [f32; 256];
+
+pub(super) struct Term {
+    pub(super) feature: u32,
+    pub(super) table: Box<Table>,
+    /// The standard deviation of its values.
+    pub(super) spread: f64,
+    /// The code of the most weight, and the share of the weight that has another value.
+    mode: usize,
+    density: f64,
+}
+
+impl Term {
+    /// `values`, centred and scaled to the deviation `spread`, unless they are constant.
+    fn new(feature: u32, values: &[f64], shares: &[f64; 256], spread: f64) -> Option<Self> {
+        let known =
+            || values.iter().zip(shares).filter(|(x, share)| x.is_finite() && **share > 0.0);
+        let unit = known().fold(f64::MIN_POSITIVE, |unit, (x, _)| unit.max(x.abs()));
+        let total: f64 = known().map(|(_, share)| share).sum();
+        let mean = known().map(|(x, share)| x / unit * share).sum::<f64>() / total;
+        let deviation =
+            known().map(|(x, share)| (x / unit - mean).powi(2) * share).sum::<f64>().sqrt();
+        if deviation.is_nan() || deviation <= 1e-14 {
+            return None;
+        }
+        let mut table = Box::new([0.0; 256]);
+        for (entry, x) in table.iter_mut().zip(values).filter(|(_, x)| x.is_finite()) {
+            *entry = (((x / unit - mean) / deviation).clamp(-1e6, 1e6) * spread) as f32;
+        }
+        let mode =
+            (0..256).fold(0, |mode, code| if shares[code] > shares[mode] { code } else { mode });
+        let others = table.iter().zip(shares).filter(|(value, _)| **value != table[mode]);
+        let density = others.map(|(_, share)| share).sum();
+        Some(Self { feature, table, spread, mode, density })
+    }
+}
+
+pub(super) struct Terms {
+    pub(super) terms: Vec<Term>,
+    pub(super) sparse: bool,
+}
+
+impl Terms {
+    /// The terms of each (feature, deviation) that vary on `rows`.
+    pub(super) fn new(
+        binned: &Binned,
+        (lesson, rows): (&Lesson, &[u32]),
+        features: &[(u32, f64)],
+        control: &Control,
+    ) -> Result<Self> {
+        check_memory("feature screening", 1100.0 * features.len() as f64)?;
+        let total: f64 = rows.iter().map(|&row| lesson.weight(row as usize)).sum();
+        let of_feature = |codes: &mut Vec<u8>, &(feature, spread): &(u32, f64)| {
+            control.check()?;
+            binned.column(feature as usize, codes);
+            let mut shares = [0.0; 256];
+            for &row in rows {
+                shares[usize::from(codes[row as usize])] += lesson.weight(row as usize);
+            }
+            shares.iter_mut().for_each(|share| *share /= total);
+            let centres = binned.centres(feature as usize);
+            if !centres.is_empty() {
+                let centres = &centres[..centres.len().min(255)];
+                return Ok(Vec::from_iter(Term::new(feature, centres, &shares, spread)));
+            }
+            let mut present: Vec<usize> = (0..256).filter(|&code| shares[code] > 0.0).collect();
+            present.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
+            present.truncate(if present.len() == 2 { 1 } else { CATEGORIES });
+            let indicator = |&code: &usize| {
+                let values: [f64; 256] = std::array::from_fn(|other| f64::from(other == code));
+                Term::new(feature, &values, &shares, spread)
+            };
+            Ok(present.iter().filter_map(indicator).collect())
+        };
+        let terms = features.par_iter().map_init(|| vec![0; binned.rows()], of_feature);
+        let mut terms: Vec<Term> =
+            terms.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let density = terms.iter().map(|term| term.density).sum::<f64>() / terms.len() as f64;
+        let sparse = density < SPARSE;
+        if sparse {
+            for term in &mut terms {
+                let usual = term.table[term.mode];
+                term.table.iter_mut().for_each(|value| *value -= usual);
+            }
+        }
+        let bytes = if sparse { 40.0 * density } else { 1.0 };
+        check_memory("feature screening", bytes * rows.len() as f64 * terms.len() as f64)?;
+        Ok(Self { terms, sparse })
+    }
+
+    /// The terms' values on `rows`, each row multiplied by its entry of `roots`.
+    pub(super) fn design(
+        &self,
+        binned: &Binned,
+        rows: &[u32],
+        roots: &[f64],
+    ) -> Box<dyn Design + '_> {
+        let column = || vec![0; binned.rows()];
+        if self.sparse {
+            let non_zeros = |codes: &mut Vec<u8>, term: &Term| {
+                binned.column(term.feature as usize, codes);
+                let values = rows.iter().map(|&row| term.table[usize::from(codes[row as usize])]);
+                let values = (0u32..).zip(values).filter(|&(_, value)| value != 0.0);
+                values.map(|(i, value)| (i, f64::from(value) * roots[i as usize])).collect()
+            };
+            let columns: Vec<Vec<_>> = self.terms.par_iter().map_init(column, non_zeros).collect();
+            return Box::new(SparseDesign::from_columns(columns.into_iter(), rows.len()));
+        }
+        let mut picked = vec![0; rows.len() * self.terms.len()];
+        picked.par_chunks_mut(rows.len()).zip(&self.terms).for_each_init(
+            column,
+            |codes, (picked, term)| {
+                binned.column(term.feature as usize, codes);
+                picked.iter_mut().zip(rows).for_each(|(code, &row)| *code = codes[row as usize]);
+            },
+        );
+        Box::new(Coded { terms: &self.terms, codes: picked, roots: roots.to_vec() })
+    }
+}
+
+/// A dense design, as a column of codes for each term.
+struct Coded<'a> {
+    terms: &'a [Term],
+    codes: Vec<u8>,
+    roots: Vec<f64>,
+}
+
+impl Coded<'_> {
+    fn values(&self, column: usize, rows: Range<usize>) -> impl Iterator<Item = f64> {
+        let (table, codes) = (&self.terms[column].table, &self.codes[column * self.roots.len()..]);
+        let cells = codes[rows.clone()].iter().zip(&self.roots[rows]);
+        cells.map(|(&code, root)| f64::from(table[usize::from(code)]) * root)
+    }
+}
+
+impl Tiles for Coded<'_> {
+    fn shape(&self) -> (usize, usize) {
+        (self.roots.len(), self.terms.len())
+    }
+
+    fn read_tile(&self, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]) {
+        let out = out.as_chunks_mut::<TILE_WIDTH>().0;
+        for (j, column) in (0..TILE_WIDTH).zip(columns) {
+            out.iter_mut().zip(self.values(column, rows.clone())).for_each(|(out, x)| out[j] = x);
+        }
+    }
+
+    fn read_column(&self, column: usize, first: usize, out: &mut [f64]) {
+        let values = self.values(column, first..first + out.len());
+        out.iter_mut().zip(values).for_each(|(out, x)| *out = x);
+    }
+}

@@ -1,0 +1,160 @@
+//! Scores a block of rows: each walks the levels until its answer is confident.
+//!
+//! Every row has one run of codes, which all learners read in place. A scan is made only when a
+//! level first reads it, and only for the rows that got that far.
+
+use super::answers::blend;
+use super::confidence::{calibrate, top};
+use super::learner;
+use super::level::Level;
+use super::model::DeepForest;
+use super::scan::{self, Signals};
+use crate::data::{Dense, Features, with_cells};
+
+#[derive(Default)]
+pub(crate) struct Scratch {
+    codes: Vec<u8>,
+    /// Where the codes of each row that is still active start.
+    starts: Vec<u32>,
+    signals: Signals,
+    scan: scan::Scratch,
+    numbers: Vec<f32>,
+    learner: learner::Scratch,
+    predictions: Vec<f64>,
+    /// By row: the learners' vectors at the last level, and the answer so far.
+    vectors: Vec<f32>,
+    answers: Vec<f32>,
+}
+
+impl DeepForest {
+    /// The length of a row's class vectors at one level.
+    fn vectors_len(&self) -> usize {
+        self.levels[0].learners.len() * self.outputs()
+    }
+
+    /// The position of a view's first feature.
+    fn start(&self, view: usize) -> usize {
+        let before: usize = self.views[..view].iter().map(|view| view.bins.width()).sum();
+        self.outputs() + self.vectors_len() + before
+    }
+
+    /// The number of codes in a row.
+    pub(super) fn stride(&self) -> usize {
+        self.start(self.views.len())
+    }
+
+    /// Makes room for `rows` rows, and one more so that every view's last row has a whole stride.
+    fn prepare(&self, rows: usize, scratch: &mut Scratch) {
+        scratch.codes.resize((rows + 1) * self.stride(), 0);
+        scratch.vectors.resize(rows * self.vectors_len(), 0.0);
+        scratch.answers.clear();
+        scratch.answers.resize(rows * self.outputs(), 0.0);
+        scratch.starts.clear();
+        scratch.starts.extend((0..rows).map(|row| (row * self.stride()) as u32));
+    }
+
+    pub(super) fn serve(&self, features: &Features, scratch: &mut Scratch, out: &mut [f64]) {
+        let rows = features.rows();
+        self.prepare(rows, scratch);
+        match &self.scaler {
+            Some(scaler) => scaler.load(&self.encoder, features, 0..rows, &mut scratch.signals),
+            None => {
+                let codes = &mut scratch.codes[self.start(0)..][..rows * self.stride()];
+                self.views[0].bins.encode(features, 0..rows, self.stride(), codes);
+            }
+        }
+        self.descend(scratch, out);
+    }
+
+    pub(super) fn serve_dense(&self, rows: &Dense, scratch: &mut Scratch, out: &mut [f64]) -> bool {
+        if self.scaler.is_some() {
+            return false;
+        }
+        self.prepare(rows.rows, scratch);
+        let (bins, stride) = (&self.views[0].bins, self.stride());
+        let codes = &mut scratch.codes[self.start(0)..][..rows.rows * stride];
+        with_cells!(rows, values => bins.encode_numbers(values, rows.columns, stride, codes));
+        self.descend(scratch, out);
+        true
+    }
+
+    fn descend(&self, scratch: &mut Scratch, out: &mut [f64]) {
+        let (outputs, width, stride) = (self.outputs(), self.vectors_len(), self.stride());
+        let mut scanned = 0;
+        for (depth, level) in self.levels.iter().enumerate() {
+            if scratch.starts.is_empty() {
+                break;
+            }
+            (scanned..level.views.end).for_each(|view| self.scan(view, scratch));
+            scanned = scanned.max(level.views.end);
+            self.add_vectors(level, scratch);
+
+            let Scratch { codes, starts, learner: space, predictions, vectors, answers, .. } =
+                scratch;
+            predictions.resize(starts.len() * outputs, 0.0);
+            for (index, learner) in level.learners.iter().enumerate() {
+                learner.predict(codes, starts, space, predictions);
+                for (&start, vector) in starts.iter().zip(predictions.chunks_exact(outputs)) {
+                    let place = &mut vectors[start as usize / stride * width + index * outputs..];
+                    place.iter_mut().zip(vector).for_each(|(place, &p)| *place = p as f32);
+                }
+            }
+            let is_last = depth + 1 == self.levels.len();
+            starts.retain(|&start| {
+                let row = start as usize / stride;
+                let answer = &mut answers[row * outputs..][..outputs];
+                blend(&vectors[row * width..][..width], level.weight, answer);
+                let leaves =
+                    is_last || level.summary.threshold.is_some_and(|least| top(answer).1 >= least);
+                if leaves {
+                    self.report(level, answer, &mut out[row * outputs..][..outputs]);
+                }
+                !leaves
+            });
+        }
+    }
+
+    fn scan(&self, view: usize, scratch: &mut Scratch) {
+        let (Some(scan), bins) = (&self.views[view].scan, &self.views[view].bins) else { return };
+        let (first, stride) = (self.start(view), self.stride());
+        scratch.numbers.resize(scan.width(), 0.0);
+        for start in scratch.starts.iter().map(|&start| start as usize) {
+            scan.transform(
+                scratch.signals.row(start / stride),
+                &mut scratch.scan,
+                &mut scratch.numbers,
+            );
+            let codes = &mut scratch.codes[start + first..][..bins.width()];
+            bins.encode_numbers(&scratch.numbers, scan.width(), bins.width(), codes);
+        }
+    }
+
+    /// Bins the linear vector and the class vectors of the level before.
+    fn add_vectors(&self, level: &Level, scratch: &mut Scratch) {
+        let (outputs, width, stride) = (self.outputs(), self.vectors_len(), self.stride());
+        for start in scratch.starts.iter().map(|&start| start as usize) {
+            let codes = &mut scratch.codes[start..][..stride];
+            if let Some((vector, bins)) = &level.linear {
+                let len = vector.outputs();
+                scratch.numbers.resize(len, 0.0);
+                vector.apply(codes, &mut scratch.numbers);
+                bins.encode_numbers(&scratch.numbers, len, len, &mut codes[..len]);
+            }
+            if let Some(bins) = &level.previous {
+                let vectors = &scratch.vectors[start / stride * width..][..width];
+                bins.encode_numbers(vectors, width, width, &mut codes[outputs..][..width]);
+            }
+        }
+    }
+
+    fn report(&self, level: &Level, answer: &[f32], out: &mut [f64]) {
+        if self.encoder.classes().is_none() {
+            out[0] = (self.centre + self.radius * f64::from(answer[0])).clamp(f64::MIN, f64::MAX);
+        } else if let Some(power) = level.power {
+            calibrate(answer, power, out);
+        } else {
+            let sum: f64 = answer.iter().map(|&p| f64::from(p)).sum();
+            out.iter_mut().zip(answer).for_each(|(out, &p)| *out = f64::from(p) / sum);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! What least-angle regression asks of a matrix, and the answers for a dense one.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::kernels::AlignedVec;
+use crate::kernels::double::{GROUP, TILE_WIDTH, add_scaled, add_tile_products};
+use crate::{Control, Result};
+
+/// Rows of a tile. A strip of it then stays in the first-level cache.
+const TILE_DEPTH: usize = 96;
+
+/// A matrix X of rows by features. No result depends on the number of threads.
+pub(crate) trait Design: Sync {
+    fn rows(&self) -> usize;
+
+    fn width(&self) -> usize;
+
+    fn column(&self, feature: usize) -> Vec<f64>;
+
+    /// Each column's sum of squares.
+    fn squares(&self) -> Vec<f64>;
+
+    /// X'v for each vector v.
+    fn correlate(&self, vectors: &[Vec<f64>], control: &Control) -> Result<Vec<Vec<f64>>>;
+
+    /// Xb for each b of `coefficients`, whose entries belong to `features`.
+    fn combine(&self, features: &[usize], coefficients: &[Vec<f64>]) -> Vec<Vec<f64>>;
+
+    /// The columns of X'X for `features`.
+    fn gram(&self, features: &[usize], control: &Control) -> Result<Vec<Vec<f64>>> {
+        // Tall input is taken a few columns at a time, to bound the memory that they need.
+        let at_once = ((8 << 20) / self.rows().max(1)).max(GROUP);
+        let mut gram = Vec::with_capacity(features.len());
+        for features in features.chunks(at_once) {
+            let columns: Vec<_> = features.par_iter().map(|&j| self.column(j)).collect();
+            gram.extend(self.correlate(&columns, control)?);
+        }
+        Ok(gram)
+    }
+}
+
+/// A dense matrix that is read a piece at a time, as doubles, whatever it is stored as.
+pub(crate) trait Tiles: Sync {
+    /// Rows and columns.
+    fn shape(&self) -> (usize, usize);
+
+    /// Writes a block to `out`, whose rows are [`TILE_WIDTH`] apart.
+    fn read_tile(&self, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]);
+
+    /// Writes `out.len()` values of one column, from row `first` on.
+    fn read_column(&self, column: usize, first: usize, out: &mut [f64]);
+}
+
+/// Gives `visit` the first row and the values of each tile of one strip of columns, top down.
+fn for_each_tile(
+    matrix: &impl Tiles,
+    columns: &Range<usize>,
+    mut visit: impl FnMut(Range<usize>, &[f64]) -> Result<()>,
+) -> Result<()> {
+    let (height, _) = matrix.shape();
+    let mut buffer = AlignedVec::zeros(2 * TILE_DEPTH.min(height) * TILE_WIDTH);
+    let buffer: &mut [f64] = bytemuck::cast_slice_mut(&mut buffer);
+    for rows in spans(height, TILE_DEPTH) {
+        let tile = &mut buffer[..rows.len() * TILE_WIDTH];
+        matrix.read_tile(rows.clone(), columns.clone(), tile);
+        visit(rows, tile)?;
+    }
+    Ok(())
+}
+
+fn spans(len: usize, step: usize) -> Vec<Range<usize>> {
+    (0..len).step_by(step).map(|start| start..len.min(start + step)).collect()
+}
+
+/// Strips of columns, narrow enough that a few threads get an even share of them.
+fn strips(width: usize) -> Vec<Range<usize>> {
+    let count = width.div_ceil(TILE_WIDTH).next_multiple_of(4).max(1);
+    spans(width, width.div_ceil(count).next_multiple_of(24).max(48))
+}
+
+impl<T: Tiles> Design for T {
+    fn rows(&self) -> usize {
+        self.shape().0
+    }
+
+    fn width(&self) -> usize {
+        self.shape().1
+    }
+
+    fn column(&self, feature: usize) -> Vec<f64> {
+        let mut column = vec![0.0; self.rows()];
+        self.read_column(feature, 0, &mut column);
+        column
+    }
+
+    fn squares(&self) -> Vec<f64> {
+        let of_strip = |columns: Range<usize>| {
+            let mut sums = vec![0.0; columns.len()];
+            let _ = for_each_tile(self, &columns, |_, tile| {
+                for row in tile.chunks_exact(TILE_WIDTH) {
+                    sums.iter_mut().zip(row).for_each(|(sum, x)| *sum += x * x);
+                }
+                Ok(())
+            });
+            sums
+        };
+        strips(self.width()).into_par_iter().flat_map_iter(of_strip).collect()
+    }
+
+    fn correlate(&self, vectors: &[Vec<f64>], control: &Control) -> Result<Vec<Vec<f64>>> {
+        let padded = vectors.len().next_multiple_of(GROUP);
+        let strips = strips(self.width());
+        let of_strip = |columns: &Range<usize>| {
+            let mut sums = vec![0.0; padded * TILE_WIDTH];
+            let mut pieces = Vec::with_capacity(padded);
+            for_each_tile(self, columns, |rows, tile| {
+                pieces.clear();
+                pieces.extend(vectors.iter().cycle().take(padded).map(|v| &v[rows.clone()]));
+                add_tile_products(&pieces, tile, columns.len(), &mut sums);
+                if rows.start % (64 * TILE_DEPTH) == 0 { control.check() } else { Ok(()) }
+            })?;
+            Ok(sums)
+        };
+        let sums: Vec<_> = strips.par_iter().map(of_strip).collect::<Result<_>>()?;
+        let join = |v: usize| {
+            let mut joined = Vec::with_capacity(self.width());
+            for (columns, sums) in strips.iter().zip(&sums) {
+                joined.extend_from_slice(&sums[v * TILE_WIDTH..][..columns.len()]);
+            }
+            joined
+        };
+        Ok((0..vectors.len()).map(join).collect())
+    }
+
+    fn combine(&self, features: &[usize], coefficients: &[Vec<f64>]) -> Vec<Vec<f64>> {
+        let of_rows = |rows: Range<usize>| {
+            let mut column = vec![0.0; rows.len()];
+            let mut sums = vec![column.clone(); coefficients.len()];
+            for (k, &feature) in features.iter().enumerate() {
+                self.read_column(feature, rows.start, &mut column);
+                for (sums, coefficients) in sums.iter_mut().zip(coefficients) {
+                    add_scaled(sums, coefficients[k], &column);
+                }
+            }
+            sums
+        };
+        let parts: Vec<_> = spans(self.rows(), 512).into_par_iter().map(of_rows).collect();
+        let join = |t: usize| parts.iter().flat_map(|part| &part[t]).copied().collect();
+        (0..coefficients.len()).map(join).collect()
+    }
+}
