@@ -9,28 +9,30 @@ from ._core import __version__ as __version__
 from ._forks import require_polars as _require_polars  # noqa: F401
 
 if TYPE_CHECKING:
+    from ._deep_forest import CRFScanner as CRFScanner
+    from ._deep_forest import DeepForestClassifier as DeepForestClassifier
+    from ._deep_forest import DeepForestRegressor as DeepForestRegressor
+    from ._deep_forest import MultiGrainedScanner as MultiGrainedScanner
     from ._files import read as read
     from ._files import scan as scan
     from ._fm import FMClassifier as FMClassifier
     from ._fm import FMRegressor as FMRegressor
     from ._forest import ForestClassifier as ForestClassifier
     from ._forest import ForestRegressor as ForestRegressor
-    from ._ratings import ACCAMS as ACCAMS
-    from ._ratings import AWMF as AWMF
-    from ._ratings import MRMF as MRMF
-    from ._ratings import PMF as PMF
-    from ._ratings import RSVD as RSVD
-    from ._fm import FMClassifier as FMClassifier
-    from ._fm import FMRegressor as FMRegressor
-    from ._forest import ForestClassifier as ForestClassifier
-    from ._forest import ForestRegressor as ForestRegressor
+    from ._lars import lars_path as lars_path
     from ._neural import DeepFMClassifier as DeepFMClassifier
     from ._neural import DeepFMRegressor as DeepFMRegressor
     from ._neural import FFMClassifier as FFMClassifier
     from ._neural import FFMRegressor as FFMRegressor
     from ._neural import WideDeepClassifier as WideDeepClassifier
     from ._neural import WideDeepRegressor as WideDeepRegressor
+    from ._ratings import ACCAMS as ACCAMS
+    from ._ratings import AWMF as AWMF
+    from ._ratings import MRMF as MRMF
+    from ._ratings import PMF as PMF
+    from ._ratings import RSVD as RSVD
     from ._saving import load as load
+    from ._screening import FeatureScreener as FeatureScreener
 
 # Each public name and its module. They are imported on first use, so that the command line
 # answers at once.
@@ -45,6 +47,12 @@ _HOMES = {
     "FFMRegressor": "_neural",
     "WideDeepClassifier": "_neural",
     "WideDeepRegressor": "_neural",
+    "CRFScanner": "_deep_forest",
+    "DeepForestClassifier": "_deep_forest",
+    "DeepForestRegressor": "_deep_forest",
+    "MultiGrainedScanner": "_deep_forest",
+    "FeatureScreener": "_screening",
+    "lars_path": "_lars",
     "load": "_saving",
     "read": "_files",
     "scan": "_files",

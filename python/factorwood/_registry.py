@@ -19,11 +19,14 @@ KINDS: dict[str, tuple[str | None, str]] = {
     "deep-forest": ("DeepForestClassifier", "DeepForestRegressor"),
 }
 
+# These are saved like models, but their scores are features.
+_SCANNERS = {"crf-scanner": "CRFScanner", "multi-grained-scanner": "MultiGrainedScanner"}
+
 
 def estimator_class(kind: str, classify: bool) -> Any:
     import factorwood
 
-    name = KINDS.get(kind, (None, None))[not classify]
+    name = _SCANNERS.get(kind) or KINDS.get(kind, (None, None))[not classify]
     if name is None:
         raise ValueError(f"there is no {kind} {'classifier' if classify else 'regressor'}")
     return getattr(factorwood, name)

@@ -1,12 +1,14 @@
 //! The extension module `factorwood._core`: it converts, releases the GIL and maps errors.
 
 mod arrow;
+mod cascade;
 mod dataset;
 mod errors;
 mod fm;
 mod forest;
 mod input;
 mod keys;
+mod lars;
 mod model;
 mod params;
 mod ratings;
@@ -34,6 +36,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     fm::register(module)?;
     forest::register(module)?;
     shards::register(module)?;
+    cascade::register(module)?;
+    lars::register(module)?;
     text::register(module)?;
     Ok(())
 }

@@ -16,6 +16,8 @@ FEATURE_MODELS = [
     fw.DeepFMRegressor(rank=4, hidden_layers=(16,), dropout=0.1, max_epochs=10, random_state=0),
     fw.WideDeepClassifier(rank=4, hidden_layers=(16,), max_epochs=10, random_state=0),
     fw.WideDeepRegressor(rank=4, hidden_layers=(16,), max_epochs=10, random_state=0),
+    fw.DeepForestClassifier(10, max_levels=3, random_state=0),
+    fw.DeepForestRegressor(10, max_levels=3, feature_screening=True, random_state=0),
 ]
 
 # Models that take a user and an item.

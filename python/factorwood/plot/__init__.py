@@ -3,9 +3,12 @@
 Each function draws on ``ax``, or on a new figure, and returns the axes.
 """
 
+from ._cascade import lars_path, levels
 from ._training import history, stages
 
 __all__ = [
     "history",
+    "lars_path",
+    "levels",
     "stages",
 ]
