@@ -54,4 +54,8 @@ def _run(arguments: Sequence[str] | None) -> int:
 def _say(level: str, message: str) -> None:
     for option, names in _OPTIONS.items():
         message = re.sub(rf"(?<!--set)(?<!--read) ((?:{names})=)", rf" {option} \1", message)
+    # Some shells would take a list's brackets for a glob.
+    message = re.sub(
+        r'(--\w+ \w+=)\[(".*?")\]', lambda m: m[1] + m[2].replace('", "', ","), message
+    )
     click.echo(f"{level}: " + re.sub(r"\s*\n\s*", " ", message), err=True)

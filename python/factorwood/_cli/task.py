@@ -32,6 +32,9 @@ def read_task(file: DataFile, target: str) -> tuple[bool, str]:
         return True, count
     if _AMOUNT.search(target.lower()):
         return False, "is named like an amount"
+    # Ratings are published with no header, as user, item, rating and perhaps a time.
+    if target == "column_3" and len(file.columns) <= 4 and max(values) in (5, 10):
+        return False, "looks like ratings"
     numbered = max(values) - min(values) == len(values) - 1 and _CLASS.search(target.lower())
     # A few rows of a continuous target have few values too, but not small ones.
     few = len(values) == 2 or (len(values) <= FEW_CLASSES and max(values) - min(values) < 100)
