@@ -101,6 +101,10 @@ EXAMPLES = {
         fw.DeepForestClassifier(**TREES, scanner=fw.CRFScanner(shape=(6, 6), n_centres=4)),
         pictures(),
     ),
+    "deep-forest-sparse": lambda: (
+        fw.DeepForestClassifier(**TREES, cv=2, feature_screening="every_level"),
+        sparse(),
+    ),
     "deep-forest-grains": lambda: (
         fw.DeepForestClassifier(
             **TREES, scanner=fw.MultiGrainedScanner(shape=(6, 6), n_estimators=2, max_depth=3)

@@ -41,7 +41,7 @@ class DeepForestClassifier(DeepForest, Classifier):
         Whether confident rows leave early.
     error_fraction : float, optional
         Rows may leave while their error rate is below this share of the level's. By default 1/10
-        if the first level's error rate is below 10 %, and 1/3 otherwise.
+        (1/20 with a scanner) if the first level's error rate is below 10 %, and 1/3 otherwise.
     max_growth : float, default=2.0
         As rows leave, forests grow in proportion, up to this many times their first size.
     calibrate : bool, default=True

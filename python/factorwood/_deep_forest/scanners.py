@@ -126,10 +126,10 @@ class CRFScanner(Scanner):
     stride : int, default=1
         The step between windows.
     pooling : int, tuple, "auto" or None, default="auto"
-        Regions along each axis, within which windows are summed: with "auto", 3 for a sequence and
-        4 by 4 for an image (2 by 2 in the paper's form). None keeps every position apart.
+        Regions along each axis, within which windows are summed: with "auto", 3, or 2 for an image
+        in the paper's form. None keeps every position apart.
     n_centres : int, optional
-        Features for each region; by default 256 for a sequence, and 128 for an image.
+        Features for each region; by default 256, or 128 in the paper's form.
     paper_form : bool, default=False
         Sum raw distances, as the paper does. Otherwise each window is normalised, and a centre
         counts by how much nearer it is than the mean centre, which scores far higher.

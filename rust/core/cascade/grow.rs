@@ -19,7 +19,8 @@ use crate::{Control, Progress, Result};
 
 /// Once screening leaves fewer rows than this, the cascade ends.
 const FEWEST_ROWS: usize = 30;
-/// A level that lowers the loss by less than this share of it is the last.
+/// A level that lowers the loss by less than this share of it is the last. So is one that lowers
+/// the score: it has only sharpened the answers.
 const WORTHWHILE: f64 = 0.01;
 
 /// A level whose learners still read their own columns, not positions.
@@ -107,7 +108,8 @@ impl<'a> Grower<'a> {
             let (improves, promises) =
                 last.map_or((true, true), |last| match self.params.stop_on {
                     StopOn::Loss => {
-                        (new.loss < last.loss, new.loss < (1.0 - WORTHWHILE) * last.loss)
+                        let gains = new.loss < (1.0 - WORTHWHILE) * last.loss;
+                        (new.loss < last.loss, gains && new.score >= last.score)
                     }
                     StopOn::Score => (new.score > last.score, true),
                 });
@@ -258,8 +260,9 @@ impl<'a> Grower<'a> {
         if !self.params.confidence_screening || error == 0.0 {
             return error > 0.0;
         }
+        let strict = if self.params.scanner.is_empty() { 0.1 } else { 0.05 };
         let fraction =
-            *self.error_fraction.get_or_insert(if error < 0.1 { 0.1 } else { 1.0 / 3.0 });
+            *self.error_fraction.get_or_insert(if error < 0.1 { strict } else { 1.0 / 3.0 });
         level.summary.threshold = confidence::threshold(verdicts, fraction * error);
         if let Some(threshold) = level.summary.threshold {
             let stays = |&row: &u32| self.answers.verdict(row).confidence < threshold;

@@ -145,7 +145,8 @@ impl DeepForest {
         let outputs = encoder.outputs();
         let positions =
             (1 + learners) * outputs + views.iter().map(|view| view.bins.width()).sum::<usize>();
-        check(positions <= MOST_POSITIONS, "the features")?;
+        let filled = views.iter().all(|view| view.bins.width() > 0);
+        check(filled && positions <= MOST_POSITIONS, "the features")?;
         let bounds = Bounds { views: views.len(), positions, learners, outputs };
         let level =
             |index| Level::read(&reader.scope(&format!("level{index}")), index == 0, bounds);

@@ -67,7 +67,7 @@ params! {
         /// Whether rows with a confident answer leave early. It has no effect on regression.
         confidence_screening: bool = true,
         /// Rows may leave while their error rate is below this share of the level's. `None`: 1/10
-        /// if the first level's error rate is below 10 %, and 1/3 otherwise.
+        /// (1/20 with a scanner) if the first level's error rate is below 10 %, and 1/3 otherwise.
         error_fraction: Option<f64> = None,
         /// As rows leave, forests grow in proportion, up to this many times their first size.
         max_growth: f64 = 2.0,

@@ -61,12 +61,22 @@ struct Cache<'a> {
 impl Cache<'_> {
     fn load(&mut self, features: &[usize], control: &Control) -> Result<()> {
         let (folds, columns) = (self.folds, &mut self.columns);
-        columns.retain(|_, (asked, _)| *asked <= folds.len());
-        if columns.len() * folds.len() * folds[0].design.width() > CACHED_VALUES {
+        let width = folds[0].design.width();
+        let fits = |count: usize| count.saturating_mul(folds.len() * width) <= CACHED_VALUES;
+        if !fits(width) {
+            columns.retain(|_, (asked, _)| *asked <= folds.len());
+        }
+        if !fits(columns.len()) {
             columns.clear();
         }
-        let new: Vec<usize> =
-            features.iter().copied().filter(|j| !columns.contains_key(j)).collect();
+        // However few columns it makes, a batch reads every cell. So once the paths have come far,
+        // all the others are made together.
+        let wanted = if fits(width) && 8 * columns.len() > width {
+            &Vec::from_iter(0..width)
+        } else {
+            features
+        };
+        let new: Vec<usize> = wanted.iter().copied().filter(|j| !columns.contains_key(j)).collect();
         if !new.is_empty() {
             for fold in folds {
                 for (&j, column) in new.iter().zip(fold.design.gram(&new, control)?) {

@@ -38,10 +38,10 @@ params! {
         window: Vec<usize> = Vec::new(),
         /// The step between windows.
         stride: usize = 1,
-        /// Regions along each axis, within which windows are summed. Empty: 3 for a sequence and
-        /// 4 by 4 for an image (2 by 2 in the paper's form).
+        /// Regions along each axis, within which windows are summed. Empty: 3, or 2 for an
+        /// image in the paper's form.
         pooling: Vec<usize> = Vec::new(),
-        /// Features for each region. `None`: 256 for a sequence, and 128 for an image.
+        /// Features for each region. `None`: 256, or 128 in the paper's form.
         n_centres: Option<usize> = None,
         /// Sum raw distances, as the paper does. Otherwise each window is normalised, and a centre
         /// counts by how much nearer it is than the mean centre.
@@ -62,9 +62,8 @@ impl CrfScannerParams {
             _ => shape.window("window", &self.window)?,
         };
         let regions = match self.pooling[..] {
-            [] if shape.is_sequence() => [3, 3],
-            [] if self.paper_form => [2, 2],
-            [] => [4, 4],
+            [] if self.paper_form && !shape.is_sequence() => [2, 2],
+            [] => [3, 3],
             _ => shape.per_axis("pooling", &self.pooling)?,
         };
         Ok(Geometry::new(shape, window, self.stride, regions))
@@ -72,8 +71,7 @@ impl CrfScannerParams {
 
     pub(super) fn fit(&self, signals: &Signals, seed: u64, control: &Control) -> Result<Crf> {
         let geometry = self.geometry(signals.columns())?;
-        let is_sequence = Shape::new(&self.shape, self.channels, signals.columns())?.is_sequence();
-        let wanted = self.n_centres.unwrap_or(if is_sequence { 256 } else { 128 });
+        let wanted = self.n_centres.unwrap_or(if self.paper_form { 128 } else { 256 });
         let (len, count) = (geometry.window_len(), wanted as f64);
         let floats = (2.0 * count + WINDOWS_PER_TREE as f64) * len as f64;
         check_memory("the centres", 4.0 * (floats + count * (geometry.regions() + 24) as f64))?;

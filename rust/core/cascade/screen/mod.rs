@@ -27,6 +27,8 @@ use terms::Terms;
 /// the caller names a budget. Candidates are taken in order of importance.
 const MOST_ACTIVE: usize = 3000;
 const MOST_CANDIDATES: usize = 10_000;
+/// Rows that a tree draws to measure importance. More would hardly change the ranking.
+const MOST_DRAWS: usize = 20_000;
 
 /// How features are chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -117,7 +119,9 @@ impl ScreenerParams {
                 Targets::Values { values, outputs: aim.lesson.linear_outputs().len() };
         }
         let seed = keyed(self.random_state, 0);
-        let growth = Growth::new(ForestKind::Random, binned.width().isqrt(), seed);
+        let draws = Some(aim.rows.len().min(MOST_DRAWS));
+        let growth =
+            Growth { draws, ..Growth::new(ForestKind::Random, binned.width().isqrt(), seed) };
         Ok(training.grow(&growth, 0..self.n_estimators, control)?.importances())
     }
 
@@ -145,14 +149,13 @@ impl ScreenerParams {
         };
         let members = lesson.folds(rows, self.cv, keyed(self.random_state, 1));
         let fold = |rows: &Vec<u32>| {
-            control.check()?;
             let roots: Vec<f64> =
                 rows.iter().map(|&row| lesson.weight(row as usize).sqrt()).collect();
             let column = |t| {
                 rows.iter().zip(&roots).map(|(&row, root)| root * target(row as usize, t)).collect()
             };
             let targets = (0..width).map(column).collect();
-            Ok(Fold { design: terms.design(binned, rows, &roots), roots, targets })
+            Ok(Fold { design: terms.design(binned, rows, &roots, control)?, roots, targets })
         };
         let folds: Vec<Fold> = members.iter().map(fold).collect::<Result<_>>()?;
         let sums: Vec<Sums> =

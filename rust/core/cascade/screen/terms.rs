@@ -116,27 +116,29 @@ impl Terms {
         binned: &Binned,
         rows: &[u32],
         roots: &[f64],
-    ) -> Box<dyn Design + '_> {
+        control: &Control,
+    ) -> Result<Box<dyn Design + '_>> {
         let column = || vec![0; binned.rows()];
         if self.sparse {
             let non_zeros = |codes: &mut Vec<u8>, term: &Term| {
+                control.check()?;
                 binned.column(term.feature as usize, codes);
                 let values = rows.iter().map(|&row| term.table[usize::from(codes[row as usize])]);
                 let values = (0u32..).zip(values).filter(|&(_, value)| value != 0.0);
-                values.map(|(i, value)| (i, f64::from(value) * roots[i as usize])).collect()
+                Ok(values.map(|(i, value)| (i, f64::from(value) * roots[i as usize])).collect())
             };
-            let columns: Vec<Vec<_>> = self.terms.par_iter().map_init(column, non_zeros).collect();
-            return Box::new(SparseDesign::from_columns(columns.into_iter(), rows.len()));
+            let columns: Vec<Vec<_>> =
+                self.terms.par_iter().map_init(column, non_zeros).collect::<Result<_>>()?;
+            return Ok(Box::new(SparseDesign::from_columns(columns.into_iter(), rows.len())));
         }
         let mut picked = vec![0; rows.len() * self.terms.len()];
-        picked.par_chunks_mut(rows.len()).zip(&self.terms).for_each_init(
-            column,
-            |codes, (picked, term)| {
-                binned.column(term.feature as usize, codes);
-                picked.iter_mut().zip(rows).for_each(|(code, &row)| *code = codes[row as usize]);
-            },
-        );
-        Box::new(Coded { terms: &self.terms, codes: picked, roots: roots.to_vec() })
+        let pick = |codes: &mut Vec<u8>, (picked, term): (&mut [u8], &Term)| {
+            binned.column(term.feature as usize, codes);
+            picked.iter_mut().zip(rows).for_each(|(code, &row)| *code = codes[row as usize]);
+            control.check()
+        };
+        picked.par_chunks_mut(rows.len()).zip(&self.terms).try_for_each_init(column, pick)?;
+        Ok(Box::new(Coded { terms: &self.terms, codes: picked, roots: roots.to_vec() }))
     }
 }
 
