@@ -121,12 +121,12 @@ def tuned():
     _, rounds, params = min(trials, key=lambda trial: trial[0])
     return make(n_estimators=rounds, **params).fit(X, y)
 
-start = time.perf_counter()
+start, cpu = time.perf_counter(), time.process_time()
 if model == "lightgbm-tuned":
     estimator = tuned()
 else:
     estimator.fit(X, y)
-fitted = time.perf_counter()
+fitted, result["cpu"] = time.perf_counter(), time.process_time() - cpu
 out = estimator.predict_proba(X_test) if classify else estimator.predict(X_test)
 result.update(fit=fitted - start, predict=time.perf_counter() - fitted)
 if classify:
@@ -150,7 +150,7 @@ def prepared(name, cache):
 def line(name, model, found):
     score = f"{found['score']:.4f}" if name == "housing" else f"{found['score']:.2f}"
     loss = f"{found['loss']:.3f}" if "loss" in found else ""
-    times = [f"{found[key]:.2f}" for key in ("fit", "predict")]
+    times = [f"{found[key]:.2f}" for key in ("fit", "cpu", "predict")]
     return [name, model, score, loss, *times, f"{found['peak_mb']:.0f}", found["levels"]]
 
 
@@ -164,8 +164,10 @@ def main():
     parser.add_argument("--one-hot", action="store_true", help="give no tool raw categories")
     parser.add_argument("--cache", type=Path)
     given = parser.parse_args()
-    print("| Set | Model | Score | Log loss | Fit s | Predict s | Peak MB | Levels | Seed |")
-    print("|---" * 9 + "|")
+    print(
+        "| Set | Model | Score | Log loss | Fit s | CPU s | Predict s | Peak MB | Levels | Seed |"
+    )
+    print("|---" * 10 + "|")
     with tempfile.TemporaryDirectory() as folder:
         for name in given.sets or SETS:
             stem = prepared(name, given.cache or Path(folder))
