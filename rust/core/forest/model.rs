@@ -129,7 +129,11 @@ impl Family for Forest {
     }
 
     fn block_rows(&self) -> usize {
-        256
+        128
+    }
+
+    fn longest_block(&self) -> usize {
+        Trees::block_rows(self.bins.width())
     }
 
     fn score(&self, features: &Features, scratch: &mut ForestScratch, out: &mut [f64]) {

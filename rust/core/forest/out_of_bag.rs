@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::bins::MISSING_CODE;
 use super::grow::{Bagger, Growth, Targets, Training};
 use super::trees::{Trees, Walk};
 use crate::{Control, Result};
@@ -30,7 +31,7 @@ impl Training<'_> {
         let (mut vectors, mut votes) = (vec![0.0; len * outputs], vec![0u32; len]);
         let bagger = Bagger::new(self, growth);
         // A tree sees only a third of a block, so blocks are longer than in prediction.
-        let block = (4 * Trees::block_rows(width)).min(len.div_ceil(4));
+        let block = (2 * Trees::block_rows(width)).min(len.div_ceil(4));
         for first in (0..trees.len()).step_by(GROUP) {
             let group = first..trees.len().min(first + GROUP);
             let bags = group.clone().into_par_iter().map(|tree| {
@@ -46,6 +47,7 @@ impl Training<'_> {
                     let indices = number * block..number * block + votes.len();
                     let rows: Vec<_> = indices.clone().map(|i| self.row(i) as u32).collect();
                     self.binned.copy_rows(&rows, codes);
+                    let codes = (&codes[..], codes.contains(&MISSING_CODE));
                     for (tree, bits) in group.clone().zip(&bags) {
                         let mut count = 0;
                         for (at, index) in indices.clone().enumerate() {

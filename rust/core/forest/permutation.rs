@@ -66,7 +66,7 @@ impl Shuffle<'_> {
         control: &Control,
     ) -> Result<Option<Vec<f64>>> {
         let (binned, width) = (self.training.binned, self.training.binned.width().max(1));
-        let block = Trees::block_rows(8 * width);
+        let block = Trees::block_rows(2 * width);
         let (mut own, mut lent) = (vec![0; block * width], vec![0; block * width]);
         let (mut rises, mut total, mut turns) = (vec![0.0; columns], 0.0, Vec::new());
         let mut scores = vec![0.0; self.trees.outputs()];

@@ -8,7 +8,7 @@ use super::grow::Bagger;
 use super::trees::Node;
 use super::*;
 use crate::file::{Archive, Writer};
-use crate::random::stream;
+use crate::random::{keyed, stream};
 use crate::{Column, Control, Data, Dataset, Encoding, Examples, Task};
 
 const ROWS: usize = 300;
@@ -208,6 +208,26 @@ fn every_storage_gives_the_same_codes_and_trees() {
     }
     assert_eq!(trees(&windows), trees(&dense));
     assert_eq!(trees(&joined), trees(&sparse));
+}
+
+#[test]
+fn a_tall_tree_that_packs_its_subtrees_equals_one_that_packs_nothing() {
+    let (rows, control) = (300_000, Control::default());
+    let value = |row: usize, column: usize| (keyed(column as u64, row as u64) % 200) as f64;
+    let fill = |column, out: &mut [f64]| {
+        out.iter_mut().zip(0..).for_each(|(x, row)| *x = value(row, column))
+    };
+    let binned = Bins::fit_columns(rows, 60, fill, &control).unwrap().1;
+    let labels: Vec<_> =
+        (0..rows).map(|row| (value(row, 0) + value(row, 7)) as u16 / 150).collect();
+    let targets = Targets::Classes { labels: &labels, classes: 3 };
+    let training = Training { binned: &binned, targets, weights: None, rows: None };
+    let growth = Growth { draws: Some(60_000), ..Growth::new(ForestKind::Random, 60, 0) };
+    // Growing the best split first packs nothing, and with all features only ties differ.
+    let unpacked = Growth { max_leaf_nodes: Some(usize::MAX), ..growth };
+    let [ours, plain] = [growth, unpacked].map(|growth| grow(training, &growth, 1));
+    assert!(ours.trees.nodes().abs_diff(plain.trees.nodes()) < plain.trees.nodes() / 20);
+    assert!(ours.importances().iter().zip(plain.importances()).all(|(a, b)| (a - b).abs() < 1e-3));
 }
 
 #[test]

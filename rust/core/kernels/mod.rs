@@ -7,9 +7,12 @@
 
 mod aligned;
 pub(crate) mod double;
+pub(crate) mod bytes;
 mod matrix;
+pub(crate) mod nodes;
 mod product;
 pub(crate) mod windows;
+pub(crate) mod samples;
 pub(crate) mod trees;
 
 use std::sync::OnceLock;

@@ -8,7 +8,7 @@ use super::simd;
 pub(crate) const SLACK: usize = 32;
 
 /// The positions of the set bits of each byte.
-static BITS: [[u8; 8]; 256] = {
+pub(super) static BITS: [[u8; 8]; 256] = {
     let mut table = [[0; 8]; 256];
     let mut byte = 0;
     while byte < 256 {
@@ -55,6 +55,38 @@ pub(crate) fn outside(codes: &[u8], len: usize, low: u8, high: u8, out: &mut [u3
             }
         }
         found
+    })
+}
+
+/// The [gain](Scan) of parting the first `len` rows whose codes lie outside `low..=high` from the
+/// rest. A row's cell is its weight, and in the high half its class, of which there are up to 32.
+pub(crate) fn class_gain(
+    (codes, cells, len): (&[u8], &[i64], usize),
+    (low, high): (u8, u8),
+    weight: i32,
+    means: &[f32],
+) -> f32 {
+    simd!(simd => {
+        let mut sums = [0; 32];
+        let chunks = codes[..len + SLACK - 1].chunks_exact(32);
+        for ((index, chunk), cells) in chunks.enumerate().zip(cells.as_chunks::<32>().0) {
+            let shifted = u8x32::from_slice(simd, chunk) - low;
+            let real = (1u64 << (len - index * 32).min(32)) - 1;
+            let mut mask = (shifted.simd_gt(high - low).to_bitmask() & real) as u32;
+            while mask != 0 {
+                let cell = cells[mask.trailing_zeros() as usize % 32];
+                sums[(cell >> 32) as usize % 32] += cell as i32;
+                mask &= mask - 1;
+            }
+        }
+        let sums = sums[..means.len()].chunks_exact(8).map(|sums| i32x8::from_slice(simd, sums));
+        let side = sums.clone().fold(i32x8::splat(simd, 0), |all, sums| all + sums).reduce_sum();
+        let mut squares = f32x8::splat(simd, 0.0);
+        for (sums, means) in sums.zip(means.chunks_exact(8)) {
+            let excess = sums.to_float::<f32x8<_>>() - f32x8::from_slice(simd, means) * side as f32;
+            squares += excess * excess;
+        }
+        squares.reduce_sum() / (side as f32 * (weight - side) as f32)
     })
 }
 
@@ -217,6 +249,18 @@ mod tests {
     }
 
     proptest! {
+        #[test]
+        fn one_cut_has_the_gain_of_the_plain_formula(rows in vec((any::<u8>(), 0..24i64), 0..99)) {
+            let rows = [&rows[..], &[(0, 0), (255, 1)]].concat();
+            let mut bins = vec![vec![0; 24]; 2];
+            rows.iter().for_each(|&(code, class)| bins[usize::from(code > 99)][class as usize] += 2);
+            let means: Vec<_> = (0..24).map(|c| (bins[0][c] + bins[1][c]) as f32 / 2.0 / rows.len() as f32).collect();
+            let padded = rows.iter().chain(&[(200, 3); SLACK]);
+            let (codes, cells): (Vec<_>, Vec<_>) = padded.map(|&(code, class)| (code, class << 32 | 2)).unzip();
+            let gain = class_gain((&codes, &cells, rows.len()), (0, 99), 2 * rows.len() as i32, &means);
+            prop_assert!((f64::from(gain) - plain_gain(&bins, 0, |bin| bin.iter().sum())).abs() < 1e-5);
+        }
+
         #[test]
         fn code_kernels_agree_with_plain_loops(codes in vec(any::<u8>(), 1..200), a: u8, b: u8) {
             let (len, low, high) = (codes.len(), a.min(b), a.max(b));

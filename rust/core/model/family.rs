@@ -31,6 +31,11 @@ pub(crate) trait Family: Any + Send + Sync + Sized {
         512
     }
 
+    /// The rows that a thread of a large batch should score at a time, if longer blocks are faster.
+    fn longest_block(&self) -> usize {
+        self.block_rows()
+    }
+
     /// Fills `out` with each row's scores, on this thread alone. A row's scores must not depend on
     /// the other rows. It allocates nothing once `scratch` is warm.
     fn score(&self, features: &Features, scratch: &mut Self::Scratch, out: &mut [f64]);
@@ -61,6 +66,7 @@ pub(crate) trait AnyFamily: Any + Send + Sync {
     fn params(&self) -> serde_json::Value;
     fn outputs(&self) -> usize;
     fn block_rows(&self) -> usize;
+    fn longest_block(&self) -> usize;
     fn iterative(&self) -> Option<&dyn Iterative>;
     fn write(&self, writer: &mut Writer, options: &SaveOptions);
     fn score(&self, features: &Features, scratch: &mut Buffers, out: &mut [f64]);
@@ -98,6 +104,10 @@ impl<F: Family> AnyFamily for F {
 
     fn block_rows(&self) -> usize {
         Family::block_rows(self)
+    }
+
+    fn longest_block(&self) -> usize {
+        Family::longest_block(self)
     }
 
     fn iterative(&self) -> Option<&dyn Iterative> {

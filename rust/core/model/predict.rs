@@ -58,7 +58,11 @@ pub(super) fn batch(
     control: &Control<'_>,
 ) -> Result<Predictions> {
     let binding = family.encoder().bind(data)?;
-    let (outputs, block) = (family.outputs(), family.block_rows().max(1));
+    let (outputs, mut block) = (family.outputs(), family.block_rows().max(1));
+    if data.rows() > block && family.longest_block() > block {
+        let blocks = data.rows().div_ceil(family.longest_block());
+        block = data.rows().div_ceil(blocks.next_multiple_of(rayon::current_num_threads()));
+    }
     check_memory("the scores", 8.0 * data.rows() as f64 * outputs as f64)?;
     let mut scores = vec![0.0; data.rows() * outputs];
     let mut unseen = vec![(0, 0); family.encoder().fields().len().max(1)];

@@ -1,7 +1,6 @@
 //! The features of category and list columns.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 use super::{Edges, Feature, MAX_BINS, Rule, Scale};
 use crate::data::{Dataset, Features};
@@ -38,13 +37,13 @@ pub(super) fn frequent(data: &Dataset, field: usize) -> Feature {
         codes[category as usize] = code as u8;
     }
     codes.iter().zip(counts).for_each(|(&code, &count)| rows[code as usize] += count as f64);
-    let scale = Scale::categories(&rows, data.missing(field) as f64).into();
+    let scale = Scale::categories(&rows, data.missing(field) as f64);
     Feature { source: field as u32, rule: Rule::Lookup { codes, unseen: POOLED as u8 }, scale }
 }
 
 /// An indicator for each frequent item of a list column.
 pub(super) fn items(data: &Dataset, field: usize) -> impl Iterator<Item = Feature> {
-    let scale = Arc::new(Scale::ordered(vec![0.0, 1.0], &[1.0, 0.0], 0.0));
+    let scale = Scale::ordered(vec![0.0, 1.0], &[1.0, 0.0], 0.0);
     let feature =
         move |item| Feature { source: field as u32, rule: Rule::Item(item), scale: scale.clone() };
     most_frequent(data.counts(field), MAX_ITEMS).into_iter().map(feature)
@@ -125,7 +124,7 @@ impl MeanTarget {
         let codes = sums.iter().map(|folds| edges.code(mean(folds, FOLDS))).collect();
         let held_out = |folds| std::array::from_fn(|fold| edges.code(mean(folds, fold)));
         let rule = Rule::Lookup { codes, unseen: edges.code(0.0) };
-        let feature = Feature { source: field as u32, rule, scale: scale.into() };
+        let feature = Feature { source: field as u32, rule, scale };
         Ok(Self { feature, held_out: sums.iter().map(held_out).collect(), seed })
     }
 

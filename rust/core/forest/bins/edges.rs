@@ -2,6 +2,7 @@
 
 use super::scale::Scale;
 use super::{MAX_BINS, MISSING_CODE};
+use crate::kernels::prefetch;
 
 /// Ascending edges. A value's code is the number of edges below it, so `x <= edge` goes left.
 #[derive(Clone, Debug)]
@@ -16,6 +17,8 @@ pub(super) struct Edges {
     cells_per_unit: f64,
     /// The first step of a binary search through the edges of the fullest cell.
     step: u8,
+    /// The codes of 0 to 255, if the edges suggest that those are the values.
+    of_bytes: Option<Box<[u8; 256]>>,
 }
 
 impl Edges {
@@ -30,6 +33,7 @@ impl Edges {
             origin,
             cells_per_unit: if cells_per_unit.is_finite() { cells_per_unit } else { 0.0 },
             step: 0,
+            of_bytes: None,
         };
         for &edge in edges {
             let cell = this.cell(edge);
@@ -41,6 +45,9 @@ impl Edges {
             before += std::mem::replace(count, before);
         }
         this.padded.resize(edges.len() + 2 * this.step as usize, f64::INFINITY);
+        if edges.iter().all(|&edge| edge < 255.0 && f64::from((2.0 * edge) as u16) == 2.0 * edge) {
+            this.of_bytes = Some(Box::new(std::array::from_fn(|byte| this.code(byte as f64))));
+        }
         this
     }
 
@@ -73,6 +80,10 @@ impl Edges {
         (Self::new(&edges), Scale::ordered(centres, &counts, missing as f64))
     }
 
+    pub(super) fn of_bytes(&self) -> Option<&[u8; 256]> {
+        self.of_bytes.as_deref()
+    }
+
     pub(super) fn as_slice(&self) -> &[f64] {
         &self.padded[..self.len as usize]
     }
@@ -83,6 +94,16 @@ impl Edges {
         let place = if place > 0.0 { place } else { 0.0 };
         // Adding 2^52 leaves the nearest whole number in the low bits, faster than a checked cast.
         ((if place < last { place } else { last }) + (1u64 << 52) as f64).to_bits() as u16 as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn fetch_cell(&self, x: f64) {
+        prefetch(&self.grid, self.cell(x));
+    }
+
+    #[inline(always)]
+    pub(super) fn fetch_edges(&self, x: f64) {
+        prefetch(&self.padded, self.grid[self.cell(x)] as usize + self.step as usize / 2);
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::sparse::SparseCodes;
 use super::{Bins, Scale};
+use crate::kernels::bytes::{large_zeros, transpose};
 
 /// Some columns of a [`Binned`], stored in one way.
 #[derive(Debug)]
@@ -28,17 +29,17 @@ pub(crate) enum Part {
 impl Part {
     /// `mirrored` allows a row-major copy, which is made where it pays and is of modest size.
     pub(crate) fn dense(rows: usize, columns: Vec<u8>, mirrored: bool) -> Self {
-        const TILE: usize = 256;
+        const TILE: usize = 64;
         let width = columns.len() / rows.max(1);
         let mut mirror = Vec::new();
-        if mirrored && width >= 48 && (1 << 21..=1 << 28).contains(&columns.len()) {
-            mirror = vec![0; columns.len()];
+        if mirrored && width >= 48 && (1 << 19..=1 << 28).contains(&columns.len()) {
+            mirror = large_zeros(columns.len());
             mirror.par_chunks_mut(TILE * width).enumerate().for_each(|(tile, out)| {
-                for (index, column) in columns.chunks_exact(rows).enumerate() {
-                    for (row, &code) in out.chunks_exact_mut(width).zip(&column[tile * TILE..]) {
-                        row[index] = code;
-                    }
-                }
+                transpose(
+                    &columns[tile * TILE..],
+                    rows,
+                    &mut out.chunks_mut(width).collect::<Vec<_>>(),
+                );
             });
         }
         Self::Dense { columns, mirror }
@@ -50,7 +51,7 @@ impl Part {
 pub(crate) struct Place {
     pub(crate) part: u32,
     pub(crate) column: u32,
-    pub(crate) scale: Arc<Scale>,
+    pub(crate) scale: Scale,
 }
 
 /// A matrix of codes, with a column for each feature.
@@ -68,7 +69,7 @@ impl Binned {
     pub(crate) fn new(
         rows: usize,
         parts: Vec<Arc<Part>>,
-        features: impl Iterator<Item = (u32, Arc<Scale>)>,
+        features: impl Iterator<Item = (u32, Scale)>,
     ) -> Self {
         let mut members = vec![Vec::new(); parts.len()];
         let place = |(feature, (part, scale))| {

@@ -23,7 +23,9 @@ pub(crate) use sparse::SparseCodes;
 
 use crate::data::{Cells, Features, MISSING, span};
 
-pub(crate) const MISSING_CODE: u8 = 255;
+use crate::kernels::bytes::narrow;
+pub(crate) use crate::kernels::nodes::MISSING_CODE;
+
 /// Codes other than the missing one.
 const MAX_BINS: usize = 255;
 
@@ -45,12 +47,12 @@ struct Feature {
     source: u32,
     rule: Rule,
     /// Only growing needs this, so it is not saved.
-    scale: Arc<Scale>,
+    scale: Scale,
 }
 
 impl Feature {
     fn number(source: usize, (edges, scale): (Edges, Scale)) -> Self {
-        Self { source: source as u32, rule: Rule::Number(edges.into()), scale: scale.into() }
+        Self { source: source as u32, rule: Rule::Number(edges.into()), scale }
     }
 
     /// Writes the codes of some rows to `out`. A list's items are left as they are.
@@ -144,10 +146,7 @@ impl Bins {
             Features::Sparse(sparse) => {
                 for (row, out) in rows.zip(out.chunks_mut(stride)) {
                     out[..self.width()].copy_from_slice(&self.blank);
-                    let (slots, values) = sparse.row(row);
-                    for (&slot, &x) in slots.iter().zip(values) {
-                        self.features_of(slot as usize).for_each(|f| out[f] = self.code(f, x));
-                    }
+                    self.encode_sparse(sparse.row(row), |feature, code| out[feature] = code);
                 }
             }
             Features::Columns(fields) => {
@@ -155,6 +154,30 @@ impl Bins {
                     self.encode_field(source, cells, rows.clone(), stride, out);
                 }
             }
+        }
+    }
+
+    /// Visits the feature and the code of each value of a sparse row.
+    ///
+    /// Wide data's edges don't fit in the cache. So each stage runs for a group of values, and
+    /// fetches what the next will read, before any search has to wait.
+    #[inline]
+    fn encode_sparse(&self, (slots, values): (&[u32], &[f64]), mut visit: impl FnMut(usize, u8)) {
+        const GROUP: usize = 32;
+        for (slots, values) in slots.chunks(GROUP).zip(values.chunks(GROUP)) {
+            let (mut found, mut len) = ([(0, 0.0, None); GROUP], 0);
+            for (&slot, &x) in slots.iter().zip(values) {
+                if let Some(feature) = self.features_of(slot as usize).next()
+                    && let Rule::Number(edges) = &self.features[feature].rule
+                {
+                    found[len] = (feature, x, Some(&**edges));
+                    len += 1;
+                }
+            }
+            let found = found[..len].iter().filter_map(|&(f, x, edges)| Some((f, x, edges?)));
+            found.clone().for_each(|(_, x, edges)| edges.fetch_cell(x));
+            found.clone().for_each(|(_, x, edges)| edges.fetch_edges(x));
+            found.for_each(|(feature, x, edges)| visit(feature, edges.code(x)));
         }
     }
 
@@ -181,6 +204,9 @@ impl Bins {
     }
 
     /// The same for a row-major matrix that is `columns` wide, if every feature is numeric.
+    ///
+    /// It works on square tiles. Where a tile's column holds only bytes, as pixels, counts and
+    /// indicators do, a table gives the codes.
     pub(crate) fn encode_numbers<T: Copy + Into<f64>>(
         &self,
         values: &[T],
@@ -188,14 +214,39 @@ impl Bins {
         stride: usize,
         out: &mut [u8],
     ) {
-        // A tile's cache lines last through the columns that share them.
-        const TILE: usize = 128;
-        for (tile, values) in values.chunks(TILE * columns.max(1)).enumerate() {
-            for (index, feature) in self.features.iter().enumerate() {
-                let Rule::Number(edges) = &feature.rule else { continue };
-                let column = values[feature.source as usize..].iter().step_by(columns);
-                let out = out[tile * TILE * stride + index..].iter_mut().step_by(stride);
-                edges.encode(column.map(|&x| x.into()), out);
+        const TILE: usize = 64;
+        let (mut bytes, mut codes) = ([[0; TILE]; TILE], [[0; TILE]; TILE]);
+        for (band, values) in values.chunks(TILE * columns).enumerate() {
+            let rows = values.len() / columns;
+            for (strip, features) in self.features.chunks(TILE).enumerate() {
+                // The first of the columns that are in `bytes`, and which of them fit there.
+                let mut narrowed: Option<(usize, [bool; TILE])> = None;
+                for (at, feature) in features.iter().enumerate().take(TILE) {
+                    let Rule::Number(edges) = &feature.rule else { continue };
+                    let source = feature.source as usize;
+                    let slots = codes[..rows].iter_mut().map(|row| &mut row[at]);
+                    if let Some(table) = edges.of_bytes().filter(|_| rows >= 8) {
+                        narrowed.take_if(|(first, _)| source >= *first + TILE);
+                        let (first, exact) = narrowed.get_or_insert_with(|| {
+                            let mut exact = [true; TILE];
+                            let strip = &mut exact[..TILE.min(columns - source)];
+                            narrow(&values[source..], columns, &mut bytes, strip);
+                            (source, exact)
+                        });
+                        let column = (source - *first) % TILE;
+                        if exact[column] {
+                            slots
+                                .zip(&bytes)
+                                .for_each(|(out, row)| *out = table[row[column] as usize]);
+                            continue;
+                        }
+                    }
+                    edges.encode((0..rows).map(|row| values[row * columns + source].into()), slots);
+                }
+                for (row, codes) in (band * TILE..).zip(&codes[..rows]) {
+                    let out = &mut out[row * stride + strip * TILE..][..features.len()];
+                    out.copy_from_slice(&codes[..features.len()]);
+                }
             }
         }
     }

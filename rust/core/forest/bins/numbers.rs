@@ -7,6 +7,8 @@ use rayon::prelude::*;
 
 use super::{Binned, Bins, Edges, Feature, Rule};
 use crate::data::{Cells, Dataset, Features};
+use crate::kernels::bytes::large_zeros;
+use crate::kernels::{prefetch, simd};
 use crate::random::keyed;
 use crate::{Control, Result};
 
@@ -69,11 +71,11 @@ pub(super) fn of_matrix<T: Copy + Into<f64> + Sync>(
     let none = || (vec![f64::INFINITY; columns], vec![f64::NEG_INFINITY; columns]);
     let extremes = |chunk: &[T]| {
         let (mut lows, mut highs) = none();
-        for row in chunk.chunks_exact(columns) {
+        simd!(_ => for row in chunk.chunks_exact(columns) {
             for ((low, high), &x) in lows.iter_mut().zip(&mut highs).zip(row) {
                 (*low, *high) = (lesser(x.into(), *low), greater(x.into(), *high));
             }
-        }
+        });
         (lows, highs)
     };
     let (lows, highs) = values.par_chunks(columns << 12).map(extremes).reduce(none, |mut a, b| {
@@ -90,6 +92,8 @@ pub(super) fn of_matrix<T: Copy + Into<f64> + Sync>(
             |c: usize| Sample { values: vec![0.0; rows.len()], low: lows[c], high: highs[c] };
         let mut samples: Vec<_> = strip.clone().map(sample).collect();
         for (at, row) in rows.iter().enumerate() {
+            let ahead = rows.get(at + 16).unwrap_or(row) * columns + first;
+            [ahead, ahead + width - 1].into_iter().for_each(|cell| prefetch(values, cell));
             for (sample, &x) in samples.iter_mut().zip(&values[row * columns + first..]) {
                 sample.values[at] = x.into();
             }
@@ -163,7 +167,7 @@ impl Bins {
         fill: impl Fn(usize, &mut [f64]) + Sync,
         control: &Control,
     ) -> Result<(Self, Binned)> {
-        let (sampled, mut codes) = (sampled_rows(rows, columns), vec![0; rows * columns]);
+        let (sampled, mut codes) = (sampled_rows(rows, columns), large_zeros(rows * columns));
         let features = codes.par_chunks_mut(rows.max(1)).enumerate().map_init(
             || vec![0.0; rows],
             |values, (column, codes)| {

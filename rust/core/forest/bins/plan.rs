@@ -8,6 +8,7 @@ use super::categories::{self, MeanTarget, most_frequent};
 use super::{Binned, Bins, Feature, Part, Rule, SparseCodes, numbers};
 use crate::data::{Cells, ColumnKind, Dataset, Features, span, with_cells};
 use crate::forest::trees::MAX_FEATURES;
+use crate::kernels::bytes::{large_zeros, transpose};
 use crate::limits::check_memory;
 use crate::{Control, Result};
 
@@ -54,28 +55,30 @@ impl Bins {
         columns: usize,
         control: &Control,
     ) -> Result<(Self, Binned)> {
-        const TILE: usize = 256;
-        const STRIP: usize = 32;
-        let (bins, rows) =
-            (Self::new(numbers::of_matrix(values, columns, control)?), values.len() / columns);
+        let bins = Self::new(numbers::of_matrix(values, columns, control)?);
+        let rows = values.len() / columns;
         check_memory("the binned data", values.len() as f64)?;
-        let mut codes = vec![0; values.len()];
-        let width = STRIP.min(columns.div_ceil(rayon::current_num_threads()));
-        let strips = codes.par_chunks_mut(width * rows).zip(bins.features.par_chunks(width));
-        strips.try_for_each(|(codes, features)| {
-            for (tile, values) in values.chunks(TILE * columns).enumerate() {
-                for (codes, feature) in codes.chunks_exact_mut(rows).zip(features) {
-                    let Rule::Number(edges) = &feature.rule else { continue };
-                    let column =
-                        values.chunks_exact(columns).map(|row| row[feature.source as usize].into());
-                    edges.encode(column, codes[tile * TILE..].iter_mut());
-                }
-                if tile % 256 == 0 {
+        let mut codes = large_zeros(values.len());
+        // Each task fills one band of rows in every column.
+        let band = rows.div_ceil(4 * rayon::current_num_threads()).next_multiple_of(64);
+        let mut bands: Vec<Vec<_>> = (0..rows.div_ceil(band)).map(|_| Vec::new()).collect();
+        for column in codes.chunks_mut(rows) {
+            bands.iter_mut().zip(column.chunks_mut(band)).for_each(|(all, part)| all.push(part));
+        }
+        bands.par_iter_mut().zip(values.par_chunks(band * columns)).try_for_each(
+            |(rest, values)| {
+                let mut tile = vec![0; band.min(256) * columns];
+                for values in values.chunks(tile.len()) {
+                    bins.encode_numbers(values, columns, columns, &mut tile);
+                    let next = rest
+                        .iter_mut()
+                        .filter_map(|part| part.split_off_mut(..values.len() / columns));
+                    transpose(&tile, columns, &mut next.collect::<Vec<_>>());
                     control.check()?;
                 }
-            }
-            Ok(())
-        })?;
+                Ok(())
+            },
+        )?;
         let binned = Binned::from_codes(&bins, rows, codes);
         Ok((bins, binned))
     }
@@ -98,7 +101,7 @@ impl Bins {
         let listed: u64 = sparse.iter().map(|&f| self.listed_rows(data, f)).sum();
         check_memory("the binned data", rows as f64 * dense.len() as f64 + 9.0 * listed as f64)?;
 
-        let mut codes = vec![0; rows * dense.len()];
+        let mut codes = large_zeros(rows * dense.len());
         codes.chunks_mut(rows).zip(&dense).for_each(|(column, &f)| column.fill(self.blank[f]));
         let (mut row_starts, mut entries) = (vec![0], Vec::with_capacity(listed as usize));
         data.for_each_block(|first, block| {
@@ -149,12 +152,7 @@ impl Bins {
     #[inline]
     fn for_each_entry(&self, features: &Features, row: usize, mut visit: impl FnMut(usize, u8)) {
         match features {
-            Features::Sparse(sparse) => {
-                let (slots, values) = sparse.row(row);
-                for (&slot, &x) in slots.iter().zip(values) {
-                    self.features_of(slot as usize).for_each(|f| visit(f, self.code(f, x)));
-                }
-            }
+            Features::Sparse(sparse) => self.encode_sparse(sparse.row(row), visit),
             Features::Columns(fields) => {
                 for (source, cells) in fields.iter().enumerate() {
                     let Cells::Lists { ends, codes } = cells else { continue };

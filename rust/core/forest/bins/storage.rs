@@ -56,7 +56,7 @@ impl Bins {
         let sizes: Vec<u32> = r.array_of("sizes", sources.len())?;
         let (edges, lookups) = (r.array::<f64>("edges")?, r.array::<u8>("lookups")?);
         check(sources.is_sorted() && edges.iter().all(|edge| edge.is_finite()), "the bins")?;
-        let (mut edges, mut lookups, scale) = (&edges[..], &lookups[..], Arc::<Scale>::default());
+        let (mut edges, mut lookups, scale) = (&edges[..], &lookups[..], Scale::default());
         let mut features: Vec<Feature> = Vec::with_capacity(sources.len());
         for ((source, rule), size) in sources.into_iter().zip(rules).zip(sizes) {
             check((source as usize) < width && rule == expected(source as usize), "the bins")?;
@@ -96,13 +96,7 @@ impl Binned {
         let describe = |place: &super::matrix::Place| {
             let scale = &place.scale;
             centres.extend_from_slice(&scale.centres);
-            [
-                place.part as u8,
-                scale.centres.len() as u8,
-                scale.common,
-                scale.even.into(),
-                scale.skewed.into(),
-            ]
+            [place.part as u8, scale.centres.len() as u8, scale.common, scale.skewed.into()]
         };
         w.array("features", &self.places.iter().flat_map(describe).collect::<Vec<_>>());
         w.array("centres", &centres);
@@ -124,17 +118,16 @@ impl Binned {
     }
 
     pub(crate) fn read(r: &Reader, rows: usize, width: usize) -> Result<Self> {
-        let (described, centres) = (r.array_of::<u8>("features", 5 * width)?, r.array("centres")?);
+        let (described, centres) = (r.array_of::<u8>("features", 4 * width)?, r.array("centres")?);
         let (mut centres, mut features) = (&centres[..], Vec::new());
         // The first code that each column of each part can't hold, the missing one aside.
         let mut limits = [Vec::new(), Vec::new()];
-        for &[part, bins, common, even, skewed] in described.as_chunks().0 {
+        for &[part, bins, common, skewed] in described.as_chunks().0 {
             let limit = if bins == 0 { MISSING_CODE } else { bins };
             check(part < 2 && holds(limit, common), "the binned data")?;
             limits[part as usize].push(limit);
-            let centres = take(&mut centres, bins.into())?.to_vec();
-            let scale = Scale { centres, even: even == 1, common, skewed: skewed == 1 };
-            features.push((u32::from(part), Arc::new(scale)));
+            let scale = Scale::new(take(&mut centres, bins.into())?, common, skewed == 1);
+            features.push((u32::from(part), scale));
         }
         let columns: Vec<u8> = r.array_of("columns", rows.saturating_mul(limits[0].len()))?;
         let fits =

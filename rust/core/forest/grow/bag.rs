@@ -2,6 +2,7 @@
 
 use rand::RngExt;
 
+use super::samples::tag;
 use super::{Growth, Targets, Training};
 use crate::random::{Rng, stream};
 
@@ -25,15 +26,12 @@ pub(crate) fn below(rng: &mut Rng, limit: usize) -> usize {
     ((u128::from(rng.random::<u64>()) * limit as u128) >> 64) as usize
 }
 
-/// A row in a tree.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C, align(8))]
-pub(super) struct Sample {
-    pub(super) row: u32,
-    /// Its class; 0 in regression.
-    pub(super) label: u16,
-    /// How often it was drawn. Not read where the tree has weights.
-    pub(super) count: u16,
+/// A tree's rows in ascending order, and their tags.
+pub(super) struct Bag {
+    pub(super) rows: Vec<u32>,
+    pub(super) tags: Vec<u32>,
+    /// For every row of the data, if the counts in the tags don't say it all.
+    pub(super) weights: Option<Vec<f32>>,
 }
 
 /// Draws bootstrap samples, in proportion to the rows' weights.
@@ -69,9 +67,7 @@ impl<'a> Bagger<'a> {
         }
     }
 
-    /// A tree's rows in ascending order, and a weight for every row of the data if their counts
-    /// don't say it all.
-    pub(super) fn bag(&self, tree: usize) -> (Vec<Sample>, Option<Vec<f32>>) {
+    pub(super) fn bag(&self, tree: usize) -> Bag {
         let (training, growth) = (self.training, self.growth);
         let mut counts = vec![0u32; training.len()];
         self.draw(tree, |index| counts[index] += 1);
@@ -81,37 +77,37 @@ impl<'a> Bagger<'a> {
         };
         let label = |row: usize| labels.get(row).copied().unwrap_or(0);
 
-        let mut len = 0;
-        let mut samples = vec![Sample::default(); counts.iter().filter(|&&n| n > 0).count() + 1];
+        let direct = self.alias.is_empty() && training.weights.is_some();
+        let mut weights = None;
+        if direct || growth.balanced || counts.iter().fold(0, |bits, n| bits | n) >= 1 << 16 {
+            let mut all = vec![0.0; training.binned.rows()];
+            let (rows, mut totals) =
+                ((0..counts.len()).map(|i| training.row(i)), vec![0.0; classes]);
+            // A bag that drew only weightless rows counts them alike.
+            let weighs = |(row, &count): (usize, &u32)| count > 0 && training.weight(row) > 0.0;
+            let direct = direct && rows.clone().zip(&counts).any(weighs);
+            for (row, count) in rows.clone().zip(&mut counts) {
+                all[row] = *count as f32 * if direct { training.weight(row) as f32 } else { 1.0 };
+                totals[label(row) as usize] += f64::from(all[row]);
+                *count = u32::from(all[row] > 0.0);
+            }
+            for row in rows.filter(|&row| growth.balanced && totals[label(row) as usize] > 0.0) {
+                let share = f64::from(all[row]) / totals[label(row) as usize];
+                all[row] = (share as f32).max(f32::MIN_POSITIVE);
+            }
+            weights = Some(all);
+        }
+
+        let drawn = counts.iter().filter(|&&count| count > 0).count();
+        let (mut rows, mut tags, mut len) = (vec![0; drawn + 1], vec![0; drawn + 1], 0);
         for (index, &count) in counts.iter().enumerate() {
             let row = training.row(index);
-            samples[len] = Sample { row: row as u32, label: label(row), count: count as u16 };
+            (rows[len], tags[len]) = (row as u32, tag(label(row), count as u16));
             len += usize::from(count > 0);
         }
-        samples.truncate(len);
-
-        let direct = self.alias.is_empty() && training.weights.is_some();
-        if !direct && !growth.balanced && counts.iter().fold(0, |bits, n| bits | n) < 1 << 16 {
-            return (samples, None);
-        }
-        let (mut weights, mut totals) = (vec![0.0; training.binned.rows()], vec![0.0; classes]);
-        for (index, &count) in counts.iter().enumerate() {
-            let row = training.row(index);
-            weights[row] = count as f32 * if direct { training.weight(row) as f32 } else { 1.0 };
-            totals[label(row) as usize] += f64::from(weights[row]);
-        }
-        if growth.balanced {
-            for sample in &samples {
-                let weight = &mut weights[sample.row as usize];
-                *weight = (f64::from(*weight) / totals[sample.label as usize].max(1e-300)) as f32;
-            }
-        }
-        // A bag that drew only weightless rows counts them alike.
-        if samples.iter().all(|sample| weights[sample.row as usize] == 0.0) {
-            samples.iter().for_each(|sample| weights[sample.row as usize] = 1.0);
-        }
-        samples.retain(|sample| weights[sample.row as usize] > 0.0);
-        (samples, Some(weights))
+        rows.pop();
+        tags.pop();
+        Bag { rows, tags, weights }
     }
 }
 

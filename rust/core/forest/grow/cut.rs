@@ -8,9 +8,10 @@ use super::Growth;
 use super::bag::below;
 use super::gather::{Codes, Gatherer};
 use super::histogram::Histogram;
-use super::moments::Moments;
+use super::moments::{Layout, Moments};
 use crate::forest::ForestKind;
 use crate::forest::bins::{MISSING_CODE, Scale};
+use crate::kernels::trees::class_gain;
 use crate::random::Rng;
 
 /// The chance gain of the best subset of `k` categories is about `2 / pi` times that of `k`
@@ -75,7 +76,7 @@ impl Cutter {
         scale: &Scale,
         rng: &mut Rng,
     ) -> Outcome {
-        let rows = moments.cells.len();
+        let rows = moments.rows;
         let one_cut = self.random || scale.centres.len() <= 2 || rows == 2;
         if one_cut && gatherer.is_whole() && !scale.is_categorical() {
             let (low, high) = gatherer.range();
@@ -90,7 +91,7 @@ impl Cutter {
         if codes.listed.is_some_and(|(positions, _)| positions.is_empty()) {
             return Outcome::Constant;
         }
-        let ordinary = if scale.is_categorical() { 256 } else { scale.centres.len() };
+        let ordinary = if scale.is_categorical() { 255 } else { scale.centres.len() };
         self.histogram.fill(moments, &codes, ordinary);
         if self.histogram.order().len() == 1 {
             self.histogram.clear(moments);
@@ -105,7 +106,7 @@ impl Cutter {
         found.map_or(Outcome::Refused, |(cut, gain)| Outcome::Found { cut, gain, merit: gain })
     }
 
-    /// Scores one cut without a histogram, from the rows on the side that tends to be smaller.
+    /// Scores one cut without a histogram. Classes are summed on the side that tends to be smaller.
     #[inline]
     fn cut_once(
         &mut self,
@@ -119,7 +120,19 @@ impl Cutter {
             low = scale.cut_between(low, high, rng.random());
             high = low + 1;
         }
+        let cut = Cut::Between { low, high, missing_left: None };
+        if moments.layout == Layout::Pair && self.sizes.is_empty() {
+            let sum = gatherer.sum_above(low, &moments.cells);
+            let gain = moments.gain(&[sum as i32, (sum >> 32) as i32]);
+            return Outcome::Found { cut, gain, merit: gain };
+        }
         let (from, to) = if scale.common <= low { (0, low) } else { (high, MISSING_CODE) };
+        let plain = self.sizes.is_empty() && !moments.entropy;
+        if plain && moments.layout == Layout::Classes && moments.means.len() <= 32 {
+            let rows = (gatherer.padded(), &moments.cells[..], moments.rows);
+            let gain = class_gain(rows, (from, to), moments.weight, &moments.means);
+            return Outcome::Found { cut, gain, merit: gain };
+        }
         let side = gatherer.outside(from, to);
         moments.sum(side, &mut self.sums);
         if !self.sizes.is_empty() && !self.fits(side.len(), moments.weight_of(&self.sums), moments)
@@ -127,7 +140,7 @@ impl Cutter {
             return Outcome::Refused;
         }
         let gain = moments.gain(&self.sums);
-        Outcome::Found { cut: Cut::Between { low, high, missing_left: None }, gain, merit: gain }
+        Outcome::Found { cut, gain, merit: gain }
     }
 
     #[inline]
@@ -217,7 +230,7 @@ impl Cutter {
 
     /// Whether a child of this size, and its sibling, are large enough.
     fn fits(&self, rows: usize, weight: i32, moments: &Moments) -> bool {
-        rows.min(moments.cells.len() - rows) >= self.min_rows
+        rows.min(moments.rows - rows) >= self.min_rows
             && f64::from(weight.min(moments.weight - weight)) * moments.unit >= self.min_weight
     }
 
@@ -226,7 +239,7 @@ impl Cutter {
             return;
         }
         self.histogram.order().iter().for_each(|&code| self.sizes[code as usize] = (0, 0));
-        let mut rest = (moments.cells.len(), moments.weight);
+        let mut rest = (moments.rows, moments.weight);
         let mut add = |at: usize| {
             let (size, weight) =
                 (&mut self.sizes[codes.codes[at] as usize], moments.cells[at] as i32);

@@ -1,11 +1,13 @@
 //! Reads one feature's codes for a node's rows, however the feature is stored.
 
-use super::bag::Sample;
+use super::samples::Source;
 use crate::forest::bins::{Binned, Part, SparseCodes};
+use crate::kernels::samples::{Rows, sum_above, unpack};
 use crate::kernels::trees::{SLACK, code_range, outside};
 
-/// A node of up to this many rows reads the row-major copy, if there is one.
-const MIRROR_ROWS: usize = 512;
+/// A node reads the row-major copy, if there is one, once it has this few rows and is thinly
+/// spread over the columns.
+const MIRROR_ROWS: usize = 2048;
 
 /// A feature's codes at a node, by position in the node.
 pub(super) struct Codes<'a> {
@@ -24,6 +26,8 @@ pub(super) struct Gatherer<'a> {
     len: usize,
     /// How many `positions` there are and the code of the other rows, if `codes` is not whole.
     partial: Option<(usize, u8)>,
+    /// The codes are known to be 0 and 1, both.
+    flag: bool,
     /// The first sparse part, which small nodes read by row.
     sparse: Option<(u32, &'a SparseCodes)>,
     /// `stamp` plus the position of each row of the node; anything else for the other rows.
@@ -49,6 +53,7 @@ impl<'a> Gatherer<'a> {
             positions: vec![0; rows + SLACK],
             len: 0,
             partial: None,
+            flag: false,
             sparse,
             places: vec![0; sparse.map_or(0, |_| binned.rows())],
             stamp: 1,
@@ -59,8 +64,8 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    pub(super) fn enter(&mut self, node: &[Sample]) {
-        self.len = node.len();
+    pub(super) fn enter(&mut self, rows: usize) {
+        self.len = rows;
         self.stamp += std::mem::take(&mut self.placed) as u32;
         if self.stamp > u32::MAX / 2 {
             self.places.fill(0);
@@ -71,7 +76,7 @@ impl<'a> Gatherer<'a> {
     /// Says which features will be read next. Sparse ones are all found now, in one pass over the
     /// node's rows, if that is less to read than their columns.
     #[inline]
-    pub(super) fn announce(&mut self, features: &[u32], node: &[Sample]) {
+    pub(super) fn announce(&mut self, features: &[u32], node: &[u32]) {
         let Some((part, sparse)) = self.sparse else { return };
         self.bucketed.drain(..).for_each(|column| self.buckets[column as usize] = (0, 0));
         let places = features.iter().map(|&feature| &self.binned.places[feature as usize]);
@@ -89,8 +94,8 @@ impl<'a> Gatherer<'a> {
         }
         self.hits.resize(self.hits.len().max(next as usize), (0, 0));
         let (buckets, hits) = (&mut self.buckets[..], &mut self.hits[..]);
-        for (sample, at) in node.iter().zip(0..) {
-            for &entry in sparse.row(sample.row as usize) {
+        for (&row, at) in node.iter().zip(0..) {
+            for &entry in sparse.row(row as usize) {
                 let (_, end) = &mut buckets[entry as usize >> 8];
                 if *end != 0 {
                     hits[*end as usize] = (at, entry as u8);
@@ -107,10 +112,10 @@ impl<'a> Gatherer<'a> {
 
     /// Every feature that can vary in the node, if listing them is quicker than finding one by
     /// trial, as in a small node of wide sparse data.
-    pub(super) fn shortlist(&self, node: &[Sample]) -> Option<Vec<u32>> {
+    pub(super) fn shortlist(&self, node: &[u32]) -> Option<Vec<u32>> {
         let (part, sparse) = self.sparse.filter(|(_, s)| self.row_cost(s) < s.blank.len())?;
         let members = &self.binned.members;
-        let entries = node.iter().flat_map(|sample| sparse.row(sample.row as usize));
+        let entries = node.iter().flat_map(|&row| sparse.row(row as usize));
         let listed = entries.map(|&entry| members[part as usize][entry as usize >> 8]);
         let others = members.iter().zip(0..).filter(|&(_, index)| index != part);
         let mut features: Vec<_> = listed.chain(others.flat_map(|(m, _)| m).copied()).collect();
@@ -119,26 +124,42 @@ impl<'a> Gatherer<'a> {
         Some(features)
     }
 
-    /// Reads a feature that was announced.
+    /// Reads a feature that was announced, unless it is plainly constant.
     #[inline]
-    pub(super) fn read(&mut self, feature: u32, node: &[Sample]) {
+    pub(super) fn read(&mut self, feature: u32, source: &Source) -> bool {
+        (self.partial, self.flag) = (None, false);
+        match *source {
+            Source::Binned(rows, node) => self.read_binned(feature, rows, node),
+            Source::Packed { packing, words, stride, varying } => {
+                let field = packing.fields[feature as usize];
+                let (plane, shift, mask) =
+                    (field.plane as usize, field.shift.into(), field.mask.into());
+                if varying[plane] >> shift & mask == 0 {
+                    return false;
+                }
+                unpack(&words[plane * stride..], self.len, shift, mask, &mut self.codes);
+                self.flag = mask == 1;
+            }
+        }
+        true
+    }
+
+    fn read_binned(&mut self, feature: u32, rows: Rows, node: &[u32]) {
         let place = &self.binned.places[feature as usize];
-        let (column, rows) = (place.column as usize, self.binned.rows());
-        let slots = self.codes.iter_mut().zip(node);
-        self.partial = None;
+        let column = place.column as usize;
+        let is_small = node.len() <= MIRROR_ROWS.min(self.binned.rows() / 16);
         match &*self.binned.parts[place.part as usize] {
-            Part::Dense { mirror, .. } if node.len() <= MIRROR_ROWS && !mirror.is_empty() => {
-                let (cells, width) =
-                    (&mirror[column..], self.binned.members[place.part as usize].len());
-                slots.for_each(|(code, sample)| *code = cells[sample.row as usize * width]);
+            Part::Dense { mirror, .. } if is_small && !mirror.is_empty() => {
+                let width = self.binned.members[place.part as usize].len();
+                rows.gather(&mirror[column..], width, &mut self.codes);
             }
             Part::Dense { columns, .. } => {
-                let cells = &columns[column * rows..];
-                slots.for_each(|(code, sample)| *code = cells[sample.row as usize]);
+                rows.gather(&columns[column * self.binned.rows()..], 1, &mut self.codes);
             }
             Part::Windows { cells, starts, offsets } => {
                 let (cells, starts) = (&cells[offsets[column] as usize..], &starts[..]);
-                slots.for_each(|(code, s)| *code = cells[starts[s.row as usize] as usize]);
+                let slots = self.codes.iter_mut().zip(node);
+                slots.for_each(|(code, &row)| *code = cells[starts[row as usize] as usize]);
             }
             Part::Sparse(sparse) => {
                 let bucketed = self.sparse.is_some_and(|(part, _)| part == place.part)
@@ -161,10 +182,10 @@ impl<'a> Gatherer<'a> {
         hits.len()
     }
 
-    fn read_column(&mut self, sparse: &SparseCodes, column: usize, node: &[Sample]) -> usize {
+    fn read_column(&mut self, sparse: &SparseCodes, column: usize, node: &[u32]) -> usize {
         let (places, stamp) = (&mut self.places[..], self.stamp);
         if self.placed == 0 {
-            node.iter().zip(stamp..).for_each(|(sample, at)| places[sample.row as usize] = at);
+            node.iter().zip(stamp..).for_each(|(&row, at)| places[row as usize] = at);
             self.placed = node.len();
         }
         let ((rows, codes), positions) = (sparse.column(column), &mut self.positions[..]);
@@ -188,7 +209,17 @@ impl<'a> Gatherer<'a> {
 
     /// The least and the greatest of whole codes.
     pub(super) fn range(&mut self) -> (u8, u8) {
-        code_range(&mut self.codes, self.len)
+        if self.flag { (0, 1) } else { code_range(&mut self.codes, self.len) }
+    }
+
+    /// The sum of the cells whose whole codes are above `cut`.
+    pub(super) fn sum_above(&mut self, cut: u8, cells: &[i64]) -> i64 {
+        sum_above(&mut self.codes, cells, self.len, cut)
+    }
+
+    /// The whole codes, with their slack.
+    pub(super) fn padded(&self) -> &[u8] {
+        &self.codes
     }
 
     /// The positions of the whole codes that are not in `low..=high`.
@@ -216,7 +247,8 @@ impl<'a> Gatherer<'a> {
         }
     }
 
+    /// With their slack.
     pub(super) fn kept(&self) -> &[u8] {
-        &self.kept[..self.len]
+        &self.kept
     }
 }

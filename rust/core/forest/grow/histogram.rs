@@ -9,6 +9,9 @@ use super::moments::{Layout, Moments};
 use crate::kernels::AlignedVec;
 use crate::kernels::trees::{Prefixes, Scan, scan_pairs, scan_vectors, take_flags};
 
+/// Up to this many classes, a mask stands in for a bounds check.
+const USUAL_WIDTH: usize = 32;
+
 /// Its bins are all zero between uses.
 pub(super) struct Histogram {
     bins: AlignedVec,
@@ -43,56 +46,109 @@ impl Histogram {
     #[inline]
     pub(super) fn fill(&mut self, moments: &Moments, codes: &Codes, ordinary: usize) {
         let width = moments.totals.len();
-        if self.bins.len() < 256 * width {
-            self.bins.reset(256 * width);
+        if self.bins.len() < 256 * width.max(USUAL_WIDTH) {
+            self.bins.reset(256 * width.max(USUAL_WIDTH));
         }
-        let mut blank = None;
-        match codes.listed {
-            None => {
-                let rows = codes.codes.iter().zip(&moments.cells).enumerate();
-                self.add(moments, rows.map(|(at, (&code, &cell))| (at, code, cell)));
+        let (all, cells) = (codes.codes, &moments.cells[..codes.codes.len()]);
+        let row = |at: usize| (at, all[at], cells[at]);
+        let added = codes.listed.map_or(all.len(), |(positions, _)| positions.len());
+        // With many rows to a bin, it is less work to look at the bins afterwards than to flag them.
+        let crowded = 8 * added >= (ordinary + 1) * (width + 32);
+        match (codes.listed, crowded) {
+            (None, true) => self.add::<false>(moments, (0..added).map(row)),
+            (None, false) => self.add::<true>(moments, (0..added).map(row)),
+            (Some((listed, _)), true) => {
+                self.add::<false>(moments, listed.iter().map(|&at| row(at as usize)))
             }
-            Some((positions, common)) => {
-                let row = |at: usize| (at, codes.codes[at], moments.cells[at]);
-                self.add(moments, positions.iter().map(|&at| row(at as usize)));
-                if positions.len() < moments.cells.len() {
-                    self.flags[common as usize] = 1;
-                    moments.sum(positions, &mut self.running);
-                    blank = Some(common as usize);
-                }
+            (Some((listed, _)), false) => {
+                self.add::<true>(moments, listed.iter().map(|&at| row(at as usize)))
             }
         }
-        if let Some(common) = blank {
-            let bin = &mut cast_slice_mut::<_, i32>(&mut self.bins)[common * width..][..width];
-            for ((cell, total), listed) in bin.iter_mut().zip(&moments.totals).zip(&self.running) {
-                *cell = total - listed;
+        if crowded {
+            for code in (0..ordinary).chain([255]) {
+                let bits = self.bin(code as u8, width).iter().fold(0, |bits, sum| bits | sum);
+                self.flags[code] = u8::from(bits != 0);
             }
+        }
+        let blank = codes.listed.filter(|_| added < all.len());
+        if let Some((_, common)) = blank {
+            self.flags[common as usize] = 1;
         }
         let limit = if self.flags[255] == 0 { ordinary } else { 256 };
         self.occupied = take_flags(&mut self.flags, limit, &mut self.order);
+        if let Some((positions, common)) = blank {
+            self.fill_rest(moments, positions, common as usize);
+        }
+    }
+
+    /// Gives an empty bin all that the rows at `positions` leave of the node's sums.
+    #[inline(always)]
+    fn fill_rest(&mut self, moments: &Moments, positions: &[u32], code: usize) {
+        let (width, bins) = (moments.totals.len(), cast_slice_mut::<_, i32>(&mut self.bins));
+        if moments.layout == Layout::Pair {
+            let order = self.order[..self.occupied].iter();
+            let sum: i64 = order.map(|&code| cast_slice::<_, i64>(bins)[code as usize]).sum();
+            bins[2 * code] = moments.totals[0] - sum as i32;
+            bins[2 * code + 1] = moments.totals[1] - (sum >> 32) as i32;
+            return;
+        }
+        if positions.len() * 8 < self.occupied * width {
+            moments.sum(positions, &mut self.running);
+            let rest = moments.totals.iter().zip(&self.running).map(|(all, listed)| all - listed);
+            return bins[code * width..].iter_mut().zip(rest).for_each(|(cell, rest)| *cell = rest);
+        }
+        let chunks = bins.as_chunks_mut::<8>().0;
+        for (chunk, &totals) in moments.totals.as_chunks::<8>().0.iter().enumerate() {
+            let less = |rest: [i32; 8], &code: &u8| {
+                let bin = chunks[code as usize * (width / 8) + chunk];
+                std::array::from_fn(|lane| rest[lane] - bin[lane])
+            };
+            chunks[code * (width / 8) + chunk] =
+                self.order[..self.occupied].iter().fold(totals, less);
+        }
     }
 
     #[inline(always)]
-    fn add(&mut self, moments: &Moments, rows: impl Iterator<Item = (usize, u8, i64)>) {
+    fn add<const FLAG: bool>(
+        &mut self,
+        moments: &Moments,
+        rows: impl Iterator<Item = (usize, u8, i64)>,
+    ) {
         let (width, flags) = (moments.totals.len(), &mut self.flags);
+        let mut flag = |code: u8| {
+            if FLAG {
+                flags[code as usize] = 1;
+            }
+        };
         if moments.layout == Layout::Pair {
             let bins = &mut cast_slice_mut::<_, i64>(&mut self.bins)[..256];
-            return rows.for_each(|(_, code, cell)| {
+            for (_, code, cell) in rows {
                 bins[code as usize] += cell;
-                flags[code as usize] = 1;
-            });
+                flag(code);
+            }
+            return;
         }
         let bins = cast_slice_mut::<_, i32>(&mut self.bins);
+        if moments.layout == Layout::Classes && width <= USUAL_WIDTH {
+            let bins = &mut bins[..256 * USUAL_WIDTH];
+            for (_, code, cell) in rows {
+                bins[(code as usize * width + (cell >> 32) as usize) % (256 * USUAL_WIDTH)] +=
+                    cell as i32;
+                flag(code);
+            }
+            return;
+        }
         if moments.layout == Layout::Classes {
-            return rows.for_each(|(_, code, cell)| {
+            for (_, code, cell) in rows {
                 bins[code as usize * width + (cell >> 32) as usize] += cell as i32;
-                flags[code as usize] = 1;
-            });
+                flag(code);
+            }
+            return;
         }
         for (at, code, _) in rows {
             let bin = &mut bins[code as usize * width..][..width];
             bin.iter_mut().zip(&moments.vectors[at * width..]).for_each(|(sum, x)| *sum += x);
-            flags[code as usize] = 1;
+            flag(code);
         }
     }
 

@@ -2,13 +2,15 @@
 //!
 //! A tree draws its rows (`bag`). At each node their targets become integers (`moments`); each
 //! drawn feature's codes are read (`gather`), summed by code (`histogram`) and cut (`cut`); the
-//! best cut partitions the rows (`split`); and `tree` goes on to the children.
+//! best cut partitions the rows (`split`, `samples`); and `tree` goes on to the children.
 
 mod bag;
 mod cut;
 mod gather;
 mod histogram;
 mod moments;
+mod packing;
+mod samples;
 mod split;
 mod tree;
 
@@ -19,6 +21,8 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 
 pub(crate) use bag::{Bagger, Purpose, below};
+
+use packing::Packing;
 
 use super::ForestKind;
 use super::bins::Binned;
@@ -159,13 +163,13 @@ impl Training<'_> {
         control: &Control,
     ) -> Result<Grown> {
         self.check(growth)?;
-        let bagger = Bagger::new(self, growth);
+        let (bagger, packing) = (Bagger::new(self, growth), Packing::new(self.binned, growth));
         let grown =
             Grown { trees: self.targets.no_trees(), decreases: vec![0; self.binned.width()] };
         // Trees are handed out in order and joined as soon as their turn comes, so few wait.
         let joined = Mutex::new((grown, BTreeMap::new()));
         trees.clone().par_bridge().try_for_each(|index| {
-            let tree = tree::grow(self, growth, &bagger, index, control)?;
+            let tree = tree::grow(self, growth, (&bagger, packing.as_ref()), index, control)?;
             if index == trees.start {
                 let bytes = tree.nodes.bytes() as f64 * trees.len() as f64;
                 check_memory(&format!("a forest of {} such trees", trees.len()), bytes)?;

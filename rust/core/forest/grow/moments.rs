@@ -6,7 +6,9 @@
 //! unrounded values.
 
 use super::Targets;
-use super::bag::Sample;
+use super::samples::{Members, count, label};
+use crate::kernels::samples::{label_bits, pair_cells};
+use crate::kernels::trees::SLACK;
 
 const FULL_SCALE: f64 = (1 << 30) as f64;
 
@@ -25,7 +27,9 @@ pub(super) enum Layout {
 #[derive(Default)]
 pub(super) struct Moments {
     pub(super) layout: Layout,
+    pub(super) rows: usize,
     /// For each row, its weight, and in the high half its moment (`Pair`) or class (`Classes`).
+    /// Stale cells follow.
     pub(super) cells: Vec<i64>,
     /// For each row, its sums (`Vector`).
     pub(super) vectors: Vec<i32>,
@@ -38,8 +42,8 @@ pub(super) struct Moments {
     pub(super) unit: f64,
     /// The decrease of weight times impurity that a gain of one stands for.
     pub(super) worth: f64,
-    /// The node's Gini or variance, in the units of a gain.
-    pub(super) impurity: f32,
+    /// In regression, the node's variance in the units of a gain.
+    variance: f32,
     /// Whether gains are of entropy.
     pub(super) entropy: bool,
     present: Vec<u16>,
@@ -48,8 +52,13 @@ pub(super) struct Moments {
 }
 
 impl Moments {
+    pub(super) fn new(rows: usize, entropy: bool) -> Self {
+        Self { cells: vec![0; rows + SLACK], entropy, ..Self::default() }
+    }
+
     /// Sums a node's rows. Returns false, having summed nothing, if they all have one target.
-    pub(super) fn enter(&mut self, node: &[Sample], y: Targets, weights: Option<&[f32]>) -> bool {
+    pub(super) fn enter(&mut self, node: Members, y: Targets, weights: Option<&[f32]>) -> bool {
+        self.rows = node.len();
         self.totals.clear();
         let mixed = match y {
             Targets::Classes { classes, .. } => self.enter_classes(node, classes, weights),
@@ -61,74 +70,98 @@ impl Moments {
             let inverse = 1.0 / self.weight as f32;
             self.means.clear();
             self.means.extend(self.totals.iter().map(|&total| total as f32 * inverse));
-            if let Targets::Classes { .. } = y {
-                self.impurity = match self.layout {
-                    Layout::Pair => self.means[1] * (1.0 - self.means[1]),
-                    _ => self.means.iter().map(|share| share * (1.0 - share)).sum(),
-                };
-            }
         }
         mixed
     }
 
-    fn weigh(&mut self, node: &[Sample], weights: Option<&[f32]>) {
-        self.cells.clear();
+    fn weigh(&mut self, node: Members, weights: Option<&[f32]>) {
+        let cells = self.cells.iter_mut().zip(node.iter());
+        self.unit = 1.0;
         if let Some(weights) = weights {
-            let weight = |sample: &Sample| f64::from(weights[sample.row as usize]);
-            let scale = FULL_SCALE / node.iter().map(weight).sum::<f64>();
-            self.cells.extend(node.iter().map(|s| ((weight(s) * scale + 0.5) as i64).max(1)));
-            self.unit = 1.0 / scale;
+            let total: f64 = node.iter().map(|(row, _)| f64::from(weights[row])).sum();
+            let units = |row: usize| f64::from(weights[row]) * (FULL_SCALE / total);
+            cells.for_each(|(cell, (row, _))| *cell = ((units(row) + 0.5) as i64).max(1));
+            self.unit = total / FULL_SCALE;
         } else {
-            self.cells.extend(node.iter().map(|sample| i64::from(sample.count)));
-            self.unit = 1.0;
+            cells.for_each(|(cell, (_, tag))| *cell = count(tag).into());
         }
-        self.weight = self.cells.iter().sum::<i64>() as i32;
+        self.weight = self.cells[..self.rows].iter().sum::<i64>() as i32;
         self.worth = f64::from(self.weight) * self.unit;
     }
 
-    fn enter_classes(&mut self, node: &[Sample], classes: usize, weights: Option<&[f32]>) -> bool {
+    fn enter_classes(&mut self, node: Members, classes: usize, weights: Option<&[f32]>) -> bool {
         self.list_classes(node, classes);
-        if self.present.len() == 1 {
-            return false;
-        }
-        self.weigh(node, weights);
-        if let [_, second] = self.present[..] {
-            for (cell, sample) in self.cells.iter_mut().zip(node) {
-                *cell |= *cell << 32 & -i64::from(sample.label == second);
+        match (&self.present[..], weights) {
+            ([_], _) => return false,
+            (&[_, second], None) => {
+                let total = pair_cells(node.tags, self.rows, second.into(), &mut self.cells);
+                self.total_pairs(total);
             }
-            // The other class's share moves by as much, and Gini counts both.
-            self.worth *= if self.entropy { 1.0 } else { 2.0 };
-            self.total_pairs();
-        } else {
-            self.layout = Layout::Classes;
-            self.lanes.resize(classes, 0);
-            self.present.iter().zip(0..).for_each(|(&c, lane)| self.lanes[c as usize] = lane);
-            self.totals.resize(self.present.len().next_multiple_of(8), 0);
-            for (cell, sample) in self.cells.iter_mut().zip(node) {
-                let lane = self.lanes[sample.label as usize];
-                self.totals[lane as usize] += *cell as i32;
-                *cell |= i64::from(lane) << 32;
+            (&[_, second], _) => {
+                self.weigh(node, weights);
+                for (cell, (_, tag)) in self.cells.iter_mut().zip(node.iter()) {
+                    *cell |= *cell << 32 & -i64::from(label(tag) == second);
+                }
+                self.total_pairs(self.cells[..self.rows].iter().sum());
+            }
+            (_, None) => self.total_classes(node, classes, |_, tag| count(tag) as i32),
+            _ => {
+                self.weigh(node, weights);
+                self.total_classes(node, classes, |cell, _| cell as i32);
             }
         }
+        self.unit = if weights.is_some() { self.unit } else { 1.0 };
+        // With two classes the other's share moves by as much, and Gini counts both.
+        let twice = self.layout == Layout::Pair && !self.entropy;
+        self.worth = f64::from(self.weight) * self.unit * if twice { 2.0 } else { 1.0 };
         true
     }
 
-    fn list_classes(&mut self, node: &[Sample], classes: usize) {
+    /// Renumbers the classes that are present, and sums each one's `weight(cell, tag)`.
+    #[inline(always)]
+    fn total_classes(&mut self, node: Members, classes: usize, weight: impl Fn(i64, u32) -> i32) {
+        self.layout = Layout::Classes;
+        self.lanes.resize(classes.max(32), 0);
+        self.present.iter().zip(0..).for_each(|(&class, lane)| self.lanes[class as usize] = lane);
+        let width = self.present.len().next_multiple_of(8);
+        self.totals.resize(width.max(32), 0);
+        let (lanes, totals) = (&self.lanes[..], &mut self.totals[..]);
+        let rows = self.cells[..self.rows].iter_mut().zip(node.tags);
+        if classes <= 32 {
+            // Masks stand in for bounds checks, and the loop unrolls.
+            let (lanes, totals) = (&lanes[..32], &mut totals[..32]);
+            for (cell, &tag) in rows {
+                let (lane, weight) = (lanes[tag as usize % 32] % 32, weight(*cell, tag));
+                totals[lane as usize] += weight;
+                *cell = i64::from(lane) << 32 | i64::from(weight as u32);
+            }
+        } else {
+            for (cell, &tag) in rows {
+                let (lane, weight) = (lanes[label(tag) as usize], weight(*cell, tag));
+                totals[lane as usize] += weight;
+                *cell = i64::from(lane) << 32 | i64::from(weight as u32);
+            }
+        }
+        self.totals.truncate(width);
+        self.weight = self.totals.iter().sum();
+    }
+
+    fn list_classes(&mut self, node: Members, classes: usize) {
         self.present.clear();
-        if classes <= 64 {
-            let mut bits = node.iter().fold(0u64, |bits, sample| bits | 1 << (sample.label & 63));
+        if classes <= 32 {
+            let mut bits = label_bits(node.tags, self.rows);
             while bits != 0 {
                 self.present.push(bits.trailing_zeros() as u16);
                 bits &= bits - 1;
             }
         } else {
             self.lanes.resize(classes, 0);
-            for sample in node {
+            for (_, tag) in node.iter() {
                 // A stale lane is harmless: it points beyond the list, or at another class.
-                let lane = &mut self.lanes[sample.label as usize];
-                if self.present.get(*lane as usize) != Some(&sample.label) {
+                let lane = &mut self.lanes[label(tag) as usize];
+                if self.present.get(*lane as usize) != Some(&label(tag)) {
                     *lane = self.present.len() as u16;
-                    self.present.push(sample.label);
+                    self.present.push(label(tag));
                 }
             }
         }
@@ -136,7 +169,7 @@ impl Moments {
 
     fn enter_values(
         &mut self,
-        node: &[Sample],
+        node: Members,
         values: &[f64],
         outputs: usize,
         weights: Option<&[f32]>,
@@ -144,7 +177,8 @@ impl Moments {
         // Output by output, so that the sums below run over contiguous numbers.
         self.targets.clear();
         for output in 0..outputs {
-            self.targets.extend(node.iter().map(|s| values[s.row as usize * outputs + output]));
+            self.targets
+                .extend(node.rows.iter().map(|&row| values[row as usize * outputs + output]));
         }
         if self.targets.chunks_exact(node.len()).all(|ys| ys.iter().all(|&y| y == ys[0])) {
             return false;
@@ -164,25 +198,25 @@ impl Moments {
         }
         let scale = (FULL_SCALE / widest).min(f64::MAX);
         self.worth = self.worth / scale / scale;
-        self.impurity = (squares * scale * scale / weight) as f32;
+        self.variance = (squares * scale * scale / weight) as f32;
         if outputs == 1 {
             for (cell, moment) in self.cells.iter_mut().zip(&self.targets) {
                 *cell |= i64::from((moment * scale) as i32) << 32;
             }
-            self.total_pairs();
+            self.total_pairs(self.cells[..self.rows].iter().sum());
         } else {
             self.fill_vectors(outputs, scale);
         }
         true
     }
 
-    fn total_pairs(&mut self) {
-        self.layout = Layout::Pair;
-        self.totals.extend([self.weight, (self.cells.iter().sum::<i64>() >> 32) as i32]);
+    fn total_pairs(&mut self, total: i64) {
+        (self.layout, self.weight) = (Layout::Pair, total as i32);
+        self.totals.extend([self.weight, (total >> 32) as i32]);
     }
 
     fn fill_vectors(&mut self, outputs: usize, scale: f64) {
-        let (rows, width) = (self.cells.len(), (outputs + 1).next_multiple_of(8));
+        let (rows, width) = (self.rows, (outputs + 1).next_multiple_of(8));
         self.layout = Layout::Vector;
         self.totals.resize(width, 0);
         self.vectors.clear();
@@ -208,6 +242,7 @@ impl Moments {
         }
         sums.resize(width, 0);
         if self.layout == Layout::Classes {
+            let sums = &mut sums[..];
             return cells.for_each(|cell| sums[(cell >> 32) as usize] += cell as i32);
         }
         for &at in positions {
@@ -222,7 +257,7 @@ impl Moments {
     }
 
     /// The gain of parting rows with these sums from the node's other rows.
-    #[inline]
+    #[inline(always)]
     pub(super) fn gain(&self, sums: &[i32]) -> f32 {
         if self.entropy {
             return self.entropy_gain(sums);
@@ -231,7 +266,15 @@ impl Moments {
         let square = |(&sum, mean): (&i32, &f32)| (sum as f32 - weight as f32 * mean).powi(2);
         let squares = match self.layout {
             Layout::Pair => square((&sums[1], &self.means[1])),
-            _ => sums.iter().zip(&self.means).map(square).sum(),
+            _ => {
+                let mut lanes = [0.0; 8];
+                for (sums, means) in
+                    sums.as_chunks::<8>().0.iter().zip(self.means.as_chunks::<8>().0)
+                {
+                    (0..8).for_each(|lane| lanes[lane] += square((&sums[lane], &means[lane])));
+                }
+                (0..4).map(|lane| lanes[lane] + lanes[lane + 4]).sum()
+            }
         };
         squares / (weight as f32 * (self.weight - weight) as f32)
     }
@@ -250,10 +293,28 @@ impl Moments {
         (gain / f64::from(self.weight)).max(0.0) as f32
     }
 
+    /// A gain that only a split into two pure children has; infinite if none is known.
+    pub(super) fn perfect_gain(&self) -> f32 {
+        match (self.rows, self.present.len()) {
+            (2, _) => 0.0,
+            // One misplaced row of a thousand costs far more than this margin for rounding.
+            (_, 2) if self.weight < 1000 && !self.entropy => {
+                0.9999 * self.means[1] * (1.0 - self.means[1])
+            }
+            _ => f32::INFINITY,
+        }
+    }
+
     /// The gain that one degree of freedom is expected to have by chance.
     pub(super) fn chance_gain(&self) -> f32 {
-        // For entropy, twice the weight times the gain in nats is chi-squared.
-        let entropy = (self.present.len() as f32 - 1.0) * std::f32::consts::LOG2_E / 2.0;
-        (if self.entropy { entropy } else { self.impurity }) / self.cells.len() as f32
+        let gini = |share: &f32| share * (1.0 - share);
+        let impurity = match (self.present.len(), self.entropy) {
+            (0, _) => self.variance,
+            // Twice the weight times the gain in nats is chi-squared.
+            (classes, true) => (classes - 1) as f32 * std::f32::consts::LOG2_E / 2.0,
+            (2, _) => gini(&self.means[1]),
+            _ => self.means.iter().map(gini).sum(),
+        };
+        impurity / self.rows as f32
     }
 }

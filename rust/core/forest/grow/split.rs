@@ -1,14 +1,17 @@
 //! Splits one node: draws features, keeps the best of their cuts, and partitions the rows.
 
-use std::hint::select_unpredictable;
+use std::ops::Range;
 
-use super::bag::{Purpose, Sample, below};
+use super::bag::{Purpose, below};
 use super::cut::{Cut, Cutter, Outcome};
 use super::gather::Gatherer;
 use super::moments::Moments;
+use super::samples::{Samples, Source};
 use super::{Growth, Training};
 use crate::forest::ForestKind;
+use crate::forest::bins::MISSING_CODE;
 use crate::forest::trees::{CodeSet, Test};
+use crate::kernels::samples::sides_above;
 use crate::random::Rng;
 
 pub(super) struct Split {
@@ -44,7 +47,8 @@ pub(super) struct Splitter<'a> {
     best: Option<Candidate>,
     /// The categories of the best candidate, in the order that it cuts.
     categories: Vec<u8>,
-    spare: Vec<Sample>,
+    /// A bit for each row of the node: whether it goes right.
+    sides: Vec<u8>,
 }
 
 impl<'a> Splitter<'a> {
@@ -57,61 +61,68 @@ impl<'a> Splitter<'a> {
     ) -> Self {
         let width = training.binned.width();
         let single = growth.kind == ForestKind::CompletelyRandom;
-        let mut moments = Moments::default();
-        moments.entropy = growth.entropy;
         Self {
             training,
             weights,
             rng: growth.stream(tree, Purpose::Splits),
             draws: if single { 1 } else { growth.max_features.max(1) },
             features: (0..width as u32).collect(),
-            moments,
+            moments: Moments::new(rows, growth.entropy),
             gatherer: Gatherer::new(training.binned, rows),
             cutter: Cutter::new(growth, total_weight),
             best: None,
             categories: Vec::new(),
-            spare: vec![Sample::default(); rows],
+            sides: vec![0; rows / 8 + 4],
         }
     }
 
     /// Splits a node in which the first `constants` features are constant, unless it is pure or
     /// no cut is allowed. `tick` is told how many rows were read, and may stop the search.
+    #[inline(always)]
     pub(super) fn split<E>(
         &mut self,
-        node: &mut [Sample],
+        samples: &mut Samples,
+        range: Range<usize>,
         mut constants: usize,
         tick: &mut impl FnMut(usize) -> Result<(), E>,
     ) -> Result<Option<Split>, E> {
-        if !self.moments.enter(node, self.training.targets, self.weights) {
+        if !self.moments.enter(samples.members(range.clone()), self.training.targets, self.weights)
+        {
             return Ok(None);
         }
-        self.gatherer.enter(node);
+        self.gatherer.enter(range.len());
+        samples.prepare(range.clone(), |feature, source, with| {
+            self.gatherer.read(feature, &source);
+            with(self.gatherer.codes(None).codes);
+        });
+        let (node, source) = (samples.members(range.clone()).rows, samples.source(range.clone()));
         self.best = None;
+        let perfect = self.moments.perfect_gain();
         // Constant features count as draws, but the search goes on until one feature has varied.
         let (mut next, mut varied, mut first_round) = (constants, false, true);
         while !varied && next < self.features.len() {
             if !first_round && let Some(shortlist) = self.gatherer.shortlist(node) {
-                self.try_until_one_varies(shortlist, node);
+                self.try_until_one_varies(shortlist, node, &source);
                 break;
             }
             let end = self.draw(if first_round { constants } else { 0 }, next);
             self.gatherer.announce(&self.features[next..end], node);
             for index in next..end {
                 tick(node.len())?;
-                if !self.try_feature(self.features[index], node) {
+                if !self.try_feature(self.features[index], &source) {
                     self.features.swap(constants, index);
                     constants += 1;
                     continue;
                 }
                 varied = true;
-                if !first_round {
+                if !first_round || self.best.is_some_and(|best| best.merit >= perfect) {
                     break;
                 }
             }
             (next, first_round) = (end, false);
         }
         Ok(self.best.map(|best| {
-            let (test, left) = self.partition(best, node);
+            let (test, left) = self.partition(best, samples, range);
             let decrease = f64::from(best.gain) * self.moments.worth;
             Split { feature: best.feature, test, left, decrease, constants }
         }))
@@ -124,32 +135,36 @@ impl<'a> Splitter<'a> {
         if self.draws >= width {
             known = 0;
         }
+        let (mut rng, features) = (self.rng.clone(), &mut self.features[..]);
         for _ in 0..self.draws {
-            if next == width {
+            if next >= width {
                 break;
             }
-            let drawn = below(&mut self.rng, known + width - next);
-            self.features.swap(next, next + drawn.saturating_sub(known));
+            let drawn = below(&mut rng, known + width - next);
+            features.swap(next, next + drawn.saturating_sub(known));
             let is_known = usize::from(drawn < known);
             (known, next) = (known - is_known, next + 1 - is_known);
         }
+        self.rng = rng;
         next
     }
 
-    fn try_until_one_varies(&mut self, mut features: Vec<u32>, node: &[Sample]) {
+    fn try_until_one_varies(&mut self, mut features: Vec<u32>, node: &[u32], source: &Source) {
         while !features.is_empty() {
             let feature = features.swap_remove(below(&mut self.rng, features.len()));
             self.gatherer.announce(&[feature], node);
-            if self.try_feature(feature, node) {
+            if self.try_feature(feature, source) {
                 return;
             }
         }
     }
 
     /// Cuts a feature, keeps it if it is the best so far, and says whether it varies.
-    fn try_feature(&mut self, feature: u32, node: &[Sample]) -> bool {
+    fn try_feature(&mut self, feature: u32, source: &Source) -> bool {
+        if !self.gatherer.read(feature, source) {
+            return false;
+        }
         let scale = &self.training.binned.places[feature as usize].scale;
-        self.gatherer.read(feature, node);
         match self.cutter.cut(&mut self.gatherer, &self.moments, scale, &mut self.rng) {
             Outcome::Constant => return false,
             Outcome::Found { cut, gain, merit } if self.best.is_none_or(|b| merit > b.merit) => {
@@ -166,44 +181,40 @@ impl<'a> Splitter<'a> {
     }
 
     /// Codes that the node lacks, the missing code among them, follow the child with more rows.
-    fn partition(&mut self, best: Candidate, node: &mut [Sample]) -> (Test, usize) {
-        let (codes, spare) = (self.gatherer.kept(), &mut self.spare[..]);
+    #[inline(always)]
+    fn partition(
+        &mut self,
+        best: Candidate,
+        samples: &mut Samples,
+        node: Range<usize>,
+    ) -> (Test, usize) {
+        let (codes, sides, len) = (self.gatherer.kept(), &mut self.sides[..], node.len());
         match best.cut {
             Cut::Between { low, high, missing_left } => {
                 let scale = &self.training.binned.places[best.feature as usize].scale;
-                let cut = scale.cut_between(low, high, 0.5);
-                let turn = u8::from(missing_left == Some(true));
-                let left = partition(node, codes, spare, |c| c.wrapping_add(turn) <= cut + turn);
-                let missing_left = missing_left.unwrap_or(2 * left > node.len());
-                (Test::Above { cut, missing_left }, left)
+                let (cut, turn) = (scale.cut_between(low, high, 0.5), missing_left == Some(true));
+                sides_above(codes, len, turn.into(), cut + u8::from(turn), sides);
+                let left = samples.partition(node, sides);
+                (Test::Above { cut, missing_left: missing_left.unwrap_or(2 * left > len) }, left)
             }
-            Cut::Missing => (Test::IS_MISSING, partition(node, codes, spare, |c| c < u8::MAX)),
+            Cut::Missing => {
+                sides_above(codes, len, 0, MISSING_CODE - 1, sides);
+                (Test::IS_MISSING, samples.partition(node, sides))
+            }
             Cut::Subset(count) => {
                 let (on_left, on_right) = self.categories.split_at(count.into());
                 let right = CodeSet::new(on_right, false);
-                let left = partition(node, codes, spare, |code| !right.contains(code));
-                let right = if 2 * left > node.len() { right } else { CodeSet::new(on_left, true) };
-                (Test::Among(right), left)
+                for (bits, codes) in sides.iter_mut().zip(codes[..len + 7].as_chunks::<8>().0) {
+                    *bits = codes
+                        .iter()
+                        .rfold(0, |bits, &code| bits << 1 | u8::from(right.contains(code)));
+                }
+                let left = samples.partition(node, sides);
+                (
+                    Test::Among(if 2 * left > len { right } else { CodeSet::new(on_left, true) }),
+                    left,
+                )
             }
         }
     }
-}
-
-/// Moves the rows that go left to the front, keeping both sides in order, and counts them.
-#[inline(always)]
-fn partition(
-    node: &mut [Sample],
-    codes: &[u8],
-    spare: &mut [Sample],
-    goes_left: impl Fn(u8) -> bool,
-) -> usize {
-    let (mut left, len) = (0, node.len());
-    for (at, &code) in codes[..len].iter().enumerate() {
-        let sample = node[at];
-        node[left] = sample;
-        spare[at - left] = sample;
-        left += select_unpredictable(goes_left(code), 1, 0);
-    }
-    node[left..].copy_from_slice(&spare[..len - left]);
-    left
 }

@@ -3,7 +3,9 @@
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use super::bag::{Bagger, Sample};
+use super::bag::{Bag, Bagger};
+use super::packing::Packing;
+use super::samples::{Members, Samples, count, label};
 use super::split::{Split, Splitter};
 use super::{Growth, Targets, Training};
 use crate::forest::trees::Trees;
@@ -31,7 +33,7 @@ struct Builder<'a> {
     growth: &'a Growth,
     control: &'a Control<'a>,
     targets: Targets<'a>,
-    samples: Vec<Sample>,
+    samples: Samples<'a>,
     weights: Option<&'a [f32]>,
     total_weight: f64,
     splitter: Splitter<'a>,
@@ -45,20 +47,24 @@ struct Builder<'a> {
 pub(super) fn grow(
     training: &Training,
     growth: &Growth,
-    bagger: &Bagger,
+    (bagger, packing): (&Bagger, Option<&Packing>),
     index: usize,
     control: &Control,
 ) -> Result<Tree> {
-    let (samples, weights) = bagger.bag(index);
+    let Bag { rows, tags, weights } = bagger.bag(index);
     let weights = weights.as_deref();
-    let total_weight = samples.iter().map(|sample| weight(sample, weights)).sum();
+    let members = Members { rows: &rows, tags: &tags };
+    let total_weight = members.iter().map(|member| weight(member, weights)).sum();
+    let needs_rows = weights.is_some() || matches!(training.targets, Targets::Values { .. });
+    let (samples, len) = (Samples::new(&rows, &tags, packing, needs_rows), rows.len());
+    drop((rows, tags));
     let mut nodes = training.targets.no_trees();
-    let root = Bud { node: nodes.add_root(), rows: 0..samples.len(), depth: 0, constants: 0 };
+    let root = Bud { node: nodes.add_root(), rows: 0..len, depth: 0, constants: 0 };
     let mut builder = Builder {
         growth,
         control,
         targets: training.targets,
-        splitter: Splitter::new(training, growth, index, (samples.len(), total_weight), weights),
+        splitter: Splitter::new(training, growth, index, (len, total_weight), weights),
         samples,
         weights,
         total_weight,
@@ -75,8 +81,8 @@ pub(super) fn grow(
 }
 
 #[inline]
-fn weight(sample: &Sample, weights: Option<&[f32]>) -> f64 {
-    weights.map_or(sample.count.into(), |weights| weights[sample.row as usize].into())
+fn weight((row, tag): (usize, u32), weights: Option<&[f32]>) -> f64 {
+    weights.map_or(count(tag).into(), |weights| weights[row].into())
 }
 
 impl Builder<'_> {
@@ -112,6 +118,7 @@ impl Builder<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn split(&mut self, bud: &Bud) -> Result<Option<Split>> {
         let growth = self.growth;
         let fewest = growth.min_samples_split.max(growth.min_samples_leaf.saturating_mul(2));
@@ -126,8 +133,9 @@ impl Builder<'_> {
             self.unchecked_rows = 0;
             self.control.check().map_err(Box::new)
         };
-        let node = &mut self.samples[bud.rows.clone()];
-        let split = self.splitter.split(node, bud.constants, &mut tick).map_err(|error| *error)?;
+        let split =
+            self.splitter.split(&mut self.samples, bud.rows.clone(), bud.constants, &mut tick);
+        let split = split.map_err(|error| *error)?;
         let least = growth.min_impurity_decrease * self.total_weight;
         Ok(split.filter(|split| split.decrease >= least))
     }
@@ -143,25 +151,27 @@ impl Builder<'_> {
     }
 
     fn leaf(&mut self, bud: &Bud) {
-        let (samples, nodes) = (&self.samples[bud.rows.clone()], &mut self.tree.nodes);
+        let (samples, nodes) = (self.samples.members(bud.rows.clone()), &mut self.tree.nodes);
         let total = || samples.iter().map(|sample| weight(sample, self.weights)).sum::<f64>();
         if let Targets::Values { values, outputs } = self.targets {
             // A mean of differences from the first row is exact where they are all equal.
-            let target = |sample: &Sample, output| values[sample.row as usize * outputs + output];
+            let target = |row: usize, output| values[row * outputs + output];
             for (output, mean) in self.sums.iter_mut().enumerate() {
-                let first = target(&samples[0], output);
-                let excess = |s| weight(s, self.weights) * (target(s, output) - first);
+                let first = target(samples.rows[0] as usize, output);
+                let excess =
+                    |s: (usize, u32)| weight(s, self.weights) * (target(s.0, output) - first);
                 *mean = first + samples.iter().map(excess).sum::<f64>() / total();
             }
             return nodes.set_values(bud.node, &self.sums);
         }
-        if samples.iter().all(|sample| sample.label == samples[0].label) {
-            return nodes.set_class(bud.node, samples[0].label);
+        let first = label(samples.tags[0]);
+        if samples.iter().all(|(_, tag)| label(tag) == first) {
+            return nodes.set_class(bud.node, first);
         }
-        for sample in samples {
-            let sum = &mut self.sums[sample.label as usize];
+        for sample in samples.iter() {
+            let sum = &mut self.sums[label(sample.1) as usize];
             if *sum == 0.0 {
-                self.classes.push(sample.label);
+                self.classes.push(label(sample.1));
             }
             *sum += weight(sample, self.weights);
         }

@@ -18,26 +18,16 @@ const VALUES: u8 = 6;
 
 impl Trees {
     pub(crate) fn write(&self, w: &mut Writer) {
-        let (mut kinds, mut fields) = (Vec::with_capacity(self.nodes.len()), Vec::new());
+        let (mut kinds, mut fields) = (Vec::with_capacity(self.nodes()), Vec::new());
         let (mut shares, mut values) = (Vec::new(), Vec::new());
         let mut pending: Vec<_> = self.roots.iter().rev().copied().collect();
         while let Some(index) = pending.pop() {
-            let node = self.nodes[index as usize];
-            let link = node.link() as usize;
-            if node.is_ordered() {
-                let (cut, missing_left) = node.cut();
-                kinds.push(if missing_left { MISSING_LEFT } else { MISSING_RIGHT });
+            let node = self.nodes.as_slice()[index as usize];
+            let link = node.content() as usize;
+            if let Some((test, left)) = self.nodes.test(node) {
                 put(&mut fields, node.feature());
-                fields.push(cut);
-                pending.extend([node.link() + 1, node.link()]);
-            } else if node.is_categorical() {
-                let set = &self.sets[link];
-                let right = set.right.len() <= 128;
-                kinds.push(if right { LISTED_RIGHT } else { LISTED_LEFT });
-                put(&mut fields, node.feature());
-                fields.push(set.right.len().min(256 - set.right.len()) as u8);
-                fields.extend((0..=255).filter(|&code| set.right.contains(code) == right));
-                pending.extend([set.left_child + 1, set.left_child]);
+                kinds.push(put_test(&mut fields, &test));
+                pending.extend([left + 1, left]);
             } else if !self.classifies {
                 kinds.push(VALUES);
                 values.extend_from_slice(&self.values[link * self.outputs..][..self.outputs]);
@@ -75,7 +65,6 @@ impl Trees {
         let width = width.min(super::MAX_FEATURES);
         let (mut fields, mut shares, mut values) = (&fields[..], &shares[..], &values[..]);
         let mut trees = Self::new(classifies, outputs);
-        trees.nodes.reserve(kinds.len());
         let (mut pending, mut classes) = (Vec::new(), Vec::new());
         for kind in kinds {
             let node = pending.pop().unwrap_or_else(|| trees.add_root());
@@ -114,6 +103,22 @@ impl Trees {
 
 fn damaged() -> Error {
     Error::model_file("the file is damaged (a tree's nodes)")
+}
+
+/// Writes a split's test, and returns its kind.
+fn put_test(fields: &mut Vec<u8>, test: &Test) -> u8 {
+    match *test {
+        Test::Above { cut, missing_left } => {
+            fields.push(cut);
+            if missing_left { MISSING_LEFT } else { MISSING_RIGHT }
+        }
+        Test::Among(set) => {
+            let right = set.len() <= 128;
+            fields.push(set.len().min(256 - set.len()) as u8);
+            fields.extend((0..=255).filter(|&code| set.contains(code) == right));
+            if right { LISTED_RIGHT } else { LISTED_LEFT }
+        }
+    }
 }
 
 fn put(bytes: &mut Vec<u8>, mut number: usize) {
