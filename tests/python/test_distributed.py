@@ -98,11 +98,12 @@ def test_any_model_scores_by_partition(client, files, fitted, tmp_path):
         fw.distributed.fit(model, parts, "rating", client=client)
 
 
-def test_a_bad_line_is_reported_with_its_file(client, tmp_path):
+@pytest.mark.parametrize("model", [MODEL, fw.ForestClassifier(2)], ids=["fm", "forest"])
+def test_a_bad_line_is_reported_with_its_file(client, model, tmp_path):
     parts = shards(TRAIN.head(400), tmp_path)
     with open(tmp_path / "part-2.csv", "a") as file:
         file.write("a1,b1,c1,d1,e1,\n")
-    model = clone(MODEL)
+    model = clone(model)
     with pytest.raises(ValueError, match=r"part-2\.csv, line 102, the target"):
         fw.distributed.fit(model, parts, "label", client=client)
     assert not hasattr(model, "classes_")
@@ -117,15 +118,45 @@ def test_frappe_in_four_shards(client, data, tmp_path):
     assert found >= auc(model.fit(rows, "label"), test) - 0.003
 
 
-class DieOnce(WorkerPlugin):
-    """Kills the first worker that starts its fifth round of learning."""
+FOREST = fw.ForestClassifier(12, oob_score=True, oob_importance=True, random_state=3)
 
-    def __init__(self, marker):
-        self.marker, self.rounds = marker, 0
+
+def assert_same_forest(model, local, folder):
+    for name, forest in (("cluster", model), ("local", local)):
+        forest.save(folder / name, resumable=True)
+    assert (folder / "cluster").read_bytes() == (folder / "local").read_bytes()
+
+
+def test_a_forest_equals_the_local_one(client, files, tmp_path):
+    model = fw.distributed.fit(clone(FOREST), files, "label", client=client)
+    assert_same_forest(model, clone(FOREST).fit(TRAIN, "label"), tmp_path)
+
+    rows = pd.DataFrame(TRAIN.head(3000).to_dict(as_series=False)).assign(w=np.arange(3000) % 3)
+    frame = dd.from_pandas(rows, npartitions=3)
+    model = fw.ForestRegressor(5, kind="extra", random_state=0)
+    local = clone(model).fit(rows.drop(columns="label"), rows["label"], "w")
+    fw.distributed.fit(model, frame.drop(columns="label"), frame["label"], sample_weight="w")
+    assert_same_forest(model, local, tmp_path)
+
+
+def test_a_sparse_forest_equals_the_local_one(client, tmp_path):
+    for part in range(2):
+        lines = [f"{n % 3} 1:{n} {2 + n % 30}:0.5 {40 + n % 7 + part}:-1\n" for n in range(200)]
+        (tmp_path / f"part-{part}.libsvm").write_text("".join(lines))
+    parts = str(tmp_path / "part-*.libsvm")
+    model = fw.distributed.fit(clone(FOREST), parts, client=client)
+    assert_same_forest(model, clone(FOREST).fit(parts), tmp_path)
+
+
+class DieOnce(WorkerPlugin):
+    """Kills the first worker that starts a task for the `last` time."""
+
+    def __init__(self, marker, task="learn", last=5):
+        self.marker, self.task, self.last, self.rounds = marker, task, last, 0
 
     def transition(self, key, start, finish, **_):
-        self.rounds += finish == "executing" and "learn" in str(key)
-        if self.rounds == 5:
+        self.rounds += finish == "executing" and self.task in str(key)
+        if self.rounds == self.last:
             try:
                 self.marker.touch(exist_ok=False)
             except FileExistsError:
@@ -138,3 +169,11 @@ def test_a_killed_worker_changes_nothing(client, files, fitted, tmp_path):
     model = fw.distributed.fit(clone(MODEL), files, "label", client=client)
     assert (tmp_path / "died").exists()
     np.testing.assert_array_equal(model.predict_proba(TEST), fitted.predict_proba(TEST))
+
+
+def test_a_killed_worker_changes_no_tree(client, files, tmp_path):
+    client.wait_for_workers(2)
+    client.register_plugin(DieOnce(tmp_path / "died", "grow", 2), name="die")
+    model = fw.distributed.fit(clone(FOREST), files, "label", client=client)
+    assert (tmp_path / "died").exists()
+    assert_same_forest(model, clone(FOREST).fit(TRAIN, "label"), tmp_path)

@@ -17,9 +17,10 @@ except ImportError as error:
     ) from error
 
 from .._base import Estimator
+from .._forest import _Forest
 from .._iterative import Iterative
 from .._running import seed
-from . import _rounds
+from . import _forest, _rounds
 from ._shards import Part, naming, split
 
 __all__ = ["fit", "predict"]
@@ -53,6 +54,8 @@ def fit(
     """
     if isinstance(estimator, Iterative):
         train = _rounds.fit
+    elif isinstance(estimator, _Forest):
+        train = _forest.fit
     else:
         raise TypeError(
             f"{type(estimator).__name__} has no distributed form; the FM, FFM, neural models and "
