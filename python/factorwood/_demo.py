@@ -74,6 +74,9 @@ def _digits() -> Iterator[str]:
         return f"accuracy {model.score(X_test, y_test):.1%}"
 
     yield _line(fw.FMClassifier(rank=8, random_state=0), X, y, accuracy)
+    for kind in ("random", "extra"):
+        forest = fw.ForestClassifier(kind=kind, random_state=0)
+        yield _line(forest, X, y, accuracy, f"ForestClassifier, {kind}")
     yield _line(fw.DeepForestClassifier(random_state=0), X, y, accuracy)
     scanning = fw.DeepForestClassifier(scanner=fw.CRFScanner((8, 8), window=5), random_state=0)
     yield _line(scanning, X, y, accuracy, "DeepForestClassifier, scanning")

@@ -18,6 +18,8 @@ FEATURE_MODELS = [
     fw.WideDeepRegressor(rank=4, hidden_layers=(16,), max_epochs=10, random_state=0),
     fw.DeepForestClassifier(10, max_levels=3, random_state=0),
     fw.DeepForestRegressor(10, max_levels=3, feature_screening=True, random_state=0),
+    fw.ForestClassifier(20, oob_score=True, oob_importance=True, random_state=0),
+    fw.ForestRegressor(20, kind="extra", random_state=0),
 ]
 
 # Models that take a user and an item.

@@ -4,7 +4,9 @@ import pickle
 
 import factorwood as fw
 import numpy as np
+import polars as pl
 import pytest
+from matplotlib.figure import Figure
 from sklearn import ensemble
 from sklearn.datasets import load_digits, make_classification, make_friedman1
 from sklearn.metrics import accuracy_score, r2_score, recall_score
@@ -185,3 +187,18 @@ def test_permutation_importance_of_a_sum_is_twice_each_terms_variance():
 def test_a_bad_parameter_is_named_before_any_row_is_read(options, error):
     with pytest.raises(error, match=next(iter(options))):
         fw.ForestClassifier(**options).fit("no such file.csv", "label")
+
+
+def test_the_plot_shows_the_most_important_columns_first():
+    X, y = make_friedman1(300, 6, random_state=0)
+    model = fw.ForestRegressor(20, oob_importance=True, ignore=["a"], random_state=0)
+    model.fit(pl.DataFrame(X, list("abcdef")), y)
+    for kind, values in (
+        ("impurity", model.feature_importances_),
+        ("permutation", model.oob_importances_),
+    ):
+        ax = fw.plot.importances(model, kind=kind, top=3, ax=Figure().subplots())
+        assert [bar.get_width() for bar in ax.patches] == sorted(values, reverse=True)[:3]
+        assert [label.get_text() for label in ax.get_yticklabels()][:2] == ["d", "b"]
+    with pytest.raises(ValueError, match="oob_importance=True"):
+        fw.plot.importances(fw.ForestRegressor(2).fit(X, y), kind="permutation")

@@ -1,6 +1,7 @@
 //! The integration tests, as one binary.
 
 mod data;
+mod forest;
 mod ratings;
 mod cascade;
 mod lars;

@@ -4,10 +4,12 @@ Each function draws on ``ax``, or on a new figure, and returns the axes.
 """
 
 from ._cascade import lars_path, levels
+from ._importances import importances
 from ._training import history, stages
 
 __all__ = [
     "history",
+    "importances",
     "lars_path",
     "levels",
     "stages",

@@ -1,0 +1,73 @@
+"""Which columns matter."""
+
+from __future__ import annotations
+
+import numbers
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._forest import _Forest
+from ._axes import axes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MEASURES = {
+    "impurity": ("feature_importances_", "share of the decrease of impurity"),
+    "permutation": ("oob_importances_", "rise of the out-of-bag error when shuffled"),
+}
+
+
+def importances(
+    model: Any,
+    *,
+    kind: Literal["impurity", "permutation"] = "impurity",
+    top: int = 20,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a bar for each of the most important columns.
+
+    Parameters
+    ----------
+    model : fitted estimator with ``feature_importances_``
+    kind : {"impurity", "permutation"}, default="impurity"
+        The second needs a forest that was fitted with ``oob_importance=True``.
+    top : int, default=20
+        The most columns to draw.
+    ax : matplotlib axes, optional
+
+    Examples
+    --------
+    >>> import factorwood as fw
+    >>> model = fw.ForestRegressor().fit([[0.0, 1.0], [0.0, 2.0], [0.0, 3.0]], [1.0, 2.0, 3.0])
+    >>> [label.get_text() for label in fw.plot.importances(model).get_yticklabels()]
+    ['x1', 'x0']
+    """
+    check_is_fitted(model)
+    if kind not in _MEASURES:
+        raise ValueError(f'kind must be "impurity" or "permutation", got {kind!r}')
+    if not isinstance(top, numbers.Integral) or top < 1:
+        raise ValueError(f"top must be a positive integer, got {top!r}")
+    attribute, label = _MEASURES[kind]
+    if isinstance(model, _Forest):
+        # A sparse input may be far wider than the columns that occur in it.
+        try:
+            found = model._importances(out_of_bag=kind == "permutation")
+        except AttributeError as error:
+            raise ValueError(str(error)) from None
+    elif hasattr(model, attribute):
+        found = list(enumerate(getattr(model, attribute)))
+    else:
+        raise TypeError(f"a {type(model).__name__} has no {attribute}")
+    shown = sorted(found, key=lambda entry: -entry[1])[:top]
+    names = getattr(model, "feature_names_in_", None)
+    labels = [f"x{at}" if names is None else names[at].replace("$", r"\$") for at, _ in shown]
+
+    ax = axes(ax)
+    ax.barh(np.arange(len(shown)), [value for _, value in shown], tick_label=labels)
+    ax.set_ylim(len(shown) - 0.4, -0.6)
+    ax.set_xlabel(label)
+    ax.set_title(type(model).__name__)
+    return ax
