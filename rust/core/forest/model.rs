@@ -133,7 +133,8 @@ impl Family for Forest {
     }
 
     fn longest_block(&self) -> usize {
-        Trees::block_rows(self.bins.width())
+        // A block can't be cancelled, so it is shorter where there are many trees.
+        Trees::block_rows(self.bins.width()).min((1 << 21) / self.trees.len())
     }
 
     fn score(&self, features: &Features, scratch: &mut ForestScratch, out: &mut [f64]) {
