@@ -122,6 +122,8 @@ pub(crate) struct Start<'a> {
 
 pub(crate) trait Network: Clone + Send + Sync + 'static {
     const KIND: &'static str;
+    /// In a local fit, a validation loss must fall by this share to count as progress.
+    const TOLERANCE: f64 = super::trainer::TOLERANCE;
     type Params: NetworkParams;
     /// Buffers for scoring, and for training. They may pass between networks of other sizes.
     type Scratch: Default + Send + 'static;

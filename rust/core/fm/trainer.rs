@@ -14,7 +14,7 @@ const SLICE_WORDS: usize = 1 << 18;
 /// A mean loss above this is divergence. Standardised targets start at 0.5, and classes below 10.
 const DIVERGED: f64 = 1e3;
 /// A validation loss must fall by this share to count as progress.
-const TOLERANCE: f64 = 2e-4;
+pub(super) const TOLERANCE: f64 = 2e-4;
 
 /// The losses at one point of training: log loss, or the root mean squared error.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,6 +32,7 @@ pub struct Checkpoint {
 #[derive(Clone, Debug)]
 pub(super) struct Patience {
     epochs: f64,
+    tolerance: f64,
     best: f64,
     /// The loss and the epoch at the last real progress.
     mark: (f64, f64),
@@ -41,12 +42,12 @@ impl Patience {
     /// Small data gets more epochs of grace, because each is few steps and its holdout is noisy.
     pub(super) fn new(rows: usize) -> Self {
         let epochs = if rows > 1_000_000 { 1.0 } else { (20_000.0 / rows as f64).clamp(2.0, 10.0) };
-        Self { epochs, best: f64::INFINITY, mark: (f64::INFINITY, 0.0) }
+        Self { epochs, tolerance: TOLERANCE, best: f64::INFINITY, mark: (f64::INFINITY, 0.0) }
     }
 
     /// Whether this loss is the lowest so far.
     pub(super) fn observe(&mut self, loss: f64, epoch: f64) -> bool {
-        if loss < self.mark.0 * (1.0 - TOLERANCE) {
+        if loss < self.mark.0 * (1.0 - self.tolerance) {
             self.mark = (loss, epoch);
         }
         let lowest = loss < self.best;
@@ -129,7 +130,8 @@ impl Trainer<'_> {
         let (mut current, mut next) = (Rows::default(), Rows::default());
         feed.fill(slices.peek().map_or(0, |slice| slice.end), &mut next)?;
 
-        let (mut work, mut patience) = (N::Workspace::default(), Patience::new(rows));
+        let mut work = N::Workspace::default();
+        let mut patience = Patience { tolerance: N::TOLERANCE, ..Patience::new(rows) };
         let (mut best, mut history): (Option<N>, Vec<Checkpoint>) = (None, Vec::new());
         let (mut stretch, mut last_loss) = (Loss::default(), f64::INFINITY);
         let (mut trained, mut stalled) = (Loss::default(), false);

@@ -63,7 +63,11 @@ fn blocks<S: Simd>(simd: S, a: View<'_>, b: &Matrix, out: &mut [f32], stride: us
             while done < vectors {
                 // Even widths: a last tile of one vector would wait on its own sums.
                 let left = vectors - done;
-                let width = left.div_ceil(left.div_ceil(widest));
+                let width = match left {
+                    // A lone row needs eight sums for the same reason.
+                    8.. if a.rows == 1 && lanes <= 8 => 8,
+                    _ => left.div_ceil(left.div_ceil(widest)),
+                };
                 let column = done * lanes;
                 let columns = (width * lanes).min(b.columns() - column);
                 // Each tile fetches its share of the panel of `b` that comes next.
@@ -93,6 +97,7 @@ fn blocks<S: Simd>(simd: S, a: View<'_>, b: &Matrix, out: &mut [f32], stride: us
                         prefetch(out, r * stride);
                     }
                     match (rows, width) {
+                        (1, 8) if lanes <= 8 => tile::<S, 1, 8>(simd, a, b, at, out, stride),
                         (1, 4) if widest == 4 => tile::<S, 1, 4>(simd, a, b, at, out, stride),
                         (1, 3) if widest == 4 => tile::<S, 1, 3>(simd, a, b, at, out, stride),
                         (1, 2) => tile::<S, 1, 2>(simd, a, b, at, out, stride),

@@ -35,19 +35,22 @@ impl Ftrl {
     /// Adds the gradient of some rows, given the loss's slope at each of their scores.
     pub(super) fn gather(&mut self, terms: &Terms, slopes: &[f32], scale: f32) {
         for (row, slopes) in terms.rows().zip(slopes.chunks_exact(self.outputs)) {
-            for (output, slope) in slopes.iter().enumerate() {
-                for &(slot, x) in row {
-                    self.records[slot as usize * self.outputs + output][3] += scale * slope * x;
-                }
+            if let [slope] = slopes {
+                row.iter()
+                    .for_each(|&(slot, x)| self.records[slot as usize][3] += scale * slope * x);
+                continue;
+            }
+            for &(slot, x) in row {
+                let own = self.records[slot as usize * self.outputs..].iter_mut();
+                own.zip(slopes).for_each(|(record, slope)| record[3] += scale * slope * x);
             }
         }
     }
 
     /// Steps each weight of `terms` that has a gradient waiting.
     pub(super) fn update(&mut self, terms: &Terms) {
-        for output in 0..self.outputs {
-            for &(slot, _) in terms.all() {
-                let record = &mut self.records[slot as usize * self.outputs + output];
+        for &(slot, _) in terms.all() {
+            for record in &mut self.records[slot as usize * self.outputs..][..self.outputs] {
                 let [w, z, root, g] = *record;
                 if g != 0.0 {
                     let grown = (root * root + g * g).sqrt();

@@ -37,6 +37,8 @@ pub(crate) struct Net<D> {
 
 impl<D: Design> Network for Net<D> {
     const KIND: &'static str = D::KIND;
+    /// The running average goes on improving by a little for many epochs, and each is costly.
+    const TOLERANCE: f64 = 5e-3;
     type Params = D;
     type Scratch = Scratch;
     type Workspace = Workspace;
@@ -99,7 +101,7 @@ impl<D: Design> Network for Net<D> {
             let trainee = self.trainee.grown(plan, moves, features);
             Self { plan: plan.clone(), fields, served, trainee, design: PhantomData }
         };
-        grown.trainee.clock.streaming = true;
+        (grown.trainee.clock.streaming, grown.trainee.clock.companions) = (true, 0);
         Ok(grown)
     }
 

@@ -1,5 +1,6 @@
 //! What a network is made of and how it trains, with every choice made.
 
+use super::deep::rate;
 use super::optimizer::Optimizer;
 use super::table::LANES;
 use super::terms::Crosses;
@@ -48,12 +49,21 @@ impl DeepPlan {
         [&[fields * self.rank], &self.hidden_layers[..], &[outputs]].concat()
     }
 
-    /// The penalty on the mean loss of a data set of so many rows. By default it is that of a fixed
-    /// prior. Batch norm makes the embeddings' scale free, and that calls for a far larger one.
-    pub(super) fn l2(&self, rows: u64) -> f32 {
-        let prior =
-            if self.batch_norm { super::knob("PRIOR", 2000.0) } else { super::knob("PRIOR", 20.0) };
-        self.l2.unwrap_or(prior / rows.max(super::knob("FLOOR", 20_000.0) as u64) as f32)
+    /// The penalty on the mean loss, for data of `rows` rows that is learned in steps of `batch`.
+    ///
+    /// Batch norm makes the embeddings' scale free, so their penalty only sets how soon they forget,
+    /// which takes about `(batch / (l2 rate^2 rows^1.5))^(2/3)` epochs. The default holds that
+    /// steady. Without batch norm it is a fixed prior.
+    pub(super) fn l2(&self, rows: u64, batch: f32) -> f32 {
+        let rows = (rows as f32).max(super::knob("FLOOR", 5000.0));
+        let haste = (self.rate / rate(self.optimizer) as f32).max(1.0);
+        self.l2.unwrap_or(match self.batch_norm {
+            true => {
+                super::knob("PRIOR", 1200.0) * batch.min(rows / 16.0)
+                    / (rows * rows.sqrt() * haste * haste)
+            }
+            false => super::knob("PRIOR", 20.0) / rows,
+        })
     }
 }
 

@@ -66,7 +66,7 @@ impl Trainee {
         self.clock.steps += 1;
         self.clock.rows += batch.len() as u64;
         self.clock.data_rows += if self.clock.streaming { batch.len() as u64 } else { 0 };
-        let deep = plan.deep.as_ref().map(|deep| (deep, self.clock.pace(deep)));
+        let deep = plan.deep.as_ref().map(|deep| (deep, self.clock.pace(deep, plan.batch_size)));
         if let Some((_, pace)) = deep {
             rayon::join(
                 || self.table.touch(batch.ids(), pace, touched),

@@ -115,9 +115,14 @@ impl Terms {
             prefetch(weights, slot as usize * outputs * STEP);
         }
         for (row, scores) in self.rows().zip(scores.chunks_exact_mut(outputs.max(1))) {
-            for (output, score) in scores.iter_mut().enumerate() {
-                let weight = |slot: u32| weights[(slot as usize * outputs + output) * STEP];
-                *score += row.iter().map(|&(slot, x)| weight(slot) * x).sum::<f32>();
+            if let [score] = scores {
+                *score +=
+                    row.iter().map(|&(slot, x)| weights[slot as usize * STEP] * x).sum::<f32>();
+                continue;
+            }
+            for &(slot, x) in row {
+                let own = weights[slot as usize * outputs * STEP..].as_chunks::<STEP>().0;
+                scores.iter_mut().zip(own).for_each(|(score, record)| *score += record[0] * x);
             }
         }
     }

@@ -27,6 +27,8 @@ pub(super) struct Clock {
     pub(super) data_rows: u64,
     /// Whether every row is a new one, as in `partial_fit`, and adds to `data_rows`.
     pub(super) streaming: bool,
+    /// Other copies that learn beside this one and are merged with it. They make a step larger.
+    pub(super) companions: u32,
 }
 
 /// A part that is switched off is empty.
@@ -40,9 +42,10 @@ pub(super) struct Trainee {
 }
 
 impl Clock {
-    pub(super) fn pace(&self, deep: &DeepPlan) -> Pace {
+    pub(super) fn pace(&self, deep: &DeepPlan, batch_size: usize) -> Pace {
         let (optimizer, rate) = (deep.optimizer, deep.rate * super::knob("ELR", 1.0));
-        Pace { optimizer, rate, l2: deep.l2(self.data_rows), step: self.steps as u32 }
+        let batch = batch_size as f32 * (1.0 + self.companions as f32).powf(super::knob("CP", 1.0));
+        Pace { optimizer, rate, l2: deep.l2(self.data_rows, batch), step: self.steps as u32 }
     }
 }
 
@@ -110,12 +113,17 @@ impl Trainee {
             return;
         }
         let steps = (rows - rows_averaged) as f64 / plan.batch_size as f64;
-        let kept = (rows_averaged as f64 / rows as f64).powi(AVERAGE_POWER);
+        let kept = (rows_averaged as f64 / rows as f64)
+            .powi(super::knob("POWER", AVERAGE_POWER as f32) as i32);
         let share = (1.0 - kept.min((-steps / LONGEST_MEMORY).exp())) as f32;
         self.clock.rows_averaged = rows;
         self.linear.blend_into(&mut served.linear, share);
         if let Some(deep) = &plan.deep {
-            self.table.blend_into(&mut served.vectors, self.clock.pace(deep), share);
+            self.table.blend_into(
+                &mut served.vectors,
+                self.clock.pace(deep, plan.batch_size),
+                share,
+            );
             self.tower.blend_into(&mut served.mlp, share);
             self.mixer.blend_into(&mut served.mixer, share);
         }
@@ -132,11 +140,12 @@ impl Trainee {
         }
         let clocks = shards.iter().map(|(shard, _)| shard.clock);
         merged.clock = clocks.max_by_key(|clock| clock.rows).unwrap_or(merged.clock);
+        merged.clock.companions = shards.len() as u32 - 1;
         if let Some(deep) = &plan.deep {
             for &(shard, share) in shards {
                 merged.table.mix(
                     &shard.table,
-                    shard.clock.pace(deep),
+                    shard.clock.pace(deep, plan.batch_size),
                     share,
                     merged.clock.steps as u32,
                 );

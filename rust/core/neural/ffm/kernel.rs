@@ -10,7 +10,7 @@
 //! itself it is the gradient there. So both the score and the step are plain loops over records, and
 //! a row costs `features x fields x rank`, however many features share a field.
 
-use fearless_simd::{Simd, f32x8, prelude::*};
+use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 
 use crate::kernels::AlignedVec;
 use crate::neural::batch::Row;
@@ -68,13 +68,16 @@ impl Partners {
             if !was_regular {
                 self.records.reset(fields * stride);
             }
+            // Constant widths unroll.
             match width {
-                4 => self.copy(row, Geometry { width: 4, ..geometry }, factors),
-                8 => self.copy(row, Geometry { width: 8, ..geometry }, factors),
-                _ => self.copy(row, geometry, factors),
+                4 => self.copy(simd, row, Geometry { width: 4, ..geometry }, factors),
+                8 => self.copy(simd, row, Geometry { width: 8, ..geometry }, factors),
+                _ => self.copy(simd, row, geometry, factors),
             }
+        } else if width == 8 {
+            self.add_up(simd, row, owners, Geometry { width: 8, ..geometry }, factors);
         } else {
-            self.add_up(row, owners, geometry, factors);
+            self.add_up(simd, row, owners, geometry, factors);
         }
 
         self.squares.resize(row.ids.len(), 0.0);
@@ -130,21 +133,34 @@ impl Partners {
     }
 
     #[inline(always)]
-    fn copy(&mut self, row: Row<'_>, Geometry { width, stride, .. }: Geometry, factors: &[f32]) {
-        let records = &mut self.records[..];
+    fn copy<S: Simd>(&mut self, simd: S, row: Row<'_>, geometry: Geometry, factors: &[f32]) {
+        let (Geometry { width, stride, .. }, records) = (geometry, &mut self.records[..]);
         for (field, (id, x)) in row.entries().enumerate() {
-            let mut place = field * width;
-            for vector in factors[id * stride..][..row.ids.len() * width].chunks_exact(width) {
-                let target = &mut records[place..place + width];
-                target.iter_mut().zip(vector).for_each(|(p, v)| *p = x * v);
-                place += stride;
+            let (record, own) = (&factors[id * stride..][..stride], field * width);
+            for other in 0..row.ids.len() {
+                let vector = &record[other * width..][..width];
+                let target = &mut records[other * stride + own..][..width];
+                if width == LANES {
+                    (f32x8::from_slice(simd, vector) * x).store_slice(target);
+                } else {
+                    for (p, v) in target.chunks_exact_mut(4).zip(vector.chunks_exact(4)) {
+                        (f32x4::from_slice(simd, v) * x).store_slice(p);
+                    }
+                }
             }
-            records[field * (stride + width)..][..width].fill(0.0);
+            records[field * stride + own..][..width].fill(0.0);
         }
     }
 
     #[inline(always)]
-    fn add_up(&mut self, row: Row<'_>, owners: &[u32], geometry: Geometry, factors: &[f32]) {
+    fn add_up<S: Simd>(
+        &mut self,
+        simd: S,
+        row: Row<'_>,
+        owners: &[u32],
+        geometry: Geometry,
+        factors: &[f32],
+    ) {
         let Geometry { fields, width, stride, .. } = geometry;
         self.present.clear();
         self.places.clear();
@@ -160,10 +176,17 @@ impl Partners {
         for (id, x) in row.entries() {
             let (record, own) = (&factors[id * stride..][..stride], owners[id] as usize * width);
             for (partners, &field) in self.records.chunks_exact_mut(stride).zip(&self.present) {
-                let target = partners[own..][..width].as_chunks_mut::<4>().0;
-                let vector = record[field as usize * width..][..width].as_chunks::<4>().0;
-                for (p, v) in target.iter_mut().zip(vector) {
-                    *p = std::array::from_fn(|lane| p[lane] + x * v[lane]);
+                let (target, vector) =
+                    (&mut partners[own..][..width], &record[field as usize * width..][..width]);
+                if width == LANES {
+                    let sum = f32x8::from_slice(simd, target);
+                    f32x8::from_slice(simd, vector).mul_add(x, sum).store_slice(target);
+                } else {
+                    for (p, v) in target.chunks_exact_mut(4).zip(vector.chunks_exact(4)) {
+                        f32x4::from_slice(simd, v)
+                            .mul_add(x, f32x4::from_slice(simd, p))
+                            .store_slice(p);
+                    }
                 }
             }
         }

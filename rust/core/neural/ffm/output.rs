@@ -36,11 +36,7 @@ struct Head {
 
 impl Head {
     fn new(weight: f32) -> Self {
-        Self {
-            weight,
-            weight_sum: FIRST_WEIGHT_SUM,
-            vector_sum: crate::neural::knob("A0", FIRST_VECTOR_SUM),
-        }
+        Self { weight, weight_sum: FIRST_WEIGHT_SUM, vector_sum: FIRST_VECTOR_SUM }
     }
 
     #[inline(always)]
@@ -60,9 +56,8 @@ pub(super) struct Output {
 impl Output {
     pub(super) fn new(geometry: Geometry, features: usize, bias: f32, seed: u64) -> Self {
         let mut output = Self::zeros(geometry, features, bias);
-        let spread = crate::neural::knob("SPREAD", SPREAD);
         for (index, factor) in (0..).zip(output.factors_mut(geometry)) {
-            *factor = spread * (keyed(seed, index) as i32 as f32 / i32::MAX as f32);
+            *factor = SPREAD * (keyed(seed, index) as i32 as f32 / i32::MAX as f32);
         }
         output
     }
