@@ -89,7 +89,7 @@ def lightgbm():
 
 
 def _gemm_rate():
-    square = np.ones((2048, 2048), np.float32)
+    square = np.random.default_rng(0).standard_normal((2048, 2048), np.float32)
     return 2 * 2048**3 / timed(lambda: square @ square, repeats=5)[1]
 
 

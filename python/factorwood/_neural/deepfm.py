@@ -10,7 +10,12 @@ from .._iterative import CLASS_WEIGHT, SHARED_PARAMETERS, Iterative
 from .._running import RandomState
 from .parameters import DEEP, FIELDS, Fields, Optimizer
 
-_PARAMETERS = "\n    ".join([DEEP, FIELDS, SHARED_PARAMETERS])
+_PARAMETERS = f"""\
+{DEEP}
+    linear_learning_rate : float, optional
+        FTRL's step size for the linear weights. The default is 0.05, and up to 0.15 on few rows.
+    {FIELDS}
+    {SHARED_PARAMETERS}"""
 
 
 class _DeepFM(Iterative):
@@ -48,6 +53,7 @@ class DeepFMClassifier(_DeepFM, Classifier):
         optimizer: Optimizer = "adam",
         learning_rate: float | None = None,
         l2: float | None = None,
+        linear_learning_rate: float | None = None,
         fields: Fields = None,
         max_epochs: int = 100,
         early_stopping: bool = True,
@@ -94,6 +100,7 @@ class DeepFMRegressor(_DeepFM, Regressor):
         optimizer: Optimizer = "adam",
         learning_rate: float | None = None,
         l2: float | None = None,
+        linear_learning_rate: float | None = None,
         fields: Fields = None,
         max_epochs: int = 100,
         early_stopping: bool = True,

@@ -24,7 +24,8 @@ wide : bool, default=True
     cross_buckets : int, optional
         The weights that the crosses are hashed into, a power of two. The default goes by the rows.
     wide_learning_rate : float, optional
-        FTRL's step size for the wide part. The default is 0.05, or 0.2 without the deep part.
+        FTRL's step size for the wide part. The default is 0.05, up to 0.15 on few rows, and 0.2
+        without the deep part.
     l1 : float, default=1.0
         FTRL's L1 penalty. A weight is zero until the sum of its rows' gradients passes this.
     {DEEP}

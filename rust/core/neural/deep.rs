@@ -70,6 +70,11 @@ pub(super) fn batch_size(rows: usize) -> usize {
     (2 * rows.isqrt()).next_power_of_two().clamp(16, 2048)
 }
 
+/// FTRL's step beside a deep part. On few rows the linear weights must keep up with the MLP.
+pub(super) fn linear_rate(rows: usize) -> f64 {
+    0.05 * (3000.0 / rows as f64).sqrt().clamp(1.0, 3.0)
+}
+
 pub(super) fn rate(optimizer: Optimizer) -> f64 {
     match optimizer {
         Optimizer::Adam => 0.002,

@@ -1,6 +1,6 @@
 //! DeepFM (Guo et al., 2017, <https://arxiv.org/abs/1703.04247>).
 
-use super::deep::deep_params;
+use super::deep::{deep_params, linear_rate, require_positive};
 use super::fields::Fields;
 use super::network::{Design, Net};
 use super::plan::{Plan, WidePlan};
@@ -8,12 +8,12 @@ use super::terms::Crosses;
 use crate::Result;
 use crate::fm::{Shape, Start, machine};
 
-/// FTRL's step for the FM's linear weights.
-const LINEAR_RATE: f32 = 0.05;
-
 deep_params! {
     /// The parameters of a [`DeepFm`].
-    pub struct DeepFmParams {}
+    pub struct DeepFmParams {
+        /// FTRL's step size for the linear weights. `None` takes 0.05, and up to 0.15 on few rows.
+        linear_learning_rate: Option<f64> = None,
+    }
 }
 
 machine! {
@@ -32,16 +32,15 @@ impl Design for DeepFmParams {
     fn settled(&self, _fields: &Fields, start: &Start<'_>) -> Self {
         let mut settled = self.clone();
         settled.settle_deep(start.rows);
+        settled.linear_learning_rate.get_or_insert(linear_rate(start.rows));
         settled
     }
 
     fn plan(&self, _fields: &Fields, shape: &Shape<'_>) -> Result<Plan> {
         let (deep, batch_size) = self.plan_deep(true)?;
-        let wide = WidePlan {
-            crosses: Crosses::default(),
-            rate: super::knob("WLR", LINEAR_RATE),
-            l1: 0.0,
-        };
+        let rate = self.linear_learning_rate.unwrap_or(0.0) as f32;
+        require_positive("linear_learning_rate", rate)?;
+        let wide = WidePlan { crosses: Crosses::default(), rate, l1: 0.0 };
         let (outputs, seed) = (shape.link.outputs(), self.random_state);
         Ok(Plan { wide: Some(wide), deep: Some(deep), outputs, batch_size, seed })
     }

@@ -32,7 +32,8 @@ impl Fields {
         require(plain, "fields", &found, "None unless X is sparse and hash_buckets is None")?;
         let (width, exact) =
             (encoder.input_width(), encoder.slots().is_some_and(|s| s.columns.is_some()));
-        let fits = given.len() == width || (given.len() > width && !exact);
+        let covered = (0..shape.features()).all(|slot| encoder.position(slot) < given.len());
+        let fits = covered && (given.len() == width || !exact);
         require(fits, "fields", &found, &format!("a number for each of the {width} columns"))?;
         let Self { owners, labels, .. } = Self::of(given.to_vec());
         let owners = (0..shape.features()).map(|slot| owners[encoder.position(slot)]).collect();

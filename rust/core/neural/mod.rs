@@ -48,9 +48,5 @@ pub use ffm::{Ffm, FfmParams};
 pub use optimizer::Optimizer;
 pub use wide_deep::{WideDeep, WideDeepParams};
 
-fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(format!("NN_{name}")).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
-}
-
 #[cfg(test)]
 mod tests;

@@ -55,15 +55,10 @@ impl DeepPlan {
     /// which takes about `(batch / (l2 rate^2 rows^1.5))^(2/3)` epochs. The default holds that
     /// steady. Without batch norm it is a fixed prior.
     pub(super) fn l2(&self, rows: u64, batch: f32) -> f32 {
-        let rows = (rows as f32).max(super::knob("FLOOR", 5000.0));
+        let rows = (rows as f32).max(1000.0);
         let haste = (self.rate / rate(self.optimizer) as f32).max(1.0);
-        self.l2.unwrap_or(match self.batch_norm {
-            true => {
-                super::knob("PRIOR", 1200.0) * batch.min(rows / 16.0)
-                    / (rows * rows.sqrt() * haste * haste)
-            }
-            false => super::knob("PRIOR", 20.0) / rows,
-        })
+        let steady = 1200.0 * batch.min(rows / 16.0) / (rows * rows.sqrt() * haste * haste);
+        self.l2.unwrap_or(if self.batch_norm { steady } else { 20.0 / rows })
     }
 }
 

@@ -90,10 +90,9 @@ impl Table {
     pub(super) fn new(features: usize, rank: usize, seed: u64) -> Self {
         let (stride, seed) = (rank.next_multiple_of(LANES), keyed(seed, 4));
         let mut vectors = AlignedVec::zeros(features * stride);
-        let spread = super::knob("INIT", SPREAD);
         let values = vectors.chunks_exact_mut(stride).flat_map(|vector| &mut vector[..rank]);
         for (index, value) in (0..).zip(values) {
-            *value = spread * (keyed(seed, index) as i32 as f32 / i32::MAX as f32);
+            *value = SPREAD * (keyed(seed, index) as i32 as f32 / i32::MAX as f32);
         }
         Self { rank, vectors, records: vec![Record::default(); features] }
     }

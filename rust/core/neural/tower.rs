@@ -95,8 +95,8 @@ impl Tower {
         let count = widths.len() - 1;
         let mut layer = |(index, w): (usize, &[usize])| {
             let (mut weights, mut units) = (Trained::zeros(w[0], w[1]), Trained::zeros(2, w[1]));
-            let mut bound = 1.0 / (w[0] as f32).sqrt();
-            bound *= if index + 1 == count { super::knob("OUT", 0.3) } else { 1.0 };
+            // Small output weights keep the first scores near the prior.
+            let bound = if index + 1 == count { 0.3 } else { 1.0 } / (w[0] as f32).sqrt();
             for row in 0..w[0] {
                 weights.values.row_mut(row).fill_with(|| bound * (2.0 * rng.random::<f32>() - 1.0));
             }

@@ -14,6 +14,9 @@ use crate::kernels::Matrix;
 use crate::random::stream;
 
 const AVERAGE_POWER: i32 = 4;
+/// For the default penalty, `n` merged copies count as a batch of `n` to this power. A power of 1
+/// would hold if they merged after every step; between merges each forgets on its own.
+const SHARD_POWER: f32 = 0.4;
 /// The average remembers about this many steps at most, so that it follows an endless stream.
 const LONGEST_MEMORY: f64 = 10_000.0;
 
@@ -27,7 +30,7 @@ pub(super) struct Clock {
     pub(super) data_rows: u64,
     /// Whether every row is a new one, as in `partial_fit`, and adds to `data_rows`.
     pub(super) streaming: bool,
-    /// Other copies that learn beside this one and are merged with it. They make a step larger.
+    /// Other copies that learn beside this one and are merged with it.
     pub(super) companions: u32,
 }
 
@@ -43,8 +46,8 @@ pub(super) struct Trainee {
 
 impl Clock {
     pub(super) fn pace(&self, deep: &DeepPlan, batch_size: usize) -> Pace {
-        let (optimizer, rate) = (deep.optimizer, deep.rate * super::knob("ELR", 1.0));
-        let batch = batch_size as f32 * (1.0 + self.companions as f32).powf(super::knob("CP", 1.0));
+        let (optimizer, rate) = (deep.optimizer, deep.rate);
+        let batch = batch_size as f32 * (1.0 + self.companions as f32).powf(SHARD_POWER);
         Pace { optimizer, rate, l2: deep.l2(self.data_rows, batch), step: self.steps as u32 }
     }
 }
@@ -113,8 +116,7 @@ impl Trainee {
             return;
         }
         let steps = (rows - rows_averaged) as f64 / plan.batch_size as f64;
-        let kept = (rows_averaged as f64 / rows as f64)
-            .powi(super::knob("POWER", AVERAGE_POWER as f32) as i32);
+        let kept = (rows_averaged as f64 / rows as f64).powi(AVERAGE_POWER);
         let share = (1.0 - kept.min((-steps / LONGEST_MEMORY).exp())) as f32;
         self.clock.rows_averaged = rows;
         self.linear.blend_into(&mut served.linear, share);

@@ -1,6 +1,6 @@
 //! Wide & Deep (Cheng et al., 2016, <https://arxiv.org/abs/1606.07792>).
 
-use super::deep::{deep_params, require_not_negative, require_positive};
+use super::deep::{deep_params, linear_rate, require_not_negative, require_positive};
 use super::fields::Fields;
 use super::network::{Design, Net};
 use super::plan::{Plan, WidePlan};
@@ -24,7 +24,8 @@ deep_params! {
         crosses: Option<Vec<Vec<String>>> = None,
         /// The weights that the crosses are hashed into, a power of two. `None` goes by the rows.
         cross_buckets: Option<u32> = None,
-        /// FTRL's step size for the wide part. `None` takes 0.05, or 0.2 without the deep part.
+        /// FTRL's step size for the wide part. `None` takes 0.05, up to 0.15 on few rows, and 0.2
+        /// without the deep part.
         wide_learning_rate: Option<f64> = None,
         /// FTRL's L1 penalty. A weight is zero until the sum of its rows' gradients passes this.
         l1: f64 = 1.0,
@@ -54,7 +55,11 @@ impl Design for WideDeepParams {
     fn settled(&self, fields: &Fields, start: &Start<'_>) -> Self {
         let mut settled = self.clone();
         settled.settle_deep(start.rows);
-        settled.wide_learning_rate.get_or_insert(if self.deep { 0.05 } else { 0.2 });
+        settled.wide_learning_rate.get_or_insert(if self.deep {
+            linear_rate(start.rows)
+        } else {
+            0.2
+        });
         if !self.wide {
             settled.crosses = Some(Vec::new());
         }
