@@ -107,7 +107,9 @@ def epoch():
             share = f"{flops / ours / 1e9:.0f} of {(rate := _gemm_rate()) / 1e9:.0f}"
             rows.append([layers, batch_size, f"{ours:.2f}", f"{share} ({flops / ours / rate:.0%})"])
             for peer in ("deepctr", "pytorch"):
-                seconds = _peer("torch", peer, data=path, repeats=2, **shape)
+                seconds = _peer(
+                    "torch", peer, data=path, repeats=1 if peer == "deepctr" else 2, **shape
+                )
                 rows[-1].append(f"{seconds:.2f} ({seconds / ours:.1f} x)")
     table(["Layers", "Batch", "factorwood", "GFLOP/s, of BLAS", "DeepCTR-Torch", "PyTorch"], rows)
 

@@ -101,7 +101,7 @@ impl<D: Design> Network for Net<D> {
             let trainee = self.trainee.grown(plan, moves, features);
             Self { plan: plan.clone(), fields, served, trainee, design: PhantomData }
         };
-        (grown.trainee.clock.streaming, grown.trainee.clock.companions) = (true, 0);
+        grown.trainee.clock.streaming = true;
         Ok(grown)
     }
 

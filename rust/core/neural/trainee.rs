@@ -14,9 +14,6 @@ use crate::kernels::Matrix;
 use crate::random::stream;
 
 const AVERAGE_POWER: i32 = 4;
-/// For the default penalty, `n` merged copies count as a batch of `n` to this power. A power of 1
-/// would hold if they merged after every step; between merges each forgets on its own.
-const SHARD_POWER: f32 = 0.4;
 /// The average remembers about this many steps at most, so that it follows an endless stream.
 const LONGEST_MEMORY: f64 = 10_000.0;
 
@@ -30,8 +27,6 @@ pub(super) struct Clock {
     pub(super) data_rows: u64,
     /// Whether every row is a new one, as in `partial_fit`, and adds to `data_rows`.
     pub(super) streaming: bool,
-    /// Other copies that learn beside this one and are merged with it.
-    pub(super) companions: u32,
 }
 
 /// A part that is switched off is empty.
@@ -47,7 +42,7 @@ pub(super) struct Trainee {
 impl Clock {
     pub(super) fn pace(&self, deep: &DeepPlan, batch_size: usize) -> Pace {
         let (optimizer, rate) = (deep.optimizer, deep.rate);
-        let batch = batch_size as f32 * (1.0 + self.companions as f32).powf(SHARD_POWER);
+        let batch = batch_size as f32;
         Pace { optimizer, rate, l2: deep.l2(self.data_rows, batch), step: self.steps as u32 }
     }
 }
@@ -142,7 +137,6 @@ impl Trainee {
         }
         let clocks = shards.iter().map(|(shard, _)| shard.clock);
         merged.clock = clocks.max_by_key(|clock| clock.rows).unwrap_or(merged.clock);
-        merged.clock.companions = shards.len() as u32 - 1;
         if let Some(deep) = &plan.deep {
             for &(shard, share) in shards {
                 merged.table.mix(
