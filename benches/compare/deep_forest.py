@@ -15,6 +15,7 @@ from harness import data, isolated
 SETS = ["letter", "adult", "yeast", "madelon", "housing", "imdb", "semg", "mnist"]
 PAPERS = ["gcforest", "gcforest-cs", "gcforest-fs", "gcforest-s"]
 MODELS = ["default", *PAPERS, "forest", "scikit-learn", "df21", "lightgbm", "lightgbm-tuned"]
+HEADER = "| Set | Model | Score | Log loss | Fit s | CPU s | Predict s | Peak MB | Levels | Seed |"
 SHAPES = {"semg": [3000], "mnist": [28, 28]}
 
 PREPARE = """
@@ -164,10 +165,7 @@ def main():
     parser.add_argument("--one-hot", action="store_true", help="give no tool raw categories")
     parser.add_argument("--cache", type=Path)
     given = parser.parse_args()
-    print(
-        "| Set | Model | Score | Log loss | Fit s | CPU s | Predict s | Peak MB | Levels | Seed |"
-    )
-    print("|---" * 10 + "|")
+    print(HEADER, "|---" * 10 + "|", sep="\n")
     with tempfile.TemporaryDirectory() as folder:
         for name in given.sets or SETS:
             stem = prepared(name, given.cache or Path(folder))

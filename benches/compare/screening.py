@@ -12,16 +12,16 @@ from sklearn.pipeline import make_pipeline
 
 
 def paths():
-    """500 steps at 5,000 x 2,000 (least seconds of three runs)"""
+    """500 steps at 5,000 x 2,000 (least seconds of two runs)"""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(5000, 2000))
     y = X[:, :200] @ rng.normal(size=200) + 5 * rng.normal(size=5000)
     rows = []
     for method in ("lar", "lasso"):
-        ours, seconds = timed(partial(fw.lars_path, X, y, method=method, n_jobs=THREADS), 3)
+        ours, seconds = timed(partial(fw.lars_path, X, y, method=method, n_jobs=THREADS), 2)
         peer = partial(linear_model.lars_path, X, y, method=method)
-        theirs, plain = timed(peer, 3)
-        _, gram = timed(partial(peer, Gram="auto"), 3)
+        theirs, plain = timed(peer, 2)
+        _, gram = timed(partial(peer, Gram="auto"), 2)
         gap = np.abs(ours[2] - theirs[2]).max()
         rows.append([method, f"{seconds:.3f}", f"{plain:.3f}", f"{gram:.3f}", f"{gap:.0e}"])
     table(["Method", "factorwood", "scikit-learn", 'with Gram="auto"', "Largest difference"], rows)
