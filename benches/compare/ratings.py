@@ -182,13 +182,12 @@ def lists():
         counts = np.asarray(seen.sum(axis=0)).ravel()
         popular = np.argsort(-np.where(seen[users].toarray() > 0, -1, counts), kind="stable")
         found = {"Popularity": frame_of(users, popular[:, :10])}
-        for label, picked in [("all ratings", seen), ("liked items", seen.multiply(0).tolil())]:
-            if label == "liked items":
-                liked = train.filter(pl.col("rating") >= 4)
-                picked[liked["user"].to_numpy(), liked["item"].to_numpy()] = 1
+        liked = matrix_of(train.filter(pl.col("rating") >= 4))
+        liked.resize(seen.shape)
+        for label, picked in [("all ratings", seen), ("liked items", liked)]:
             with threadpool_limits(1, "blas"):
                 als = AlternatingLeastSquares(32, 10, alpha=2, random_state=0, num_threads=THREADS)
-                als.fit(picked.tocsr(), show_progress=False)
+                als.fit(picked, show_progress=False)
                 best = als.recommend(users, seen[users])[0]
             found[f"implicit's ALS on {label}"] = frame_of(users, best)
         model = fit(fw.MRMF(), train)

@@ -110,7 +110,7 @@ def top_n(name="epinions"):
     table(["Ranked by", "factorwood", "numpy", "Equal entries"], lines)
 
 
-def scale(sizes=(2_500_000, 5_000_000, 10_000_000, 20_000_000)):
+def scale(sizes=(1_250_000, 5_000_000, 20_000_000)):
     """Fitting synthetic ratings from a Parquet file: a user to 150 ratings, and an item to 750"""
     models = {"RSVD": {"max_epochs": 20, "early_stopping": False}, "MRMF": {}}
     lines = []

@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 
 FAST = {
-    "PMF": {"rank": 4, "max_epochs": 60},
+    "PMF": {"rank": 4, "max_epochs": 60, "learning_rate": 2},
     "RSVD": {"rank": 4, "max_epochs": 20},
     "ACCAMS": {"n_stencils": 20},
     "AWMF": {"rank": 4, "max_epochs": 25, "covariates": "patterns"},

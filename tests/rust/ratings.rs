@@ -56,7 +56,7 @@ impl Ratings {
 
 fn all_five(rows: &Dataset<'_>, control: &Control<'_>) -> [factorwood::Result<RatingModel>; 5] {
     [
-        PmfParams::default().rank(4).max_epochs(40).fit_with(rows, control),
+        PmfParams::default().rank(4).max_epochs(40).learning_rate(2.0).fit_with(rows, control),
         RsvdParams::default().rank(4).max_epochs(10).fit_with(rows, control),
         AccamsParams::default().n_stencils(8).fit_with(rows, control),
         AwmfParams::default().rank(4).max_epochs(15).fit_with(rows, control),

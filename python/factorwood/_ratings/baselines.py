@@ -20,8 +20,8 @@ class PMF(FactorModel):
     ----------
     rank : int, default=32
         Factors for each user and item.
-    max_epochs : int, default=200
-    learning_rate : float, default=2.0
+    max_epochs : int, default=0.5
+    learning_rate : float, default=0.5
         The step. A row's gradient is divided by its number of ratings plus the mean number.
     l2 : float, optional
         The penalty on the factors' squared length, for each rating. By default it is
@@ -58,7 +58,7 @@ class PMF(FactorModel):
         rank: int = 32,
         *,
         max_epochs: int = 200,
-        learning_rate: float = 2.0,
+        learning_rate: float = 0.5,
         l2: float | None = None,
         momentum: float = 0.8,
         biases: bool = True,

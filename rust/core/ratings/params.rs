@@ -12,7 +12,7 @@ params! {
         /// The most passes over the ratings.
         max_epochs: usize = 200,
         /// The step. A row's gradient is divided by its number of ratings plus the mean number.
-        learning_rate: f64 = 2.0,
+        learning_rate: f64 = 0.5,
         /// The penalty on the factors' squared length, for each rating. `None` is `0.02 + 4 / n`
         /// but at most 0.1, where users and items have `n` ratings on average.
         l2: Option<f64> = None,

@@ -88,13 +88,29 @@ impl Schedule {
         &self,
         triplets: &Triplets,
         context: &Context<'_>,
-        start: impl Fn(&Triplets) -> Result<L>,
+        start: impl Fn(&Triplets) -> Result<L> + Sync,
     ) -> Result<Trained> {
+        let control = context.control;
+        // Each has serial stretches, which the other fills.
+        let (learned, patterns) = rayon::join(
+            || self.learn(triplets, context, &start),
+            || Patterns::fit(&Lists::both(triplets, control)?, MAX_WIDTH, 4, self.seed, control),
+        );
+        let (predictor, history) = learned?;
+        Ok(Trained { predictor, patterns: patterns?, history })
+    }
+
+    fn learn<L: Learner>(
+        &self,
+        triplets: &Triplets,
+        context: &Context<'_>,
+        start: impl Fn(&Triplets) -> Result<L>,
+    ) -> Result<(Predictor, Vec<Step>)> {
         let control = context.control;
         let search = self.early_stopping
             && context.validation.is_none()
             && triplets.len() >= FEWEST_FOR_HOLDOUT;
-        let (predictor, history) = if search {
+        if search {
             let parts = (triplets.len() / LARGEST_HOLDOUT).max(10);
             let (kept, held) = triplets.split(keyed(self.seed, 2), 0, parts as u64);
             let mut learner = start(&kept)?;
@@ -107,16 +123,13 @@ impl Schedule {
                 take_step(&mut learner, index, control)?;
                 control.report(Progress::new("refit", index + 1, best.steps))?;
             }
-            (learner.snapshot(best.error), history)
+            Ok((learner.snapshot(best.error), history))
         } else {
             let (mut learner, mut kept) = (start(triplets)?, None);
             let keep = |learner: &L, error| kept = Some(learner.snapshot(error));
             let (best, history) = self.run(&mut learner, context, keep)?;
-            (kept.unwrap_or_else(|| learner.snapshot(best.error)), history)
-        };
-        let patterns =
-            Patterns::fit(&Lists::both(triplets, control)?, MAX_WIDTH, 4, self.seed, control)?;
-        Ok(Trained { predictor, patterns, history })
+            Ok((kept.unwrap_or_else(|| learner.snapshot(best.error)), history))
+        }
     }
 
     /// Takes steps, and calls `keep` at each new best while stopping early.
