@@ -36,6 +36,18 @@ def test_scikit_learns_checks(model):
     assert sum(result["status"] == "passed" for result in results) >= 40
 
 
+@each([model for model in MODELS if is_rating_model(model)])
+def test_scikit_learns_checks_on_ids(model):
+    exempt = EXEMPT | {
+        "check_regressors_train": "X holds ids, and each of its floats is another one",
+        "check_estimators_nan_inf": "a missing id is refused by fit, and unknown to predict",
+    }
+    model.set_params(user=0, item=1, n_jobs=1)
+    results = check_estimator(model, expected_failed_checks=exempt, on_fail=None, on_skip=None)
+    assert not {r["check_name"]: repr(r["exception"]) for r in results if r["status"] == "failed"}
+    assert sum(result["status"] == "passed" for result in results) >= 40
+
+
 @each(MODELS)
 def test_it_learns(model):
     model.fit(frame_for(model, 2_000), "y")

@@ -197,7 +197,7 @@ class RatingModel(Regressor):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = False
+        tags.input_tags.allow_nan = tags.input_tags.sparse = False
         tags.input_tags.categorical = tags.input_tags.string = True
         return tags
 

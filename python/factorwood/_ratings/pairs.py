@@ -35,13 +35,13 @@ def choose_columns(source: Source, X: Any, user: Any, item: Any) -> tuple[list[s
         )
     names = source.names
     if names is None:
-        names = [f"x{position}" for position in range(np.shape(X)[1])]
-    chosen = [_name(source, names, "user", user), _name(source, names, "item", item)]
-    rest = [name for name in names if name not in chosen]
+        names = [f"x{position}" for position in range(np.asarray(X).shape[1])]
     if len(names) < 2:
         raise ValueError(
             f"a rating model needs a user and an item column, and X has {len(names)} feature(s)"
         )
+    chosen = [_name(source, names, "user", user), _name(source, names, "item", item)]
+    rest = [name for name in names if name not in chosen]
     if None in chosen and len(names) > 2:
         raise ValueError(
             f"a rating model reads two columns, but X has {len(names)}: "
