@@ -2,28 +2,32 @@
 
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+SERVER := rust/examples/server/Cargo.toml
 
 export VIRTUAL_ENV := $(CURDIR)/.venv
+export PATH := $(BIN):$(PATH)
 export PYO3_PYTHON := $(BIN)/python
 export PYO3_BUILD_EXTENSION_MODULE := 1
 
 .PHONY: test lint
 
 test: .venv/ready
-	cargo test --workspace
-	$(BIN)/maturin develop --skip-install
-	PYTHONPATH=$(CURDIR)/python $(BIN)/pytest
+	cargo test --release --workspace
+	$(BIN)/maturin develop --release --uv
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/ready
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets -- -D warnings
-	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps
+	cargo fmt --manifest-path $(SERVER) --check
+	cargo clippy --release --workspace --all-targets -- -D warnings
+	cargo clippy --manifest-path $(SERVER) -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --release --no-deps
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
 
 .venv/ready: pyproject.toml
-	$(PYTHON) -m venv .venv
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip install --quiet --requirements pyproject.toml --all-extras --group dev
 	touch $@
