@@ -13,6 +13,7 @@ _Floats = NDArray[np.float64]
 __version__: str
 
 def simd_name() -> str: ...
+def core_count() -> int: ...
 
 class Run:
     threads: int

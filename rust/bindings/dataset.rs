@@ -103,7 +103,7 @@ impl Builder {
 
     fn finish(&mut self, py: Python<'_>, run: &Run) -> PyResult<Dataset> {
         let builder = self.take()?;
-        run.execute(py, |_| builder.finish()).map(Dataset::new)
+        run.execute(py, |control| builder.finish_watched(control)).map(Dataset::new)
     }
 
     /// Takes all the rows at once. A dense matrix is borrowed.

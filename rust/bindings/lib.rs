@@ -24,10 +24,17 @@ fn simd_name() -> &'static str {
     factorwood::internal::simd_name()
 }
 
+/// The cores that this process may use, within its affinity and its container's quota.
+#[pyfunction]
+fn core_count() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(simd_name, module)?)?;
+    module.add_function(wrap_pyfunction!(core_count, module)?)?;
     module.add_class::<run::Run>()?;
     module.add_class::<model::Model>()?;
     module.add_class::<dataset::Dataset>()?;

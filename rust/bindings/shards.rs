@@ -35,7 +35,7 @@ fn json(report: Report) -> String {
 #[pyfunction]
 fn fm_survey(py: Python<'_>, dataset: &Dataset, run: &Run) -> PyResult<Vec<u8>> {
     let rows = dataset.get();
-    run.execute(py, |_| fm::survey(rows))
+    run.execute(py, |control| fm::survey(rows, control))
 }
 
 #[pyfunction]

@@ -4,4 +4,6 @@ mod data;
 mod forest;
 mod ratings;
 mod cascade;
+mod data;
 mod lars;
+mod ratings;

@@ -6,9 +6,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from itertools import chain, islice
 from typing import TYPE_CHECKING, TypeVar
 
+from .._core import core_count
 from .._forks import require_polars as require_polars
 
 if TYPE_CHECKING:
@@ -48,13 +50,15 @@ def lazy_frame(
     return register_io_source(source, schema=schema)
 
 
+# Asking reads several files, which would outweigh a small prediction.
+cores = cache(core_count)
+
+
 def default_threads() -> int:
     limit = os.environ.get("OMP_NUM_THREADS", "")
     if limit.isdecimal() and int(limit) > 0:
         return int(limit)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return cores()
 
 
 def map_ahead(work: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:

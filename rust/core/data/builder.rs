@@ -115,12 +115,17 @@ impl DatasetBuilder {
             _ => None,
         };
         self.given = examples.target.len() as u64;
-        self.review(dense)
+        self.review(dense, control)
     }
 
     /// Ends the input.
     pub fn finish(self) -> Result<Dataset<'static>> {
-        self.review(None)
+        self.finish_watched(&Control::default())
+    }
+
+    #[doc(hidden)]
+    pub fn finish_watched(self, control: &Control<'_>) -> Result<Dataset<'static>> {
+        self.review(None, control)
     }
 
     /// Returns the rows of positive weight if their features were left in a dense matrix.

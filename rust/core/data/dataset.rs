@@ -195,7 +195,7 @@ impl<'a> Dataset<'a> {
 
     /// For each field, its numbers in about `rows` rows, which are chosen by their numbers alone.
     /// Missing values are left out, and the lists of categories are empty.
-    pub(crate) fn samples(&self, rows: usize) -> Result<Vec<Vec<f64>>> {
+    pub(crate) fn samples(&self, rows: usize, control: &Control<'_>) -> Result<Vec<Vec<f64>>> {
         let mut samples = vec![Vec::new(); self.encoder.fields.len()];
         if !self.encoder.fields.iter().any(|field| field.kind.is_numeric()) {
             return Ok(samples);
@@ -211,6 +211,7 @@ impl<'a> Dataset<'a> {
             }
         } else {
             self.for_each_block(|first, block| {
+                control.check()?;
                 let Features::Columns(all) = &block.features else { return Ok(()) };
                 let picked: Vec<usize> =
                     (0..block.rows()).filter(|row| chosen(first + row)).collect();

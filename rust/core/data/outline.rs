@@ -50,7 +50,7 @@ impl Dataset<'_> {
         builder.inherited.fill(0);
         shards.iter().try_for_each(|shard| builder.absorb(shard))?;
         builder.find_row_ids();
-        builder.review(None)
+        builder.finish()
     }
 }
 

@@ -14,7 +14,7 @@ use super::store::Recoding;
 use super::target;
 use super::value::{KeyBuffer, quoted};
 use super::vocabulary::Vocabulary;
-use crate::{Error, Result};
+use crate::{Control, Error, Result};
 
 /// A column whose categories are still all distinct after this many rows is given up there, so
 /// that its vocabulary doesn't grow with the rows.
@@ -86,7 +86,11 @@ impl DatasetBuilder {
         }
     }
 
-    pub(super) fn review<'a>(mut self, dense: Option<Dense<'a>>) -> Result<Dataset<'a>> {
+    pub(super) fn review<'a>(
+        mut self,
+        dense: Option<Dense<'a>>,
+        control: &Control<'_>,
+    ) -> Result<Dataset<'a>> {
         if self.totals.rows == 0 {
             return Err(Error::data(match self.given {
                 0 => "found 0 rows, and at least one is needed",
@@ -121,7 +125,7 @@ impl DatasetBuilder {
             ..Dataset::frozen(Arc::new(self.encoder))
         };
         if let Some(encoding) = self.encoding {
-            dataset.warn_of_ids(&encoding.numeric)?;
+            dataset.warn_of_ids(&encoding.numeric, control)?;
         }
         Ok(dataset)
     }
@@ -173,7 +177,7 @@ impl DatasetBuilder {
 }
 
 impl Dataset<'_> {
-    fn warn_of_ids(&mut self, declared_numeric: &[String]) -> Result<()> {
+    fn warn_of_ids(&mut self, declared_numeric: &[String], control: &Control<'_>) -> Result<()> {
         // Wide matrices of whole numbers are counts or pixels.
         let fields = self.encoder.fields.len();
         let unnamed = |at| {
@@ -183,7 +187,7 @@ impl Dataset<'_> {
             return Ok(());
         }
         let mut suspects = Vec::new();
-        for (at, mut sample) in self.samples(5_000)?.into_iter().enumerate() {
+        for (at, mut sample) in self.samples(5_000, control)?.into_iter().enumerate() {
             let name = self.encoder.name(at);
             if unnamed(at) && !declared_numeric.contains(&name) && looks_like_ids(&mut sample) {
                 suspects.push(name);

@@ -22,6 +22,8 @@ use crate::{Control, Dataset, Error, Progress, Result};
 
 /// A runner of a race gets this many epochs of `race_rows`, or as much work in more, shorter ones.
 const RACE_EPOCHS: usize = 4;
+/// Larger networks race one after another, so that memory holds one of them at a time.
+const FEATURES_SIDE_BY_SIDE: usize = 500_000;
 /// A first `partial_fit` on fewer rows takes the safest setting: they say too little of the stream.
 const ROWS_TO_RACE_A_STREAM: usize = 20_000;
 
@@ -41,6 +43,7 @@ pub(super) fn one_pass<'a>(
         max_epochs: 1,
         early_stopping: false,
         serial: false,
+        hasty: false,
     }
 }
 
@@ -58,11 +61,13 @@ pub(super) fn race<N: Network>(
     let rows = N::race_rows(&candidates[0], start);
     let (part, valid) = (trainer.rows.about(rows), validation.part.about((rows / 4).max(2_000)));
     let all_rows = part.rows() == trainer.rows.rows() && valid.rows() == validation.part.rows();
+    let side_by_side = start.shape.features() * start.priors.len() <= FEATURES_SIDE_BY_SIDE;
     let heat = Trainer {
         max_epochs: trainer.max_epochs.min(rows.saturating_mul(RACE_EPOCHS).div_ceil(part.rows())),
         rows: part,
         validation: Some(Validation { part: valid, ..validation.clone() }),
-        serial: true,
+        serial: side_by_side,
+        hasty: !all_rows,
         ..trainer.clone()
     };
     let whole = |outcome: &Outcome<N>| {
@@ -81,8 +86,12 @@ pub(super) fn race<N: Network>(
     };
     let better =
         |a: (f64, usize, _), b: (f64, usize, _)| Ok(if (b.0, b.1) < (a.0, a.1) { b } else { a });
-    let runs = candidates.par_iter().enumerate().with_max_len(1).map(run);
-    let (_, index, outcome) = runs.try_reduce(|| (f64::INFINITY, usize::MAX, None), better)?;
+    let nobody = || (f64::INFINITY, usize::MAX, None);
+    let (_, index, outcome) = if side_by_side {
+        candidates.par_iter().enumerate().with_max_len(1).map(run).try_reduce(nobody, better)
+    } else {
+        candidates.iter().enumerate().try_fold(nobody(), |best, next| better(best, run(next)?))
+    }?;
     Ok((index, outcome))
 }
 
@@ -93,7 +102,7 @@ pub(crate) fn fit<N: Network>(
     streaming: bool,
     control: &Control<'_>,
 ) -> Result<Machine<N>> {
-    let (schedule, statistics) = (params.schedule(), Statistics::of(data)?);
+    let (schedule, statistics) = (params.schedule(), Statistics::of(data, control)?);
     let ground = Ground::new(params, data.encoder(), &statistics)?;
     let (seed, packer, dropout) = (schedule.random_state, ground.packer(), ground.dropout());
     let given = data.validation().filter(|_| !streaming);
@@ -157,7 +166,7 @@ impl<N: Network> Machine<N> {
                 "partial_fit needs a dataset that this model's more_rows began",
             ));
         }
-        let statistics = Statistics::of(data)?;
+        let statistics = Statistics::of(data, control)?;
         let layout = self.layout.grown(encoder, &statistics)?;
         let moves = self.layout.moves(&layout);
         let network =

@@ -1,7 +1,7 @@
 //! What must be known of all the training rows before the first is learned.
 
 use crate::data::{Features, Totals};
-use crate::{Dataset, Result};
+use crate::{Control, Dataset, Result};
 
 /// About this many rows place the knots, or fewer in a very wide table.
 pub(super) const SAMPLE_ROWS: usize = 50_000;
@@ -25,11 +25,11 @@ pub(super) struct Statistics {
 }
 
 impl Statistics {
-    pub(super) fn of(data: &Dataset<'_>) -> Result<Self> {
+    pub(super) fn of(data: &Dataset<'_>, control: &Control<'_>) -> Result<Self> {
         let encoder = data.encoder();
         let mut columns = vec![Column::default(); encoder.fields().len().max(1)];
         let sample_rows = SAMPLE_ROWS.min(SAMPLE_CELLS / columns.len()).max(100);
-        let mut samples = data.samples(sample_rows)?.into_iter();
+        let mut samples = data.samples(sample_rows, control)?.into_iter();
         for (at, column) in columns.iter_mut().enumerate() {
             column.counts = data.counts(at).to_vec();
             column.has_missing = data.missing(at) > 0;
@@ -38,7 +38,7 @@ impl Statistics {
         if encoder.is_sparse() || encoder.fields().iter().any(|field| field.kind.is_numeric()) {
             data.for_each_block(|_, block| {
                 note(&block.features, &mut columns);
-                Ok(())
+                control.check()
             })?;
         }
         Ok(Self { totals: data.totals().clone(), columns })

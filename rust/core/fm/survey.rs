@@ -5,13 +5,13 @@ use super::network::NetworkParams;
 use super::statistics::{Column, SAMPLE_ROWS, Statistics};
 use crate::data::UNSEEN;
 use crate::file::{Archive, Writer};
-use crate::{Dataset, Encoding, Result};
+use crate::{Control, Dataset, Encoding, Result};
 
 /// A shard's vocabularies with their counts, and a sample of each numeric column. It holds no row.
-pub fn survey(data: &Dataset<'_>) -> Result<Vec<u8>> {
+pub fn survey(data: &Dataset<'_>, control: &Control<'_>) -> Result<Vec<u8>> {
     let mut writer = Writer::default();
     data.write_outline(&mut writer);
-    let columns = Statistics::of(data)?.columns;
+    let columns = Statistics::of(data, control)?.columns;
     let lengths: Vec<u64> = columns.iter().map(|column| column.numbers.len() as u64).collect();
     let has_missing: Vec<u8> = columns.iter().map(|column| column.has_missing.into()).collect();
     let mut numbers: Vec<f64> = Vec::new();
@@ -51,7 +51,7 @@ pub(super) fn merge(
         surveys.iter().map(|bytes| read(bytes)).collect::<Result<_>>()?;
     let whole = Dataset::merge_outlines(&shards, encoding)?;
     let encoder = whole.encoder();
-    let mut statistics = Statistics::of(&whole)?;
+    let mut statistics = Statistics::of(&whole, &Control::default())?;
     for (shard, columns) in shards.iter().zip(&samples) {
         if let Some((slots, own)) = encoder.slots().zip(shard.encoder().slots()) {
             let merged = own.indices.iter().map(|&index| slots.get(index));

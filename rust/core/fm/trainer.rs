@@ -77,6 +77,8 @@ pub(super) struct Trainer<'a> {
     pub(super) early_stopping: bool,
     /// Whether to keep to one thread, because others are racing beside this run.
     pub(super) serial: bool,
+    /// Whether only the lowest loss is wanted, and soon: no state is kept, and patience is short.
+    pub(super) hasty: bool,
 }
 
 pub(super) struct Outcome<N> {
@@ -133,7 +135,10 @@ impl Trainer<'_> {
         let mut work = N::Workspace::default();
         let mut patience = Patience { tolerance: N::TOLERANCE, ..Patience::new(rows) };
         let (mut best, mut history): (Option<N>, Vec<Checkpoint>) = (None, Vec::new());
-        let (mut stretch, mut last_loss) = (Loss::default(), f64::INFINITY);
+        let (mut stretch, mut score) = (Loss::default(), f64::INFINITY);
+        if self.hasty {
+            patience.epochs /= 4.0;
+        }
         let (mut trained, mut stalled) = (Loss::default(), false);
         while let Some(slice) = slices.next() {
             std::mem::swap(&mut current, &mut next);
@@ -156,7 +161,7 @@ impl Trainer<'_> {
                     .as_ref()
                     .map(|valid| valid.loss(&network, self.link, self.serial, control));
                 let valid = valid.transpose()?.map(Loss::mean);
-                last_loss = valid.unwrap_or(f64::INFINITY);
+                score = valid.unwrap_or(f64::INFINITY);
                 if valid.is_some_and(|loss| !loss.is_finite()) {
                     return Err(diverged(slice.epoch + 1));
                 }
@@ -169,13 +174,16 @@ impl Trainer<'_> {
                     if patience.observe(loss, epoch) {
                         best.iter_mut().for_each(|best| best.clone_from(&network));
                     }
-                    let best = best.get_or_insert_with(|| network.clone());
+                    if !self.hasty {
+                        best.get_or_insert_with(|| network.clone());
+                    }
+                    score = patience.best;
                     if patience.ran_out(epoch) {
-                        stalled = !best.slow_down();
-                        if stalled {
-                            break;
+                        stalled = !best.as_mut().is_some_and(N::slow_down);
+                        match &best {
+                            Some(best) if !stalled => network.clone_from(best),
+                            _ => break,
                         }
-                        network.clone_from(best);
                     }
                 }
             }
@@ -183,10 +191,7 @@ impl Trainer<'_> {
             let shown = history.last().map(|last| last.valid_loss.unwrap_or(last.train_loss));
             control.report(shown.map_or(progress, |loss| progress.loss(loss)))?;
         }
-        Ok(match best {
-            Some(network) => Outcome { network, history, loss: patience.best, trained, stalled },
-            None => Outcome { network, history, loss: last_loss, trained, stalled },
-        })
+        Ok(Outcome { network: best.unwrap_or(network), history, loss: score, trained, stalled })
     }
 }
 

@@ -14,6 +14,7 @@ mod product;
 pub(crate) mod windows;
 pub(crate) mod samples;
 pub(crate) mod trees;
+pub(crate) mod windows;
 
 use std::sync::OnceLock;
 

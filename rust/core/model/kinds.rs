@@ -18,7 +18,9 @@ pub(super) fn read(kind: &str, encoder: Arc<Encoder>, reader: &Reader<'_>) -> Re
             crate::ratings::RatingModel::read(kind, encoder, reader).map(Model::new)
         }
         "deep-forest" => crate::cascade::DeepForest::read(encoder, reader).map(Model::new),
-        "crf-scanner" | "multi-grained-scanner" => crate::cascade::Scanner::read(encoder, reader).map(Model::new),
+        "crf-scanner" | "multi-grained-scanner" => {
+            crate::cascade::Scanner::read(encoder, reader).map(Model::new)
+        }
         _ => Err(Error::model_file(format!(
             "this release knows no model of kind {}; upgrade factorwood",
             quoted(kind)
