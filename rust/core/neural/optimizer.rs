@@ -95,8 +95,8 @@ mod tests {
     fn both_rules_match_their_papers() {
         for optimizer in [Optimizer::Adam, Optimizer::AdaGrad] {
             let [mut values, mut first, mut second] = [[1.0; LINE], [0.0; LINE], [0.0; LINE]];
-            let (mut w, mut m, mut s) = (1.0f64, 0.0, 0.0);
-            for (step, g) in (1..).zip([0.5, -0.1, 0.0, 2.0, -0.7]) {
+            let (mut w, mut m, mut s) = (1.0f64, 0.0f64, 0.0f64);
+            for (step, g) in (1..).zip([0.5f64, -0.1, 0.0, 2.0, -0.7]) {
                 let rule = Rule::new(optimizer, 0.1, step as u64);
                 simd!(simd => rule.apply(simd, &[g as f32; LINE], [&mut values, &mut first, &mut second]));
                 if optimizer == Optimizer::Adam {

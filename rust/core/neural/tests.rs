@@ -172,7 +172,9 @@ fn the_served_network_scores_as_training_did() {
 
     let (rows, mut scores) = (&case.rows, vec![0.0; 300]);
     served.score(&case.plan, &case.fields, Batch::new(rows), &mut Scratch::default(), &mut scores);
-    let row_loss = |(i, scores)| case.link.gradient(scores, rows.targets[i], rows.weights[i]);
+    let row_loss = |(i, scores): (usize, &mut [f32])| {
+        case.link.gradient(scores, rows.targets[i], rows.weights[i])
+    };
     let served_loss: f32 = scores.chunks_mut(3).enumerate().map(row_loss).sum();
     assert!((f64::from(served_loss) / 100.0 - loss).abs() < 1e-5);
 }
@@ -189,7 +191,7 @@ fn a_served_score_is_the_fm_plus_the_mlp() {
 
     let v = |id: usize, f: usize| served.vectors[id * 8 + f];
     for (row, score) in rows.iter().zip(scores) {
-        let (mut expected, mut values) = (served.linear[0], vec![0.0; 15]);
+        let (mut expected, mut values) = (served.linear[0], vec![0.0f32; 15]);
         for (at, (i, x)) in row.entries().enumerate() {
             expected += served.linear[9 + i] * x;
             for f in 0..5 {
