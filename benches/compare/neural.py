@@ -1,6 +1,6 @@
 """DeepFM, Wide & Deep and FFM beside LightGBM, DeepCTR-Torch, PyTorch and xLearn.
 
-``TORCH_PYTHON`` needs torch and deepctr-torch, and ``XLEARN_PYTHON`` needs xlearn.
+``TORCH_PYTHON`` needs torch, packaging and deepctr-torch, and ``XLEARN_PYTHON`` needs xlearn.
 """
 
 import functools
@@ -52,15 +52,15 @@ def _peer(environment, name, **job):
 
 
 def accuracy():
-    """Defaults on the raw training files: the mean and the lowest test score of three seeds"""
+    """Defaults on the raw training files: test AUC or R² (fit seconds)"""
     rows = []
     for kind in ("DeepFM", "WideDeep", "FFM"):
         rows.append([kind])
         for name in SETS:
             make = getattr(fw, kind + ("Regressor" if name == "housing" else "Classifier"))
-            models = (make(random_state=seed, n_jobs=THREADS) for seed in range(3))
-            scores = [_score(model.fit(_path(name, "train"), "label"), name) for model in models]
-            rows[-1].append(f"{np.mean(scores):.4f} ({min(scores):.4f})")
+            fit = make(random_state=0, n_jobs=THREADS).fit
+            model, seconds = timed(functools.partial(fit, _path(name, "train"), "label"))
+            rows[-1].append(f"{_score(model, name):.4f} ({seconds:.1f})")
     table(["", *SETS], rows)
 
 
@@ -128,7 +128,7 @@ def vocabulary():
 
 
 def xlearn():
-    """An FFM on Frappe for 30 epochs, each tool reading the same libffm text"""
+    """An FFM on Frappe for 30 epochs from libffm text, which xLearn may read from its cache"""
     (X, y), _, (X_test, y_test) = splits = _frappe_codes()
     sizes = np.max([ids.max(axis=0) for ids, _ in splits], axis=0) + 1
     rows = []

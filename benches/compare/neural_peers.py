@@ -87,7 +87,6 @@ def xlearn(job: Job) -> Job:
     model = xl.create_ffm()
     model.setTrain(job["train"])
     model.setQuiet()
-    model.setNoBin()
     model.disableEarlyStop()
     settings = {"k": job["rank"], "epoch": job["epochs"], "lr": 1.0, "lambda": 1e-4}
     start = time.perf_counter()
