@@ -1,5 +1,6 @@
 """The parts of ratings.py that measure memory, each in a process of its own."""
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -87,8 +88,10 @@ result["items"] = ids[found.ravel()].tolist()
 FIT = """
 model = getattr(fw, kind)(random_state=0, n_jobs=THREADS, verbose=False, **params)
 start()
+cpu = time.process_time()
 model.fit(path, "rating")
 stop()
+result["seconds"] = time.process_time() - cpu
 result["epochs"] = len(model.history_)
 """
 
@@ -112,7 +115,7 @@ def top_n(name="epinions"):
 
 def scale(sizes=(1_250_000, 5_000_000, 20_000_000)):
     """Fitting synthetic ratings from a Parquet file: a user to 150 ratings, and an item to 750"""
-    models = {"RSVD": {"max_epochs": 20, "early_stopping": False}, "MRMF": {}}
+    models = {"RSVD": {"max_epochs": 20, "early_stopping": False}, "MRMF": {"max_epochs": 6}}
     lines = []
     with tempfile.TemporaryDirectory() as folder:
         for size in sizes:
@@ -126,5 +129,6 @@ def scale(sizes=(1_250_000, 5_000_000, 20_000_000)):
                 each = [f"{1e6 * run['seconds'] / size:.2f}", f"{1e6 * run['extra'] / size:.0f}"]
                 totals = [run["epochs"], f"{run['seconds']:.1f}", f"{run['extra']:.0f}"]
                 lines.append([kind, f"{size:,}", *totals, *each])
-    header = ["", "Ratings", "Epochs", "Seconds", "Peak MB", "µs a rating", "Bytes a rating"]
+                print(*lines[-1], file=sys.stderr)
+    header = ["", "Ratings", "Epochs", "CPU seconds", "Peak MB", "µs a rating", "Bytes a rating"]
     table(header, sorted(lines, key=lambda line: line[0]))
