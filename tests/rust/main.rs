@@ -1,9 +1,7 @@
 //! The integration tests, as one binary.
 
-mod data;
-mod forest;
-mod ratings;
 mod cascade;
 mod data;
+mod forest;
 mod lars;
 mod ratings;

@@ -177,13 +177,6 @@ impl Encoder {
             && fields.all(|(own, earlier)| own.vocabulary.starts_with(&earlier.vocabulary))
     }
 
-    /// A copy with more categories in a field. The earlier ones keep their codes.
-    pub(crate) fn with_keys<'a>(&self, field: usize, keys: impl Iterator<Item = &'a str>) -> Self {
-        let mut copy = self.clone();
-        copy.fields[field].vocabulary.extend(keys);
-        copy
-    }
-
     pub(crate) fn write(&self, writer: &mut Writer) {
         writer.entry("hash_buckets", &self.hash_buckets);
         writer.entry("min_count", &self.min_count);

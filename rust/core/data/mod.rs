@@ -37,11 +37,10 @@ pub use target::{ClassWeight, Task};
 pub use value::{KeyBuffer, KeyType, Value};
 pub use vocabulary::Vocabulary;
 
-#[allow(unused_imports)]
 pub(crate) use {
-    block::{Block, Cells, Features, MISSING, SparseRows, UNSEEN, span},
+    block::{Cells, Features, MISSING, SparseRows, UNSEEN, span},
     dense::{Dense, DenseCells, with_cells},
-    encode::{Binding, RowScratch},
+    encode::RowScratch,
     encoder::Field,
     store::STREAM_BUDGET,
     tape::Tape,

@@ -50,7 +50,6 @@ pub use {
     survey::survey,
 };
 
-#[allow(unused_imports)]
 pub(crate) use {
     erased::{Settings, Wrapped},
     fit::fit,

@@ -33,9 +33,8 @@ pub use job::ForestJob;
 pub use model::Forest;
 pub use params::{Criterion, ForestKind, ForestParams, MaxFeatures, RowCount};
 
-#[allow(unused_imports)]
 pub(crate) use {
-    bins::{Binned, Bins, MISSING_CODE},
+    bins::{Binned, Bins},
     grow::{Grown, Growth, Targets, Training},
     job::relative_weights,
     out_of_bag::OutOfBag,

@@ -37,7 +37,7 @@ fn bin(x: &[f64]) -> (Bins, Binned) {
     let fill = |column: usize, out: &mut [f64]| {
         out.iter_mut().zip(x.chunks(WIDTH)).for_each(|(out, row)| *out = row[column]);
     };
-    Bins::fit_columns(ROWS, WIDTH, fill, &Control::default()).unwrap()
+    bin_columns(ROWS, WIDTH, fill)
 }
 
 fn labels(x: &[f64], classes: usize) -> Vec<u16> {
@@ -217,7 +217,7 @@ fn a_tall_tree_that_packs_its_subtrees_equals_one_that_packs_nothing() {
     let fill = |column, out: &mut [f64]| {
         out.iter_mut().zip(0..).for_each(|(x, row)| *x = value(row, column))
     };
-    let binned = Bins::fit_columns(rows, 60, fill, &control).unwrap().1;
+    let binned = bin_columns(rows, 60, fill).1;
     let labels: Vec<_> =
         (0..rows).map(|row| (value(row, 0) + value(row, 7)) as u16 / 150).collect();
     let targets = Targets::Classes { labels: &labels, classes: 3 };
@@ -299,4 +299,14 @@ fn altered_nodes_are_refused_or_safe_to_walk() {
         }
     }
     assert!(refused > 500);
+}
+
+/// `fill(column, out)` writes a column's values.
+fn bin_columns(rows: usize, columns: usize, fill: impl Fn(usize, &mut [f64])) -> (Bins, Binned) {
+    let mut values = vec![0.0; rows * columns];
+    values.chunks_mut(rows).enumerate().for_each(|(column, out)| fill(column, out));
+    let bins = Bins::from_samples(columns, |column| values[column * rows..][..rows].to_vec());
+    let codes = values.iter().enumerate().map(|(at, &x)| bins.code(at / rows, x)).collect();
+    let binned = Binned::from_codes(&bins, rows, codes);
+    (bins, binned)
 }

@@ -6,12 +6,11 @@
 #![allow(unsafe_code)]
 
 mod aligned;
-pub(crate) mod double;
 pub(crate) mod bytes;
+pub(crate) mod double;
 mod matrix;
 pub(crate) mod nodes;
 mod product;
-pub(crate) mod windows;
 pub(crate) mod samples;
 pub(crate) mod trees;
 pub(crate) mod windows;
@@ -33,10 +32,7 @@ macro_rules! simd {
         {
             use fearless_simd::Simd as _;
             let level = $crate::kernels::level();
-            if const { option_env!("FACTORWOOD_BUILD_AVX2_ONLY").is_some() } {
-                let token = level.as_avx2().expect("this build needs AVX2");
-                token.vectorize(#[inline(always)] || { let $simd = token; $work })
-            } else if let Some(token) = level.as_avx512() {
+            if let Some(token) = level.as_avx512() {
                 token.vectorize(#[inline(always)] || { let $simd = token; $work })
             } else if let Some(token) = level.as_avx2() {
                 token.vectorize(#[inline(always)] || { let $simd = token; $work })

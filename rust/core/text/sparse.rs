@@ -81,7 +81,7 @@ impl SparseText {
 /// These formats have no thousands marks, and `1,234` as a label is a list of labels.
 #[inline]
 fn value(text: &[u8]) -> Option<f64> {
-    if text.iter().any(|&byte| byte == b',') { None } else { number::float(text, b'.') }
+    if text.contains(&b',') { None } else { number::float(text, b'.') }
 }
 
 /// Takes digits and the colon after them.

@@ -5,9 +5,8 @@
 
 use rayon::prelude::*;
 
-use super::{Binned, Bins, Edges, Feature, Rule};
+use super::{Bins, Edges, Feature};
 use crate::data::{Cells, Dataset, Features};
-use crate::kernels::bytes::large_zeros;
 use crate::kernels::{prefetch, simd};
 use crate::random::keyed;
 use crate::{Control, Result};
@@ -160,34 +159,6 @@ pub(super) fn of_sparse(data: &Dataset, slots: &[u32], control: &Control) -> Res
 }
 
 impl Bins {
-    /// Bins numbers that the caller computes: `fill(column, out)` writes a column's values.
-    pub(crate) fn fit_columns(
-        rows: usize,
-        columns: usize,
-        fill: impl Fn(usize, &mut [f64]) + Sync,
-        control: &Control,
-    ) -> Result<(Self, Binned)> {
-        let (sampled, mut codes) = (sampled_rows(rows, columns), large_zeros(rows * columns));
-        let features = codes.par_chunks_mut(rows.max(1)).enumerate().map_init(
-            || vec![0.0; rows],
-            |values, (column, codes)| {
-                control.check()?;
-                fill(column, values);
-                let mut sample = Sample::EMPTY;
-                values.iter().for_each(|&x| sample.widen(x));
-                sample.values.extend(sampled.iter().map(|&row| values[row]));
-                let feature = sample.feature(column, 0.0);
-                if let Rule::Number(edges) = &feature.rule {
-                    edges.encode(values.iter().copied(), codes.iter_mut());
-                }
-                Ok(feature)
-            },
-        );
-        let bins = Self::new(features.collect::<Result<_>>()?);
-        let binned = Binned::from_codes(&bins, rows, codes);
-        Ok((bins, binned))
-    }
-
     /// Only the rule, from a sample of each column's values.
     pub(crate) fn from_samples(columns: usize, sample: impl Fn(usize) -> Vec<f64> + Sync) -> Self {
         let feature = |column| Feature::number(column, Edges::fit(&sample(column), 0.0));
