@@ -1,4 +1,8 @@
 //! Factorization machines, rating models and deep forests for CPUs.
+//!
+//! To serve a model, open its file with [`Model::load`] and call [`Model::score_row`]. To train one,
+//! encode [`Examples`] into a [`Dataset`], and call `fit` on the parameters of a family:
+//! [`fm`], [`neural`], [`ratings`], [`forest`] or [`cascade`].
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
@@ -35,3 +39,10 @@ pub mod internal {
     pub use crate::kernels::simd_name;
     pub use crate::model::Predictions;
 }
+
+/// The manual's Rust examples, as doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/forests.md")]
+#[doc = include_str!("../../docs/ratings.md")]
+#[doc = include_str!("../../docs/serving.md")]
+struct Manual;

@@ -212,7 +212,7 @@ fn every_storage_gives_the_same_codes_and_trees() {
 
 #[test]
 fn a_tall_tree_that_packs_its_subtrees_equals_one_that_packs_nothing() {
-    let (rows, control) = (300_000, Control::default());
+    let rows = 300_000;
     let value = |row: usize, column: usize| (keyed(column as u64, row as u64) % 200) as f64;
     let fill = |column, out: &mut [f64]| {
         out.iter_mut().zip(0..).for_each(|(x, row)| *x = value(row, column))
