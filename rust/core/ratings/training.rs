@@ -88,29 +88,13 @@ impl Schedule {
         &self,
         triplets: &Triplets,
         context: &Context<'_>,
-        start: impl Fn(&Triplets) -> Result<L> + Sync,
-    ) -> Result<Trained> {
-        let control = context.control;
-        // Each has serial stretches, which the other fills.
-        let (learned, patterns) = rayon::join(
-            || self.learn(triplets, context, &start),
-            || Patterns::fit(&Lists::both(triplets, control)?, MAX_WIDTH, 4, self.seed, control),
-        );
-        let (predictor, history) = learned?;
-        Ok(Trained { predictor, patterns: patterns?, history })
-    }
-
-    fn learn<L: Learner>(
-        &self,
-        triplets: &Triplets,
-        context: &Context<'_>,
         start: impl Fn(&Triplets) -> Result<L>,
-    ) -> Result<(Predictor, Vec<Step>)> {
+    ) -> Result<Trained> {
         let control = context.control;
         let search = self.early_stopping
             && context.validation.is_none()
             && triplets.len() >= FEWEST_FOR_HOLDOUT;
-        if search {
+        let (predictor, history) = if search {
             let parts = (triplets.len() / LARGEST_HOLDOUT).max(10);
             let (kept, held) = triplets.split(keyed(self.seed, 2), 0, parts as u64);
             let mut learner = start(&kept)?;
@@ -123,13 +107,16 @@ impl Schedule {
                 take_step(&mut learner, index, control)?;
                 control.report(Progress::new("refit", index + 1, best.steps))?;
             }
-            Ok((learner.snapshot(best.error), history))
+            (learner.snapshot(best.error), history)
         } else {
             let (mut learner, mut kept) = (start(triplets)?, None);
             let keep = |learner: &L, error| kept = Some(learner.snapshot(error));
             let (best, history) = self.run(&mut learner, context, keep)?;
-            Ok((kept.unwrap_or_else(|| learner.snapshot(best.error)), history))
-        }
+            (kept.unwrap_or_else(|| learner.snapshot(best.error)), history)
+        };
+        let patterns =
+            Patterns::fit(&Lists::both(triplets, control)?, MAX_WIDTH, 4, self.seed, control)?;
+        Ok(Trained { predictor, patterns, history })
     }
 
     /// Takes steps, and calls `keep` at each new best while stopping early.
