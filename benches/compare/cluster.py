@@ -6,8 +6,9 @@ from pathlib import Path
 from harness import data, isolated, main, table
 
 # isort: split
-import factorwood as fw
 from fm import auc, write_log
+
+import factorwood as fw
 
 FIT = """
 import factorwood as fw

@@ -3,10 +3,11 @@
 import tempfile
 from pathlib import Path
 
-import factorwood as fw
 import harness
 import numpy as np
 import polars as pl
+
+import factorwood as fw
 from factorwood._files import open_file
 
 ROWS = 2_000_000

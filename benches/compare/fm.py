@@ -6,10 +6,11 @@ from pathlib import Path
 from harness import THREADS, data, isolated, main, table, timed
 
 # isort: split
-import factorwood as fw
 import numpy as np
 import polars as pl
 from sklearn.metrics import roc_auc_score
+
+import factorwood as fw
 
 SIZES = [50_000, 20_000, 5_000, 1_000, 300, 100, 50, 24, 12, 7, 3, 2]
 ROWS = 2_000_000

@@ -13,12 +13,13 @@ from pathlib import Path
 
 from harness import THREADS, data, isolated, main, table, timed  # isort: skip
 
-import factorwood as fw
 import numpy as np
 import polars as pl
 from sklearn import ensemble
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
+
+import factorwood as fw
 
 CLASSIC = ["letter", "adult", "madelon", "mnist"]
 CASES = [(name, kind) for kind in ("random", "extra") for name in CLASSIC]

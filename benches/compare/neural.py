@@ -11,10 +11,11 @@ from pathlib import Path
 from harness import THREADS, data, isolated, main, table, timed
 
 # isort: split
-import factorwood as fw
 import numpy as np
 import polars as pl
 from sklearn.metrics import r2_score, roc_auc_score
+
+import factorwood as fw
 
 SETS = {
     "Frappe": "clicks/frappe",

@@ -8,11 +8,12 @@ import harness  # isort: skip  (it sets the number of threads)
 import functools
 import warnings
 
-import factorwood as fw
 import numpy as np
 import polars as pl
 import scipy.sparse
 from harness import THREADS, table, timed
+
+import factorwood as fw
 
 SETS = ("ml-100k", "ml-1m", "ciao", "epinions", "douban")
 COMMON = {"random_state": 0, "n_jobs": THREADS, "verbose": False}

@@ -4,11 +4,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-import factorwood as fw
 import harness
 import numpy as np
 import polars as pl
 from harness import THREADS, isolated, table
+
+import factorwood as fw
 
 # `start()` begins the measured work, and `stop()` records its time and its extra peak memory.
 MEASURE = """

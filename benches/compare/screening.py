@@ -5,10 +5,11 @@ from functools import partial
 from harness import THREADS, data, main, table, timed
 
 # isort: split
-import factorwood as fw
 import numpy as np
 from sklearn import linear_model
 from sklearn.pipeline import make_pipeline
+
+import factorwood as fw
 
 
 def paths():

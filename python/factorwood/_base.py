@@ -115,7 +115,8 @@ class Estimator(BaseEstimator):
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments as they are, given its ``locals()``."""
-        vars(self).update({name: arguments[name] for name in self._get_param_names()})
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
 
     def _fit(self, dataset: _core.Dataset, run: _core.Run) -> _core.Model:
         raise NotImplementedError
@@ -155,8 +156,8 @@ class Estimator(BaseEstimator):
         value = getattr(self, option, None)
         if value is None or isinstance(value, str | numbers.Integral):
             return [] if value is None else [value]
-        listed = list(value) if hasattr(value, "__iter__") else [None]
-        if not all(isinstance(c, str | numbers.Integral) and type(c) is not bool for c in listed):
+        listed: list[Any] = list(value) if hasattr(value, "__iter__") else [None]
+        if any(type(c) is bool or not isinstance(c, str | numbers.Integral) for c in listed):
             raise TypeError(f"{option} must list the names or positions of columns, got {value!r}")
         return listed
 
@@ -232,7 +233,8 @@ class Estimator(BaseEstimator):
     ) -> Iterator[Scored]:
         """Score batch by batch, and warn of columns in which nearly every category is unseen."""
         model, reading = self._fitted, self._reading
-        rows, unseen = 0, []
+        rows = 0
+        unseen: list[Any] = []
         with self._running() as run:
             source = self._source(X, y, sample_weight, run)
             parts = (
@@ -247,7 +249,7 @@ class Estimator(BaseEstimator):
                 unseen = [np.sum([*unseen, found[1]], axis=0)] if unseen else [found[1]]
                 yield Scored(*found, targets, weights)
                 if source.streamed:
-                    run.report("rows scored", rows, source.file and source.file.rows)
+                    run.report("rows scored", rows, source.rows)
         if rows >= 100:
             _warn_of_unseen(model, unseen[0])
 
@@ -287,7 +289,7 @@ def _build(
             for part in source.labelled(read):
                 builder.push(source.examples(part, wanted, ids), run)
                 rows += part.batch.rows
-                run.report("rows read", rows, source.file and source.file.rows)
+                run.report("rows read", rows, source.rows)
             dataset = builder.finish(run)
         else:
             (part,) = source.labelled()

@@ -17,10 +17,10 @@ Task = Literal["auto", "classification", "regression"]
 
 def _holds_classes(X: Any, y: Any, threads: int) -> bool:
     """Words, booleans, and whole numbers of no more than 20 or sqrt(rows) values are classes."""
-    parts = [y]
+    parts: list[Any] = [y]
     if y is None or isinstance(y, str):
         parts = [part.y for part in Source(X, y, threads=threads).labelled(())]
-    values = np.concatenate([np.ravel(np.asarray(part)) for part in parts] or [[]])
+    values = np.concatenate([np.ravel(np.asarray(part)) for part in parts or [[]]])
     if values.dtype.kind not in "iufO" or any(isinstance(v, str | None) for v in values[:100]):
         return True
     try:

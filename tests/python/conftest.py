@@ -1,10 +1,11 @@
 import os
 from pathlib import Path
 
-import factorwood as fw
 import pytest
 from hypothesis import settings
 from sklearn.base import clone
+
+import factorwood as fw
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

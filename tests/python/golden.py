@@ -13,11 +13,12 @@ import json
 import tempfile
 from pathlib import Path
 
-import factorwood as fw
 import numpy as np
 import polars as pl
 import scipy.sparse
 from sklearn.base import is_classifier
+
+import factorwood as fw
 
 FOLDER = Path(__file__).parents[1] / "golden"
 ROWS = 150

@@ -1,10 +1,11 @@
 """Every model, with settings that fit quickly. The contract suite runs on each entry."""
 
-import factorwood as fw
 import numpy as np
 import polars as pl
 import pytest
 from sklearn.base import clone, is_classifier
+
+import factorwood as fw
 
 # Models that take any features.
 FEATURE_MODELS = [

@@ -1,8 +1,9 @@
 """Synthetic ratings and quick models, for the tests of the rating models."""
 
-import factorwood as fw
 import numpy as np
 import polars as pl
+
+import factorwood as fw
 
 FAST = {
     "PMF": {"rank": 4, "max_epochs": 60, "learning_rate": 2},

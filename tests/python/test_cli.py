@@ -8,13 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-import factorwood as fw
 import numpy as np
 import polars as pl
 import pytest
+from sklearn import metrics
+
+import factorwood as fw
 from factorwood._cli import main
 from factorwood._registry import KINDS
-from sklearn import metrics
 
 FIT = "fit fm clicks.csv --target label --out m.fw --set rank=4 max_epochs=3 random_state=0"
 

@@ -6,7 +6,6 @@ import pickle
 import subprocess
 from pathlib import Path
 
-import factorwood as fw
 import numpy as np
 import polars as pl
 import pytest
@@ -16,6 +15,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
+
+import factorwood as fw
 
 ROOT = Path(__file__).parents[2]
 

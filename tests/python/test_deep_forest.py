@@ -1,10 +1,11 @@
-import factorwood as fw
 import numpy as np
 import pytest
 import scipy.sparse
 from sklearn.base import clone
 from sklearn.datasets import load_digits, make_classification, make_friedman1
 from sklearn.metrics import log_loss
+
+import factorwood as fw
 
 PAPERS = ["gcforest", "gcforest-cs", "gcforest-fs", "gcforest-s"]
 ALL_X, ALL_Y = make_classification(

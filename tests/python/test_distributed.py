@@ -4,7 +4,6 @@ import os
 import signal
 
 import dask.dataframe as dd
-import factorwood as fw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,6 +11,8 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
+
+import factorwood as fw
 
 TRAIN, TEST = fw.datasets.make_clicks(20_000), fw.datasets.make_clicks(4_000, part=1)
 MODEL = fw.FMClassifier(rank=8, learning_rate=0.4, l2=0.003, max_epochs=10, random_state=0)

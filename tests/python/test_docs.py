@@ -9,9 +9,10 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-import factorwood as fw
 import matplotlib
 import pytest
+
+import factorwood as fw
 
 matplotlib.use("agg")
 

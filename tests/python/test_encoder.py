@@ -2,13 +2,14 @@
 
 import datetime
 
-import factorwood as fw
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
+import factorwood as fw
 
 
 def quick(**params):

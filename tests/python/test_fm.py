@@ -1,13 +1,14 @@
 """The FM, and through it the trainer that its relatives share."""
 
-import factorwood as fw
 import numpy as np
 import polars as pl
 import pytest
 import scipy.sparse
-from factorwood.datasets import make_clicks
 from scipy.special import expit, softmax
 from sklearn.metrics import log_loss, roc_auc_score
+
+import factorwood as fw
+from factorwood.datasets import make_clicks
 
 TRAIN, TEST = make_clicks(20_000), make_clicks(5_000, part=1)
 FIXED = {"learning_rate": 0.2, "l2": 0.003, "random_state": 0}

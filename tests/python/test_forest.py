@@ -2,7 +2,6 @@
 
 import pickle
 
-import factorwood as fw
 import numpy as np
 import polars as pl
 import pytest
@@ -11,6 +10,8 @@ from sklearn import ensemble
 from sklearn.datasets import load_digits, make_classification, make_friedman1
 from sklearn.metrics import accuracy_score, r2_score, recall_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import factorwood as fw
 
 KINDS = ["random", "extra", "completely_random"]
 ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None, "random_state": 0}

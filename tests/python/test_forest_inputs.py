@@ -1,10 +1,11 @@
 """Forests on awkward values, categories, lists, sparse rows and streams."""
 
-import factorwood as fw
 import numpy as np
 import polars as pl
 import pytest
 from scipy import sparse
+
+import factorwood as fw
 
 KINDS = ["random", "extra", "completely_random"]
 ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None, "random_state": 0}

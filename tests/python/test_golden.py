@@ -2,10 +2,11 @@
 
 import json
 
-import factorwood as fw
 import golden
 import numpy as np
 import pytest
+
+import factorwood as fw
 from factorwood._registry import KINDS
 
 FILES = sorted(golden.FOLDER.glob("*.fw"))

@@ -1,8 +1,9 @@
-import factorwood as fw
 import numpy as np
 import pytest
 import scipy.sparse
 from sklearn import linear_model
+
+import factorwood as fw
 
 
 def problem(rows=120, width=30, shared=0.5, seed=0):

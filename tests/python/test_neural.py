@@ -2,13 +2,14 @@
 
 import pickle
 
-import factorwood as fw
 import numpy as np
 import polars as pl
 import pytest
 import scipy.sparse
 from models import each, refit
 from sklearn.metrics import roc_auc_score
+
+import factorwood as fw
 
 SMALL = {"rank": 8, "hidden_layers": (32, 16), "max_epochs": 15, "random_state": 0}
 NETWORKS = [fw.DeepFMClassifier(**SMALL), fw.WideDeepClassifier(**SMALL)]

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-import factorwood as fw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,6 +10,8 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from rating_data import FAST, make, rmse, sample
+
+import factorwood as fw
 
 every_model = pytest.mark.parametrize("name", FAST)
 TRAIN, TEST = sample()

@@ -3,7 +3,6 @@
 import functools
 import os
 
-import factorwood as fw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -13,6 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rating_data import FAST, make, rmse, sample
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import ndcg_score
+
+import factorwood as fw
 
 every_model = pytest.mark.parametrize("name", FAST)
 TRAIN, TEST = sample()

@@ -1,6 +1,5 @@
 import pickle
 
-import factorwood as fw
 import numpy as np
 import polars as pl
 import pytest
@@ -8,6 +7,8 @@ import scipy.sparse
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
+
+import factorwood as fw
 
 
 def bursts(rows, seed=0):

@@ -1,4 +1,3 @@
-import factorwood as fw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -6,6 +5,8 @@ import pytest
 import scipy.sparse
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
+
+import factorwood as fw
 
 X = np.random.default_rng(0).normal(size=(600, 60))
 LINEAR = X[:, 5] - X[:, 17] + 0.7 * X[:, 40]

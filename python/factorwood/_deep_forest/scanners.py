@@ -30,7 +30,7 @@ def sides(name: str, value: Any) -> list[int]:
     if value is None:
         return []
     listed = list(value) if isinstance(value, Sequence | np.ndarray) else [value]
-    if not all(isinstance(side, numbers.Integral) and type(side) is not bool for side in listed):
+    if any(type(side) is bool or not isinstance(side, numbers.Integral) for side in listed):
         raise TypeError(f"{name} must be an integer or a tuple of integers, got {value!r}")
     if not all(0 < side <= _UNPOOLED for side in listed):
         raise ValueError(f"{name} must be from 1 to {_UNPOOLED}, got {value!r}")

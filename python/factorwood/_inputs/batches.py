@@ -113,7 +113,7 @@ def as_batch(X: Any) -> Batch:
         )
     array = np.asarray(X)
     if isinstance(X, np.ma.MaskedArray):
-        array = X.astype(np.float64).filled(np.nan)
+        array = np.ma.filled(X.astype(np.float64), np.nan)
     elif isinstance(X, list | tuple) and array.dtype.kind in "US":
         # numpy would turn the numbers beside text into text.
         array = np.array(X, dtype=object)

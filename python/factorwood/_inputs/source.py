@@ -55,6 +55,7 @@ class Source:
             X = open_file(X, {**(roles or {}), **weights}, known=named, threads=threads)
         self.file = X if isinstance(X, DataFile) else None
         self._rows = X if isinstance(X, DataFile | pl.LazyFrame) else as_batch(X)
+        self.rows = None if self.file is None else self.file.rows
         self.streamed = not isinstance(self._rows, Batch)
         if self.file is not None and self.file.target is not None:
             names, known = None, [self.file.target]

@@ -1,7 +1,8 @@
 """Public files in the form in which they are published."""
 
-import factorwood as fw
 import pytest
+
+import factorwood as fw
 
 # Each file's separator, the lines above its rows, and its columns: Integer, Float or String.
 TABLES = {

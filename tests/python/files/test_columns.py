@@ -5,6 +5,7 @@ import math
 
 import polars as pl
 import pytest
+
 from factorwood._files import open_file
 
 pytestmark = pytest.mark.filterwarnings("error")

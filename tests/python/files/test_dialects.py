@@ -6,10 +6,11 @@ import gzip
 import io
 from unittest import mock
 
-import factorwood as fw
-from factorwood._files import source, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+import factorwood as fw
+from factorwood._files import source, table
 
 # Each starts with a letter that no number, boolean or missing value does, and ends with no space.
 WORDS = st.text("ab é€'\"\n,;|:\t\\#1", max_size=16).map(lambda middle: f"w{middle}z")

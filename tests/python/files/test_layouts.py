@@ -9,11 +9,12 @@ import pickle
 import threading
 import zipfile
 
-import factorwood as fw
 import polars as pl
 import pytest
-from factorwood._files import open_file
 from polars.testing import assert_frame_equal
+
+import factorwood as fw
+from factorwood._files import open_file
 
 TABLE = pl.DataFrame(
     {"city": ["Zürich", "Besançon", "Ávila"], "visits": [3, None, -12], "share": [0.5, 1.25, 8.0]}

@@ -3,8 +3,9 @@
 import gzip
 import random
 
-import factorwood as fw
 import pytest
+
+import factorwood as fw
 
 ROWS = "1,2,3\n" * 300
 

@@ -2,9 +2,10 @@
 
 import gzip
 
-import factorwood as fw
 import numpy as np
 import pytest
+
+import factorwood as fw
 from factorwood._files import open_file
 
 

@@ -112,8 +112,9 @@ def use(model, X):
 
 def main(count, seed, *paths):
     sys.path.insert(0, str(Path(__file__).parents[1]))
-    import factorwood as fw
     import golden
+
+    import factorwood as fw
 
     warnings.simplefilter("ignore")
     used = int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")

@@ -7,9 +7,10 @@ import signal
 import subprocess
 import sys
 
-import factorwood as fw
 import golden
 import pytest
+
+import factorwood as fw
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork and resource limits")
 

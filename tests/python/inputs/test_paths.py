@@ -3,12 +3,13 @@
 import gzip
 import re
 
-import factorwood as fw
 import numpy as np
 import polars as pl
 import pytest
 from models import FEATURE_MODELS, MODELS, each, frame_for, refit, scores
 from sklearn.base import is_classifier
+
+import factorwood as fw
 
 
 def european(text):

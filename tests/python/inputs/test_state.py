@@ -7,11 +7,12 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import factorwood as fw
 import numpy as np
 import polars as pl
 import pytest
 from models import MODELS, each, frame_for, refit, scores
+
+import factorwood as fw
 
 RESUMABLE = [model for model in MODELS if hasattr(model, "partial_fit")]
 unix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
