@@ -129,7 +129,7 @@ class Iterative(Estimator):
         return self._by_feature(*map(pl.Series, names, weights.T))
 
     def _by_feature(self, *more: pl.Series) -> pl.DataFrame:
-        texts = _core.fm_features(self._fitted)[1:]
+        texts: Any = _core.fm_features(self._fitted)[1:]
         names = ("column", "kind", "value")
         return pl.DataFrame(
             [*(pl.Series(n, t, pl.String) for n, t in zip(names, texts, strict=True)), *more]

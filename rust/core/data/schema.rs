@@ -97,7 +97,8 @@ pub(super) fn no_such_column(name: &str, present: &Vocabulary) -> String {
     format!("there is no column {}; the nearest names are {}", quoted(name), nearest.join(", "))
 }
 
-/// Whether these are many whole numbers that start near zero and leave few gaps, and are not bytes.
+/// Whether these are many whole numbers that start near zero and leave few gaps, and are not
+/// percentages or bytes.
 pub(super) fn looks_like_ids(sample: &mut [f64]) -> bool {
     if sample.iter().any(|x| x.fract() != 0.0) {
         return false;
@@ -106,7 +107,7 @@ pub(super) fn looks_like_ids(sample: &mut [f64]) -> bool {
     let distinct = sample.chunk_by(|a, b| a == b).count() as f64;
     let (Some(&low), Some(&high)) = (sample.first(), sample.last()) else { return false };
     distinct >= 100.0
-        && high != 255.0
+        && ![100.0, 255.0].contains(&high)
         && (0.0..=high / 20.0).contains(&low)
         && distinct >= high / 4.0
 }
