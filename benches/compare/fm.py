@@ -25,10 +25,10 @@ model.save(saved)
 """
 
 XLEARN = """
-import xlearn
+import pathlib, xlearn
+pathlib.Path(train + ".bin").unlink(missing_ok=True)  # what an earlier run made of the text
 model = xlearn.create_fm()
 model.setTrain(train)
-model.setNoBin()
 model.setQuiet()
 start = time.perf_counter()
 model.fit({"task": "binary", "nthread": THREADS, **settings}, train + ".model")

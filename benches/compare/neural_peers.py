@@ -4,6 +4,7 @@ import sys
 import time
 import types
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,8 @@ def xlearn(job: Job) -> Job:
     """xLearn's FFM from its libffm text. It writes the test rows' scores to ``job["scores"]``."""
     import xlearn as xl
 
+    # Each run starts from the text, as ours does, and not from what an earlier run made of it.
+    Path(job["train"] + ".bin").unlink(missing_ok=True)
     model = xl.create_ffm()
     model.setTrain(job["train"])
     model.setQuiet()

@@ -94,7 +94,7 @@ def test_learners_keep_their_own_size_in_each_fold():
 
 def test_a_heavier_class_is_predicted_more():
     heavy = fit(class_weight={0: 1, 1: 1, 2: 20}).predict(NEW_X)
-    assert (heavy == 2).mean() > (fit().predict(NEW_X) == 2).mean() + 0.01
+    assert (heavy == 2).mean() > (fit().predict(NEW_X) == 2).mean() + 0.03
 
 
 def test_many_features_are_screened_and_importances_reach_the_columns():

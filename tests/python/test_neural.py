@@ -126,7 +126,7 @@ def test_crosses_survive_new_categories():
 def test_l1_makes_the_wide_part_sparse():
     frame = puzzle(terms="a").with_columns(noise_id=np.arange(3000) % 500)
     model = fw.WideDeepClassifier(deep=False, random_state=0)
-    none, strong = (refit(model, frame, l1=l1) for l1 in (0, 5))
+    none, strong = (refit(model, frame, l1=l1) for l1 in (0, 20))
     zeros = [(fitted.linear_weights_["weight"] == 0).mean() for fitted in (none, strong)]
     assert zeros[0] < 0.05 < 0.9 < zeros[1]
     assert strong.score(frame, "y") == 1

@@ -58,6 +58,7 @@ class DeepForestClassifier(DeepForest, Classifier):
         Each window size gives one scan. A level reads all of them, or one in turn; with "fresh", it
         fits the scanners anew on its rows, and reads the scans of the last three levels.
     class_weight : dict or "balanced", optional
+        It multiplies the classes' final probabilities, which are then scaled to add up to 1.
     categorical, numeric, ignore : list of str or int, optional
         Columns to read as categories, to read as numbers, or to leave out.
     random_state : int or numpy generator, optional

@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use crate::data::Dataset;
-use crate::error::require;
 use crate::forest::{Binned, Targets, Training, relative_weights};
 use crate::random::keyed;
-use crate::{ClassWeight, Result, Task};
+use crate::{Result, Task};
 
 pub(super) struct Lesson {
     /// The number of classes, or `None` for regression.
@@ -21,17 +20,14 @@ pub(super) struct Lesson {
 }
 
 impl Lesson {
-    pub(super) fn new(data: &Dataset, class_weight: Option<&ClassWeight>) -> Result<Self> {
+    pub(super) fn new(data: &Dataset) -> Result<Self> {
         let (mut values, weights) = data.targets()?;
         if let Some(classes) = data.encoder().classes() {
             let labels: Vec<u16> = values.iter().map(|&class| class as u16).collect();
-            let factors =
-                class_weight.map(|by_class| by_class.resolve(classes, &data.totals().classes));
-            let weights = positive(relative_weights(weights, factors.transpose()?, &labels));
+            let weights = positive(relative_weights(weights, None, &labels));
             let classes = Some(classes.len());
             return Ok(Self { classes, labels, values: vec![], centre: 0.0, radius: 1.0, weights });
         }
-        require(class_weight.is_none(), "class_weight", "weights", "unset for regression")?;
         let (classes, weights) = (None, positive(relative_weights(weights, None, &[])));
         // The median, so that one far value doesn't use up the precision of the others.
         let centre = *values.clone().select_nth_unstable_by(values.len() / 2, f64::total_cmp).1;

@@ -32,6 +32,8 @@ pub struct DeepForest {
     pub(super) radius: f64,
     /// Of each field or slot of the encoder.
     importances: Vec<f64>,
+    /// Factors on the classes' probabilities, or none.
+    class_weights: Vec<f64>,
 }
 
 fitted!(DeepForest);
@@ -46,7 +48,14 @@ impl DeepForestParams {
     pub fn fit_with(&self, data: &Dataset<'_>, control: &Control<'_>) -> Result<DeepForest> {
         self.check()?;
         self.level().iter().try_for_each(|learner| learner.check(self, data.encoder().task()))?;
-        let lesson = Lesson::new(data, self.class_weight.as_ref())?;
+        let class_weights = match (&self.class_weight, data.encoder().classes()) {
+            (Some(weights), Some(classes)) => weights.resolve(classes, &data.totals().classes)?,
+            (Some(_), None) => {
+                return Err(Error::parameter("class_weight", "weights", "unset for regression"));
+            }
+            (None, _) => Vec::new(),
+        };
+        let lesson = Lesson::new(data)?;
         let mut views = Views::new(self, data, &lesson, control)?;
         let mut drafts = grow(self, &lesson, &mut views, control)?;
         views.views.truncate(drafts.iter().map(|draft| draft.level.views.end).max().unwrap_or(0));
@@ -62,6 +71,7 @@ impl DeepForestParams {
             centre: lesson.centre,
             radius: lesson.radius,
             importances,
+            class_weights,
         })
     }
 }
@@ -134,6 +144,21 @@ impl DeepForest {
             .collect()
     }
 
+    /// Trees grown to pure leaves barely heed weights on their rows, so a class's weight multiplies
+    /// its probability, which is where a weighted log loss has its minimum.
+    fn weigh(&self, scores: &mut [f64]) {
+        if self.class_weights.is_empty() {
+            return;
+        }
+        for row in scores.chunks_exact_mut(self.class_weights.len()) {
+            row.iter_mut()
+                .zip(&self.class_weights)
+                .for_each(|(p, weight)| *p = p.max(1e-12) * weight);
+            let total = row.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+            row.iter_mut().for_each(|p| *p /= total);
+        }
+    }
+
     pub(crate) fn read(encoder: Arc<Encoder>, reader: &Reader<'_>) -> Result<Self> {
         let [views, levels, learners]: [usize; 3] = reader.entry("counts")?;
         check(levels > 0 && (1..MOST_POSITIONS).contains(&learners), "the levels")?;
@@ -151,7 +176,14 @@ impl DeepForest {
         let level =
             |index| Level::read(&reader.scope(&format!("level{index}")), index == 0, bounds);
         let target: Vec<f64> = reader.floats("target", 2)?;
+        let weighted = if reader.has("class_weights") {
+            reader.floats("class_weights", outputs)?
+        } else {
+            Vec::new()
+        };
+        check(weighted.iter().all(|weight| (0.0..=1e300).contains(weight)), "the class weights")?;
         Ok(Self {
+            class_weights: weighted,
             params: reader.entry("params")?,
             levels: (0..levels).map(level).collect::<Result<_>>()?,
             importances: reader.floats("importances", encoder.width())?,
@@ -191,10 +223,11 @@ impl Family for DeepForest {
 
     fn score(&self, features: &Features, scratch: &mut Scratch, out: &mut [f64]) {
         self.serve(features, scratch, out);
+        self.weigh(out);
     }
 
     fn score_dense(&self, rows: &Dense<'_>, scratch: &mut Scratch, out: &mut [f64]) -> bool {
-        self.serve_dense(rows, scratch, out)
+        self.serve_dense(rows, scratch, out).then(|| self.weigh(out)).is_some()
     }
 
     fn write(&self, writer: &mut Writer, _: &SaveOptions) {
@@ -203,6 +236,9 @@ impl Family for DeepForest {
             .entry("counts", &[self.views.len(), self.levels.len(), self.levels[0].learners.len()]);
         writer.array("target", &[self.centre, self.radius]);
         writer.array("importances", &self.importances);
+        if !self.class_weights.is_empty() {
+            writer.array("class_weights", &self.class_weights);
+        }
         if let Some(scaler) = &self.scaler {
             writer.scope("signal", |writer| scaler.write(writer));
         }

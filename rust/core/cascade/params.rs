@@ -81,7 +81,7 @@ params! {
         scanner: Vec<ScannerParams> = Vec::new(),
         /// Which scans a level reads.
         scan_schedule: ScanSchedule = ScanSchedule::All,
-        /// Weights that multiply the rows of each class.
+        /// Weights that multiply the classes' probabilities, which are then scaled to add up to 1.
         class_weight: Option<ClassWeight> = None,
         /// The seed.
         random_state: u64 = 0,

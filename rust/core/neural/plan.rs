@@ -53,12 +53,13 @@ impl DeepPlan {
     ///
     /// Batch norm makes the embeddings' scale free, so their penalty only sets how soon they forget,
     /// which takes about `(batch / (l2 rate^2 rows^1.5))^(2/3)` epochs. The default holds that
-    /// steady. Without batch norm it is a fixed prior.
+    /// steady. Without batch norm it is a fixed prior, capped where it would erase the embeddings
+    /// before the MLP has found a use for them.
     pub(super) fn l2(&self, rows: u64, batch: f32) -> f32 {
         let rows = (rows as f32).max(1000.0);
         let haste = (self.rate / rate(self.optimizer) as f32).max(1.0);
         let steady = 1200.0 * batch.min(rows / 16.0) / (rows * rows.sqrt() * haste * haste);
-        self.l2.unwrap_or(if self.batch_norm { steady } else { 20.0 / rows })
+        self.l2.unwrap_or(if self.batch_norm { steady } else { (20.0 / rows).min(1e-3) })
     }
 }
 

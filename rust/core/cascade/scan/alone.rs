@@ -67,7 +67,7 @@ impl ScannerParams {
         then: impl FnOnce(&[Trained], &Signals) -> Result<T>,
     ) -> Result<(Scanner, T)> {
         let (scaler, signals) = read_signals(std::slice::from_ref(self), data, control)?;
-        let lesson = Lesson::new(data, None)?;
+        let lesson = Lesson::new(data)?;
         let scans = self.train(&signals, (&lesson, &lesson.all_rows()), seed, control)?;
         let result = then(&scans, &signals)?;
         let scans = scans.into_iter().map(|trained| trained.scan).collect();

@@ -48,7 +48,7 @@ impl ScreenerParams {
         require(self.n_estimators >= 1, "n_estimators", self.n_estimators, "at least 1")?;
         require(self.cv >= 2, "cv", self.cv, "at least 2")?;
         let (bins, binned) = Bins::fit(data, self.random_state, control)?;
-        let lesson = Lesson::new(data, None)?;
+        let lesson = Lesson::new(data)?;
         let aim =
             Aim { lesson: &lesson, rows: &lesson.all_rows(), residuals: None, with_vector: false };
         let selection = self.select(&binned, aim, control)?;
