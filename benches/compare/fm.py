@@ -1,5 +1,6 @@
 """The FM beside xLearn, which XLEARN_PYTHON must have, and on logs of growing length."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -44,6 +45,7 @@ def write_log(path, parts, first=0):
         for part in range(parts):
             rows = fw.datasets.make_clicks(500_000, sizes=SIZES, part=first + part)
             rows.write_csv(file, include_header=part == 0)
+    os.sync()  # so that the disk is idle while a fit is timed
     return path
 
 

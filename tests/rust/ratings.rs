@@ -58,7 +58,7 @@ fn all_five(rows: &Dataset<'_>, control: &Control<'_>) -> [factorwood::Result<Ra
     [
         PmfParams::default().rank(4).max_epochs(40).learning_rate(2.0).fit_with(rows, control),
         RsvdParams::default().rank(4).max_epochs(10).fit_with(rows, control),
-        AccamsParams::default().n_stencils(8).fit_with(rows, control),
+        AccamsParams::default().n_stencils(20).fit_with(rows, control),
         AwmfParams::default().rank(4).max_epochs(15).fit_with(rows, control),
         MrmfParams::default().ranks(vec![2, 4]).max_epochs(15).fit_with(rows, control),
     ]

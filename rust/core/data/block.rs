@@ -157,21 +157,21 @@ impl Features {
     }
 }
 
-/// A vector whose contents can be moved to bytes and back.
+/// A vector whose contents can be moved to 32-bit words and back.
 pub(super) trait Plain {
-    fn bytes(&self) -> &[u8];
-    /// Becomes `len` bytes long, and lends them to be filled.
-    fn refill(&mut self, len: usize) -> &mut [u8];
+    fn words(&self) -> &[u32];
+    /// Becomes `len` words long, and lends them to be filled.
+    fn refill(&mut self, len: usize) -> &mut [u32];
     fn release(&mut self);
 }
 
 impl<T: Pod> Plain for Vec<T> {
-    fn bytes(&self) -> &[u8] {
+    fn words(&self) -> &[u32] {
         bytemuck::cast_slice(self)
     }
 
-    fn refill(&mut self, len: usize) -> &mut [u8] {
-        self.resize(len / size_of::<T>(), T::zeroed());
+    fn refill(&mut self, len: usize) -> &mut [u32] {
+        self.resize(4 * len / size_of::<T>(), T::zeroed());
         bytemuck::cast_slice_mut(self)
     }
 

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::block::{Block, Features};
+use super::block::{Block, Features, Plain};
 use super::tape::Tape;
 use crate::Result;
 
@@ -42,8 +42,8 @@ impl Recoding {
 pub(super) struct Store {
     room: usize,
     held: Vec<Block>,
-    /// The later blocks are on the tape, each as its length in bytes and then the bytes of each
-    /// part. `shapes` are empty blocks to read them into, with how many in a row have that shape.
+    /// The later blocks are on the tape, part after part. `shapes` are empty blocks to read them
+    /// into, with how many in a row have that shape.
     tape: Tape,
     shapes: Vec<(Block, usize)>,
     recoding: Recoding,
@@ -65,15 +65,14 @@ impl Store {
     }
 
     pub(super) fn push(&mut self, mut block: Block) -> Result<()> {
-        let bytes: usize = block.parts().iter().map(|part| part.bytes().len()).sum();
+        let bytes: usize = block.parts().iter().map(|part| 4 * part.words().len()).sum();
         if bytes <= self.room && !self.is_spilled() {
             self.room -= bytes;
             self.held.push(block);
             return Ok(());
         }
         for part in block.parts() {
-            self.tape.append(&part.bytes().len().to_le_bytes())?;
-            self.tape.append(part.bytes())?;
+            write_words(&mut self.tape, part.words())?;
             part.release();
         }
         match self.shapes.last_mut() {
@@ -91,7 +90,7 @@ impl Store {
 
     pub(super) fn for_each(&self, mut visit: impl FnMut(&Block) -> Result<()>) -> Result<()> {
         self.held.iter().try_for_each(&mut visit)?;
-        let mut at = 0;
+        let (mut at, mut buffer) = (0, Vec::new());
         let mut read = |out: &mut [u8]| {
             at += out.len() as u64;
             self.tape.read(at - out.len() as u64, out)
@@ -103,14 +102,89 @@ impl Store {
                     block = shape.clone();
                 }
                 for part in block.parts() {
-                    let mut len = [0; size_of::<usize>()];
-                    read(&mut len)?;
-                    read(part.refill(usize::from_le_bytes(len)))?;
+                    read_words(&mut read, part, &mut buffer)?;
                 }
                 self.recoding.apply(&mut block);
                 visit(&block)?;
             }
         }
         Ok(())
+    }
+}
+
+/// Added to each word before it is narrowed, so that `MISSING` and `UNSEEN` are small too.
+const SHIFT: u32 = 2;
+
+/// Writes the number of words, the bytes that each needs, and then the words at that width.
+fn write_words(tape: &mut Tape, words: &[u32]) -> Result<()> {
+    let shifted = words.iter().map(|word| word.wrapping_add(SHIFT));
+    let width = match shifted.clone().fold(0, |bits, word| bits | word) {
+        ..0x100 => 1,
+        ..0x1_0000 => 2,
+        _ => 4,
+    };
+    tape.append(bytemuck::cast_slice(&[words.len(), width]))?;
+    match width {
+        1 => tape.append(&shifted.map(|word| word as u8).collect::<Vec<_>>()),
+        2 => {
+            tape.append(bytemuck::cast_slice(&shifted.map(|word| word as u16).collect::<Vec<_>>()))
+        }
+        _ => tape.append(bytemuck::cast_slice(words)),
+    }
+}
+
+fn read_words(
+    read: &mut impl FnMut(&mut [u8]) -> Result<()>,
+    part: &mut dyn Plain,
+    buffer: &mut Vec<u16>,
+) -> Result<()> {
+    fn widen<T: Copy + Into<u32>>(narrow: &[T], words: &mut [u32]) {
+        words.iter_mut().zip(narrow).for_each(|(word, &x)| *word = x.into().wrapping_sub(SHIFT));
+    }
+    let mut head = [0usize; 2];
+    read(bytemuck::cast_slice_mut(&mut head))?;
+    let [len, width] = head;
+    let words = part.refill(len);
+    if width == 4 {
+        return read(bytemuck::cast_slice_mut(words));
+    }
+    buffer.resize(len, 0);
+    read(&mut bytemuck::cast_slice_mut(buffer)[..len * width])?;
+    match width {
+        1 => widen::<u8>(bytemuck::cast_slice(buffer), words),
+        _ => widen(buffer, words),
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::block::{Cells, MISSING, UNSEEN};
+    use super::*;
+
+    #[test]
+    fn blocks_come_back_from_the_tape_at_every_width() {
+        let block = |top: u32| Block {
+            features: Features::Columns(vec![
+                Cells::Codes(vec![top, MISSING, UNSEEN]),
+                Cells::Numbers(vec![0.0, 0.0, f64::from(top)]),
+                Cells::Lists {
+                    ends: vec![0, 0, usize::from(top > 0)],
+                    codes: vec![top; usize::from(top > 0)],
+                },
+            ]),
+            targets: vec![0.0, 1.0, -2.5],
+            weights: (top > 300).then(|| vec![0.5; 3]),
+        };
+        let blocks = [0, 253, 254, 65_533, 65_534, 1 << 30].map(block);
+        let (mut store, mut found) = (Store::new(0), Vec::new());
+        blocks.iter().for_each(|block| store.push(block.clone()).unwrap());
+        let keep = |block: &Block| {
+            found.push(block.clone());
+            Ok(())
+        };
+        store.for_each(keep).unwrap();
+        assert!(store.is_spilled());
+        assert_eq!(found, blocks);
     }
 }

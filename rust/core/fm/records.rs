@@ -22,7 +22,7 @@ pub(super) const WEIGHT_SUM: usize = 1;
 pub(super) const FACTOR_SUM: usize = 2;
 
 /// Rows between the one whose records are fetched and the one being learned.
-const AHEAD: usize = 2;
+const AHEAD: usize = 3;
 /// A gradient of a class below this isn't worth a visit to the records.
 const NEGLIGIBLE: f32 = 1e-4;
 

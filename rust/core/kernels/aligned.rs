@@ -21,8 +21,16 @@ pub(crate) struct AlignedVec {
 }
 
 impl AlignedVec {
+    fn with_room(len: usize) -> Self {
+        let mut lines = Vec::with_capacity(len.div_ceil(16));
+        super::pages::prefer_huge(lines.spare_capacity_mut());
+        Self { lines, len: 0 }
+    }
+
     pub(crate) fn zeros(len: usize) -> Self {
-        Self { lines: vec![Line([0.0; 16]); len.div_ceil(16)], len }
+        let mut zeros = Self::with_room(len);
+        zeros.reset(len);
+        zeros
     }
 
     pub(crate) fn from_slice(values: &[f32]) -> Self {
@@ -48,7 +56,9 @@ impl AlignedVec {
 
 impl Clone for AlignedVec {
     fn clone(&self) -> Self {
-        Self { lines: self.lines.clone(), len: self.len }
+        let mut copy = Self::with_room(self.len);
+        copy.clone_from(self);
+        copy
     }
 
     fn clone_from(&mut self, source: &Self) {

@@ -4,23 +4,10 @@ use fearless_simd::{prelude::*, u8x16};
 
 use super::simd;
 
-/// Zeros, on huge pages where Linux grants them: scattered reads then rarely miss the TLB.
+/// Zeros, on huge pages where Linux grants them.
 pub(crate) fn large_zeros(len: usize) -> Vec<u8> {
     let mut bytes = vec![0u8; len];
-    #[cfg(target_os = "linux")]
-    {
-        const HUGE_PAGE: usize = 2 << 20;
-        const MADV_HUGEPAGE: i32 = 14;
-        unsafe extern "C" {
-            fn madvise(start: *mut std::ffi::c_void, len: usize, advice: i32) -> i32;
-        }
-        let start = bytes.as_ptr().align_offset(HUGE_PAGE).min(len);
-        let pages = &mut bytes[start..][..(len - start) / HUGE_PAGE * HUGE_PAGE];
-        if !pages.is_empty() {
-            // SAFETY: the pages belong to the vector, and this advice changes no contents.
-            unsafe { madvise(pages.as_mut_ptr().cast(), pages.len(), MADV_HUGEPAGE) };
-        }
-    }
+    super::pages::prefer_huge(&mut bytes);
     bytes
 }
 

@@ -10,6 +10,7 @@ pub(crate) mod bytes;
 pub(crate) mod double;
 mod matrix;
 pub(crate) mod nodes;
+mod pages;
 mod product;
 pub(crate) mod samples;
 pub(crate) mod trees;

@@ -81,19 +81,23 @@ impl Case {
     }
 
     /// A wide difference may straddle a ReLU's kink and a narrow one is noisy, so one must agree.
+    /// Right beside a kink, only the difference that leads away from it can.
     fn check(&self, what: &str, gradient: f32, place: impl Fn(&mut Trainee) -> &mut f32) {
         let loss = |shift: f32| {
             let mut moved = self.trainee.clone();
             *place(&mut moved) += shift;
             self.step(&mut moved).0
         };
-        let slope = |h: f32| (loss(h) - loss(-h)) / f64::from(2.0 * h);
-        let close =
-            |h| (slope(h) - f64::from(gradient)).abs() < 1e-4 + 0.01 * f64::from(gradient.abs());
+        let slope = |low: f32, high: f32| (loss(high) - loss(low)) / f64::from(high - low);
+        let close = |(low, high)| {
+            (slope(low, high) - f64::from(gradient)).abs() < 1e-4 + 0.01 * f64::from(gradient.abs())
+        };
+        let central = [1e-3, 2e-4, 5e-3, 5e-5].map(|h| (-h, h));
+        let one_sided = [(0.0, 1e-3), (-1e-3, 0.0), (0.0, 3e-4), (-3e-4, 0.0)];
         assert!(
-            [1e-3, 2e-4, 5e-3, 5e-5].into_iter().any(close),
+            central.into_iter().chain(one_sided).any(close),
             "{what}: {gradient} and {}",
-            slope(1e-3)
+            slope(-1e-3, 1e-3)
         );
     }
 
