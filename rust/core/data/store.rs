@@ -120,7 +120,7 @@ fn write_words(tape: &mut Tape, words: &[u32]) -> Result<()> {
     let shifted = words.iter().map(|word| word.wrapping_add(SHIFT));
     let width = match shifted.clone().fold(0, |bits, word| bits | word) {
         ..0x100 => 1,
-        ..0x1_0000 => 2,
+        0x100..0x1_0000 => 2,
         _ => 4,
     };
     tape.append(bytemuck::cast_slice(&[words.len(), width]))?;
