@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -40,3 +41,11 @@ def write(tmp_path):
 @pytest.fixture
 def read_text(write):
     return lambda content, **options: fw.read(write(content), **options)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c():
+    """A shell's background jobs ignore SIGINT, which would leave the tests of it running."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
