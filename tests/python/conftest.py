@@ -8,6 +8,10 @@ from sklearn.base import clone
 
 import factorwood as fw
 
+# A shell's background jobs ignore SIGINT, which would leave the tests of Ctrl-C running for ever.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
@@ -41,11 +45,3 @@ def write(tmp_path):
 @pytest.fixture
 def read_text(write):
     return lambda content, **options: fw.read(write(content), **options)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _ctrl_c():
-    """A shell's background jobs ignore SIGINT, which would leave the tests of it running."""
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, earlier)

@@ -45,6 +45,7 @@ def test_an_interrupted_fit_leaves_the_earlier_one(model, tmp_path, monkeypatch)
     pl.concat([small] * 500).write_csv(tmp_path / "large.csv")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     endless = {"max_epochs": 10**6, "early_stopping": False, "n_estimators": 20_000}
+    endless |= {"n_stencils": 500}
     model.set_params(**{name: endless[name] for name in endless.keys() & model.get_params()})
 
     timer = threading.Timer(0.06, signal.raise_signal, [signal.SIGINT])
