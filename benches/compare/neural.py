@@ -129,7 +129,7 @@ def vocabulary():
 
 
 def xlearn():
-    """An FFM on Frappe for 30 epochs from libffm text, which xLearn may read from its cache"""
+    """An FFM on Frappe for 30 epochs, each tool reading the same libffm text"""
     (X, y), _, (X_test, y_test) = splits = _frappe_codes()
     sizes = np.max([ids.max(axis=0) for ids, _ in splits], axis=0) + 1
     rows = []
