@@ -56,6 +56,7 @@ pub(crate) use {
     link::Link,
     machine::{Machine, MachineScratch, machine},
     network::{Network, NetworkParams, Schedule, Shape, Start, network_params},
+    records::inverse_root,
     rows::Rows,
 };
 

@@ -12,6 +12,7 @@
 
 use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 
+use super::pairs::Pairs;
 use crate::kernels::AlignedVec;
 use crate::neural::batch::Row;
 use crate::neural::table::LANES;
@@ -38,15 +39,15 @@ impl Geometry {
 /// What scoring a row leaves behind for its step.
 #[derive(Debug, Default)]
 pub(crate) struct Partners {
-    geometry: Option<Geometry>,
-    records: AlignedVec,
-    /// Whether the row has one feature of each field, in order. No pair then lies within a field.
+    /// Whether the row has one feature of each field, in order. `pairs` then does the work.
     regular: bool,
+    pairs: Pairs,
+    records: AlignedVec,
     /// The fields of an irregular row, and each field's place among them.
     present: Vec<u32>,
     places: Vec<u32>,
     /// For each feature, the sum of the squares of its partners.
-    pub(super) squares: Vec<f32>,
+    squares: Vec<f32>,
 }
 
 impl Partners {
@@ -61,30 +62,23 @@ impl Partners {
         factors: &[f32],
     ) -> f32 {
         let Geometry { fields, width, stride, .. } = geometry;
-        let was_regular = self.geometry.replace(geometry) == Some(geometry) && self.regular;
+        self.squares.resize(row.ids.len(), 0.0);
         self.regular = row.ids.len() == fields
             && row.ids.iter().enumerate().all(|(at, &id)| owners[id as usize] as usize == at);
         if self.regular {
-            if !was_regular {
-                self.records.reset(fields * stride);
-            }
-            // Constant widths unroll.
-            match width {
-                4 => self.copy(simd, row, Geometry { width: 4, ..geometry }, factors),
-                8 => self.copy(simd, row, Geometry { width: 8, ..geometry }, factors),
-                _ => self.copy(simd, row, geometry, factors),
-            }
-        } else if width == 8 {
+            return self.pairs.score(simd, row, geometry, factors, &mut self.squares);
+        }
+        // A constant width unrolls.
+        if width == 8 {
             self.add_up(simd, row, owners, Geometry { width: 8, ..geometry }, factors);
         } else {
             self.add_up(simd, row, owners, geometry, factors);
         }
 
-        self.squares.resize(row.ids.len(), 0.0);
         let (mut total, mut own) = (f32x8::splat(simd, 0.0), 0.0);
         for (at, (id, x)) in row.entries().enumerate() {
-            let record = &factors[id * stride..][..stride];
-            let partners = &self.records[self.place(at, owners, id) * stride..][..stride];
+            let (record, field) = (&factors[id * stride..][..stride], owners[id] as usize);
+            let partners = &self.records[self.places[field] as usize * stride..][..stride];
             let (mut dot, mut squares) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, 0.0));
             for (v, p) in record.chunks_exact(LANES).zip(partners.chunks_exact(LANES)) {
                 let p = f32x8::from_slice(simd, p);
@@ -93,62 +87,45 @@ impl Partners {
             }
             total = dot.mul_add(x, total);
             self.squares[at] = squares.reduce_sum();
-            if !self.regular {
-                let vector = &record[owners[id] as usize * width..][..width];
-                own += x * x * vector.iter().map(|v| v * v).sum::<f32>();
-            }
+            own += x * x * record[field * width..][..width].iter().map(|v| v * v).sum::<f32>();
         }
         0.5 * (total.reduce_sum() - own)
     }
 
-    /// Sets a feature's record to `keep * record - step * d pairs / d record`. The feature is the
-    /// one at `at` in the row that was just scored, and `keep` is positive.
+    /// Sets each record of the row that was just scored to `keep * record - step * d pairs / d record`.
+    /// `pull` gives a positive `keep` and `step` from a feature's id, value and partners' squares.
     #[inline(always)]
     pub(super) fn descend<S: Simd>(
-        &self,
+        &mut self,
         simd: S,
-        (at, id, x): (usize, usize, f32),
+        row: Row<'_>,
         owners: &[u32],
         geometry: Geometry,
-        (keep, step): (f32, f32),
+        mut pull: impl FnMut(usize, f32, f32) -> (f32, f32),
         factors: &mut [f32],
     ) {
         let Geometry { width, stride, .. } = geometry;
-        let record = &mut factors[id * stride..][..stride];
-        if !self.regular {
+        if self.regular {
+            let squares = &self.squares[..];
+            return self.pairs.descend(
+                simd,
+                width,
+                #[inline(always)]
+                |at, x| pull(row.ids[at] as usize, x, squares[at]),
+                factors,
+            );
+        }
+        for ((id, x), &squares) in row.entries().zip(&self.squares) {
+            let ((keep, step), field) = (pull(id, x, squares), owners[id] as usize);
+            let record = &mut factors[id * stride..][..stride];
             // The partners hold the feature itself, which this takes out again.
             let undo = 1.0 + step * x * x / keep;
-            record[owners[id] as usize * width..][..width].iter_mut().for_each(|v| *v *= undo);
-        }
-        let partners = &self.records[self.place(at, owners, id) * stride..][..stride];
-        for (v, p) in record.chunks_exact_mut(LANES).zip(partners.chunks_exact(LANES)) {
-            let kept = f32x8::from_slice(simd, v) * keep;
-            f32x8::from_slice(simd, p).mul_add(-step * x, kept).store_slice(v);
-        }
-    }
-
-    #[inline(always)]
-    fn place(&self, at: usize, owners: &[u32], id: usize) -> usize {
-        if self.regular { at } else { self.places[owners[id] as usize] as usize }
-    }
-
-    #[inline(always)]
-    fn copy<S: Simd>(&mut self, simd: S, row: Row<'_>, geometry: Geometry, factors: &[f32]) {
-        let (Geometry { width, stride, .. }, records) = (geometry, &mut self.records[..]);
-        for (field, (id, x)) in row.entries().enumerate() {
-            let (record, own) = (&factors[id * stride..][..stride], field * width);
-            for other in 0..row.ids.len() {
-                let vector = &record[other * width..][..width];
-                let target = &mut records[other * stride + own..][..width];
-                if width == LANES {
-                    (f32x8::from_slice(simd, vector) * x).store_slice(target);
-                } else {
-                    for (p, v) in target.chunks_exact_mut(4).zip(vector.chunks_exact(4)) {
-                        (f32x4::from_slice(simd, v) * x).store_slice(p);
-                    }
-                }
+            record[field * width..][..width].iter_mut().for_each(|v| *v *= undo);
+            let partners = &self.records[self.places[field] as usize * stride..][..stride];
+            for (v, p) in record.chunks_exact_mut(LANES).zip(partners.chunks_exact(LANES)) {
+                let kept = f32x8::from_slice(simd, v) * keep;
+                f32x8::from_slice(simd, p).mul_add(-step * x, kept).store_slice(v);
             }
-            records[field * stride + own..][..width].fill(0.0);
         }
     }
 
@@ -218,13 +195,13 @@ mod tests {
     #[test]
     fn scores_match_the_pairs_and_steps_match_finite_differences() {
         let mut rows = ragged_rows(12, Link::Logistic);
-        for ids in [[1, 3, 8], [0, 4, 5]] {
+        for (ids, values) in [([1, 3, 8], [1.0; 3]), ([0, 4, 5], [1.5, -0.5, 0.25])] {
             rows.ids.extend(ids);
-            rows.values.extend([1.0, -0.5, 0.25]);
+            rows.values.extend(values);
             rows.ends.push(rows.ids.len());
         }
         let mut partners = Partners::default();
-        for rank in [4, 8, 12] {
+        for rank in [4, 8, 12, 16] {
             let geometry = Geometry::new(3, rank);
             let real = |at: usize| at % geometry.stride < 3 * rank;
             let value = |at: usize| if real(at) { (at * 37 % 23) as f32 / 11.0 - 1.0 } else { 0.0 };
@@ -233,9 +210,7 @@ mod tests {
                 let mut stepped = factors.clone();
                 let score = simd!(simd => {
                     let score = partners.score(simd, row, &OWNERS, geometry, &factors);
-                    for (at, (id, x)) in row.entries().enumerate() {
-                        partners.descend(simd, (at, id, x), &OWNERS, geometry, (0.9, 0.5), &mut stepped);
-                    }
+                    partners.descend(simd, row, &OWNERS, geometry, |_, _, _| (0.9, 0.5), &mut stepped);
                     score
                 });
                 let exact = pairs(row, geometry, &factors);

@@ -6,6 +6,7 @@
 
 mod kernel;
 mod output;
+mod pairs;
 
 use kernel::{Geometry, Partners};
 use output::{Output, Steps};
@@ -102,7 +103,7 @@ impl FieldAware {
                     *score = output.score(simd, row, fields, *geometry, partners);
                 }
                 loss += f64::from(link.gradient(scores, target, weight));
-                for ((output, partners), &slope) in outputs.iter_mut().zip(&*partners).zip(&*scores) {
+                for ((output, partners), &slope) in outputs.iter_mut().zip(&mut *partners).zip(&*scores) {
                     output.fetch(next, *geometry);
                     output.descend(simd, row, fields, *geometry, partners, (slope, *steps));
                 }

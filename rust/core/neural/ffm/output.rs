@@ -8,6 +8,7 @@ use fearless_simd::Simd;
 use super::kernel::{Geometry, Partners};
 use crate::Result;
 use crate::file::{Reader, Writer, check};
+use crate::fm::inverse_root;
 use crate::kernels::{AlignedVec, LINE, prefetch};
 use crate::neural::batch::Row;
 use crate::neural::fields::{Fields, move_features};
@@ -42,7 +43,7 @@ impl Head {
     #[inline(always)]
     fn descend(&mut self, gradient: f32) {
         self.weight_sum += gradient * gradient;
-        self.weight -= WEIGHT_RATE * gradient / self.weight_sum.sqrt();
+        self.weight -= WEIGHT_RATE * gradient * inverse_root(self.weight_sum);
     }
 }
 
@@ -124,21 +125,28 @@ impl Output {
         row: Row<'_>,
         fields: &Fields,
         geometry: Geometry,
-        partners: &Partners,
+        partners: &mut Partners,
         (slope, steps): (f32, Steps),
     ) {
         let share = 1.0 / (geometry.fields * geometry.rank) as f32;
         self.bias.descend(slope);
-        for (at, (id, x)) in row.entries().enumerate() {
-            let (head, gradient) = (&mut self.heads[id], slope * x);
-            head.descend(gradient);
-            head.vector_sum += gradient * gradient * partners.squares[at] * share;
-            let rate = steps.rate / head.vector_sum.sqrt();
-            // The penalty follows the value, so that a feature in small doses isn't worn away.
-            let keep = (1.0 - rate * steps.l2 * x.abs()).max(0.5);
-            let pull = (keep, rate * slope);
-            partners.descend(simd, (at, id, x), &fields.owners, geometry, pull, &mut self.factors);
-        }
+        let heads = &mut self.heads[..];
+        partners.descend(
+            simd,
+            row,
+            &fields.owners,
+            geometry,
+            #[inline(always)]
+            |id, x, squares| {
+                let (head, gradient) = (&mut heads[id], slope * x);
+                head.descend(gradient);
+                head.vector_sum += gradient * gradient * squares * share;
+                let rate = steps.rate * inverse_root(head.vector_sum);
+                // The penalty follows the value, so that a feature in small doses isn't worn away.
+                ((1.0 - rate * steps.l2 * x.abs()).max(0.5), rate * slope)
+            },
+            &mut self.factors,
+        );
     }
 
     /// Copies in what `old` has learned. Its feature `i` is `moves[i]` here.
