@@ -10,6 +10,8 @@ use crate::{Control, Result};
 
 /// Rows of a tile. A strip of it then stays in the first-level cache.
 const TILE_DEPTH: usize = 96;
+/// Columns of a whole Gram matrix that share one reading of the cells.
+const GRAM_BLOCK: usize = 288;
 
 /// A matrix X of rows by features. No result depends on the number of threads.
 pub(crate) trait Design: Sync {
@@ -39,6 +41,11 @@ pub(crate) trait Design: Sync {
         }
         Ok(gram)
     }
+
+    /// All of X'X.
+    fn whole_gram(&self, control: &Control) -> Result<Vec<Vec<f64>>> {
+        self.gram(&Vec::from_iter(0..self.width()), control)
+    }
 }
 
 /// A dense matrix that is read a piece at a time, as doubles, whatever it is stored as.
@@ -51,6 +58,27 @@ pub(crate) trait Tiles: Sync {
 
     /// Writes `out.len()` values of one column, from row `first` on.
     fn read_column(&self, column: usize, first: usize, out: &mut [f64]);
+}
+
+/// The columns of a matrix from `first` on.
+struct Tail<'a> {
+    matrix: &'a dyn Tiles,
+    first: usize,
+}
+
+impl Tiles for Tail<'_> {
+    fn shape(&self) -> (usize, usize) {
+        let (rows, width) = self.matrix.shape();
+        (rows, width - self.first)
+    }
+
+    fn read_tile(&self, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]) {
+        self.matrix.read_tile(rows, self.first + columns.start..self.first + columns.end, out);
+    }
+
+    fn read_column(&self, column: usize, first: usize, out: &mut [f64]) {
+        self.matrix.read_column(self.first + column, first, out);
+    }
 }
 
 /// Gives `visit` the first row and the values of each tile of one strip of columns, top down.
@@ -134,6 +162,19 @@ impl<T: Tiles> Design for T {
         Ok((0..vectors.len()).map(join).collect())
     }
 
+    /// Only the blocks on and below the diagonal are multiplied out.
+    fn whole_gram(&self, control: &Control) -> Result<Vec<Vec<f64>>> {
+        let mut gram: Vec<Vec<f64>> = Vec::with_capacity(self.width());
+        for block in spans(self.width(), GRAM_BLOCK) {
+            let tail = Tail { matrix: self, first: block.start };
+            for below in tail.gram(&Vec::from_iter(0..block.len()), control)? {
+                let above = gram[..block.start].iter().map(|column| column[gram.len()]);
+                gram.push(above.chain(below).collect());
+            }
+        }
+        Ok(gram)
+    }
+
     fn combine(&self, features: &[usize], coefficients: &[Vec<f64>]) -> Vec<Vec<f64>> {
         let of_rows = |rows: Range<usize>| {
             let mut column = vec![0.0; rows.len()];
@@ -149,5 +190,22 @@ impl<T: Tiles> Design for T {
         let parts: Vec<_> = spans(self.rows(), 512).into_par_iter().map(of_rows).collect();
         let join = |t: usize| parts.iter().flat_map(|part| &part[t]).copied().collect();
         (0..coefficients.len()).map(join).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lars::dense::RowMajor;
+
+    #[test]
+    fn the_whole_gram_matrix_matches_plain_sums() {
+        let (rows, width) = (TILE_DEPTH + 5, 2 * GRAM_BLOCK + 7);
+        let values: Vec<f64> = (0..rows * width).map(|k| (k * k % 101) as f64 - 50.0).collect();
+        let matrix = RowMajor { values: &values, rows, width };
+        let gram = matrix.whole_gram(&Control::default()).unwrap();
+        let product = |i: usize, j: usize| values.chunks(width).map(|row| row[i] * row[j]).sum();
+        let plain = |i| (0..width).map(|j| product(i, j)).collect::<Vec<f64>>();
+        assert_eq!(gram, (0..width).map(plain).collect::<Vec<_>>());
     }
 }

@@ -70,18 +70,17 @@ impl Cache<'_> {
             columns.clear();
         }
         // However few columns it makes, a batch reads every cell. So once the paths have come far,
-        // all the others are made together.
-        let wanted = if fits(width) && 8 * columns.len() > width {
-            &Vec::from_iter(0..width)
-        } else {
-            features
-        };
-        let new: Vec<usize> = wanted.iter().copied().filter(|j| !columns.contains_key(j)).collect();
-        if !new.is_empty() {
-            for fold in folds {
-                for (&j, column) in new.iter().zip(fold.design.gram(&new, control)?) {
-                    columns.entry(j).or_default().1.push(column);
-                }
+        // the whole matrix is made.
+        let mut new = Vec::from_iter(features.iter().copied().filter(|j| !columns.contains_key(j)));
+        let whole = !new.is_empty() && fits(width) && 10 * columns.len() > width;
+        if whole {
+            columns.clear();
+            new = (0..width).collect();
+        }
+        for Fold { design, .. } in folds.iter().filter(|_| !new.is_empty()) {
+            let gram = if whole { design.whole_gram(control) } else { design.gram(&new, control) };
+            for (&j, column) in new.iter().zip(gram?) {
+                columns.entry(j).or_default().1.push(column);
             }
         }
         features.iter().for_each(|&j| columns.entry(j).or_default().0 += 1);
