@@ -154,8 +154,8 @@ class FMClassifier(_FM, Classifier):
 
     def __init__(
         self,
-        *,
         rank: int = 32,
+        *,
         learning_rate: float | None = None,
         l2: float | None = None,
         lock_free: bool = False,
@@ -195,8 +195,8 @@ class FMRegressor(_FM, Regressor):
 
     def __init__(
         self,
-        *,
         rank: int = 32,
+        *,
         learning_rate: float | None = None,
         l2: float | None = None,
         lock_free: bool = False,

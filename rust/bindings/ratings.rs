@@ -79,7 +79,7 @@ impl Ratings {
     #[allow(clippy::type_complexity)]
     fn history(&self) -> PyResult<Vec<(usize, usize, f64, Option<f64>)>> {
         let steps = self.get()?.history().iter();
-        Ok(steps.map(|step| (step.stage, step.epoch, step.train_rmse, step.valid_rmse)).collect())
+        Ok(steps.map(|step| (step.stage, step.epoch, step.train_loss, step.valid_loss)).collect())
     }
 
     fn count(&self, side: usize) -> PyResult<usize> {

@@ -44,8 +44,8 @@ class DeepFMClassifier(_DeepFM, Classifier):
 
     def __init__(
         self,
-        *,
         rank: int = 16,
+        *,
         hidden_layers: Sequence[int] = (256, 128),
         dropout: float = 0.0,
         batch_norm: bool = True,
@@ -91,8 +91,8 @@ class DeepFMRegressor(_DeepFM, Regressor):
 
     def __init__(
         self,
-        *,
         rank: int = 16,
+        *,
         hidden_layers: Sequence[int] = (256, 128),
         dropout: float = 0.0,
         batch_norm: bool = True,

@@ -47,8 +47,8 @@ class FFMClassifier(_FFM, Classifier):
 
     def __init__(
         self,
-        *,
         rank: int = 8,
+        *,
         learning_rate: float | None = None,
         l2: float | None = None,
         fields: Fields = None,
@@ -88,8 +88,8 @@ class FFMRegressor(_FFM, Regressor):
 
     def __init__(
         self,
-        *,
         rank: int = 8,
+        *,
         learning_rate: float | None = None,
         l2: float | None = None,
         fields: Fields = None,

@@ -23,7 +23,7 @@ wide : bool, default=True
         the fields' numbers. "auto" chooses up to 16 pairs that interact in a sample of the rows.
     cross_buckets : int, optional
         The weights that the crosses are hashed into, a power of two. The default goes by the rows.
-    wide_learning_rate : float, optional
+    linear_learning_rate : float, optional
         FTRL's step size for the wide part. The default is 0.05, up to 0.15 on few rows, and 0.2
         without the deep part.
     l1 : float, default=1.0
@@ -87,14 +87,14 @@ class WideDeepClassifier(_WideDeep, Classifier):
 
     def __init__(
         self,
+        rank: int = 16,
         *,
         wide: bool = True,
         deep: bool = True,
         crosses: Crosses = "auto",
         cross_buckets: int | None = None,
-        wide_learning_rate: float | None = None,
+        linear_learning_rate: float | None = None,
         l1: float = 1.0,
-        rank: int = 16,
         hidden_layers: Sequence[int] = (256, 128),
         dropout: float = 0.0,
         batch_norm: bool = True,
@@ -139,14 +139,14 @@ class WideDeepRegressor(_WideDeep, Regressor):
 
     def __init__(
         self,
+        rank: int = 16,
         *,
         wide: bool = True,
         deep: bool = True,
         crosses: Crosses = "auto",
         cross_buckets: int | None = None,
-        wide_learning_rate: float | None = None,
+        linear_learning_rate: float | None = None,
         l1: float = 1.0,
-        rank: int = 16,
         hidden_layers: Sequence[int] = (256, 128),
         dropout: float = 0.0,
         batch_norm: bool = True,

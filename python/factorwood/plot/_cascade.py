@@ -19,7 +19,7 @@ def lars_path(
     path: tuple[Any, Sequence[int], Any],
     *,
     names: Sequence[str] | None = None,
-    labelled: int = 10,
+    top: int = 10,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each coefficient as alpha falls. With several targets, a feature's line is their norm.
@@ -30,7 +30,7 @@ def lars_path(
         What :func:`factorwood.lars_path` returned.
     names : list of str, optional
         The features' names; ``x0``, ``x1`` and so on by default.
-    labelled : int, default=10
+    top : int, default=10
         How many of the first features to enter get a colour and a name. The others are grey.
     ax : matplotlib axes, optional
 
@@ -51,13 +51,13 @@ def lars_path(
     entered = sorted(np.flatnonzero(lines.any(axis=1)), key=lambda j: np.argmax(lines[j] != 0))
     ax = axes(ax)
     for rank, j in enumerate(entered):
-        if rank < labelled:
+        if rank < top:
             ax.plot(alphas, lines[j], label=names[j])
         else:
             ax.plot(alphas, lines[j], color="0.8", linewidth=0.7, zorder=1)
     ax.xaxis.set_inverted(True)
     ax.set(xlabel="alpha", ylabel="coefficient" if coefs.ndim == 2 else "norm of the coefficients")
-    if entered and labelled > 0:
+    if entered and top > 0:
         ax.legend(fontsize="small")
     return ax
 

@@ -26,7 +26,7 @@ deep_params! {
         cross_buckets: Option<u32> = None,
         /// FTRL's step size for the wide part. `None` takes 0.05, up to 0.15 on few rows, and 0.2
         /// without the deep part.
-        wide_learning_rate: Option<f64> = None,
+        linear_learning_rate: Option<f64> = None,
         /// FTRL's L1 penalty. A weight is zero until the sum of its rows' gradients passes this.
         l1: f64 = 1.0,
     }
@@ -55,7 +55,7 @@ impl Design for WideDeepParams {
     fn settled(&self, fields: &Fields, start: &Start<'_>) -> Self {
         let mut settled = self.clone();
         settled.settle_deep(start.rows);
-        settled.wide_learning_rate.get_or_insert(if self.deep {
+        settled.linear_learning_rate.get_or_insert(if self.deep {
             linear_rate(start.rows)
         } else {
             0.2
@@ -85,8 +85,8 @@ impl Design for WideDeepParams {
     fn plan(&self, fields: &Fields, shape: &Shape<'_>) -> Result<Plan> {
         require(self.wide || self.deep, "wide or deep", "both false", "true")?;
         let (deep, batch_size) = self.plan_deep(false)?;
-        let (rate, l1) = (self.wide_learning_rate.unwrap_or(0.0) as f32, self.l1 as f32);
-        require_positive("wide_learning_rate", rate)?;
+        let (rate, l1) = (self.linear_learning_rate.unwrap_or(0.0) as f32, self.l1 as f32);
+        require_positive("linear_learning_rate", rate)?;
         require_not_negative("l1", l1)?;
         let buckets = self.cross_buckets.unwrap_or(0);
         let fits = buckets.is_power_of_two() && buckets <= MOST_BUCKETS;

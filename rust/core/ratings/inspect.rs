@@ -2,13 +2,13 @@
 
 use super::model::RatingModel;
 use super::predictor::Interaction;
-use super::training::Step;
+use super::training::Checkpoint;
 use crate::Result;
 use crate::error::require;
 
 impl RatingModel {
     /// The errors after each epoch, or each stencil.
-    pub fn history(&self) -> &[Step] {
+    pub fn history(&self) -> &[Checkpoint] {
         &self.history
     }
 

@@ -56,7 +56,7 @@ pub use params::{AccamsParams, AwmfParams, Covariates, MrmfParams, PmfParams, Rs
 pub use recommend::{Ranking, RecommendOptions};
 #[doc(hidden)]
 pub use search::TopLists;
-pub use training::Step;
+pub use training::Checkpoint;
 
 use crate::Result;
 use crate::file::{Reader, Writer};

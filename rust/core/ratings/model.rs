@@ -7,7 +7,7 @@ use super::patterns::Patterns;
 use super::predictor::Predictor;
 use super::search::Index;
 use super::seen::Seen;
-use super::training::Step;
+use super::training::Checkpoint;
 use super::triplets::Scale;
 use crate::data::{Encoder, Features, Vocabulary};
 use crate::file::{Reader, Writer, check};
@@ -48,7 +48,7 @@ pub struct RatingModel {
     pub(super) predictor: Predictor,
     pub(super) patterns: Patterns,
     pub(super) seen: Seen,
-    pub(super) history: Vec<Step>,
+    pub(super) history: Vec<Checkpoint>,
     /// For recommending and for similarity, by each ranking. Each is built when first needed.
     pub(super) indexes: [[OnceLock<Index>; 2]; 2],
 }
@@ -60,12 +60,6 @@ impl RatingModel {
     #[doc(hidden)]
     pub fn ids(&self, side: usize) -> &Vocabulary {
         self.encoder.vocabulary(self.fields[side])
-    }
-
-    /// The encoder's fields of the user and of the item.
-    #[doc(hidden)]
-    pub fn id_fields(&self) -> [usize; 2] {
-        self.fields
     }
 
     /// The row of a code: the last one, if the code is no id's.
@@ -101,11 +95,11 @@ impl RatingModel {
             "the rating scale",
         )?;
         let history = reader.array::<f64>("history")?;
-        let step = |(index, &[stage, train, valid]): (usize, &[f64; 3])| Step {
+        let step = |(index, &[stage, train, valid]): (usize, &[f64; 3])| Checkpoint {
             stage: stage as usize,
             epoch: index + 1,
-            train_rmse: train,
-            valid_rmse: Some(valid).filter(|error| !error.is_nan()),
+            train_loss: train,
+            valid_loss: Some(valid).filter(|error| !error.is_nan()),
         };
         Ok(Self {
             kind: Kind::ALL
@@ -157,8 +151,9 @@ impl Family for RatingModel {
         writer.entry("params", &self.params);
         writer.entry("user_field", &self.fields[0]);
         writer.array("scale", &[mean, deviation, lowest, highest, self.unit]);
-        let step =
-            |step: &Step| [step.stage as f64, step.train_rmse, step.valid_rmse.unwrap_or(f64::NAN)];
+        let step = |step: &Checkpoint| {
+            [step.stage as f64, step.train_loss, step.valid_loss.unwrap_or(f64::NAN)]
+        };
         writer.array("history", &self.history.iter().flat_map(step).collect::<Vec<_>>());
         self.predictor.write(writer);
         writer.scope("patterns", |writer| self.patterns.write(writer));

@@ -29,36 +29,42 @@ pub(super) struct Context<'a> {
 
 impl Context<'_> {
     /// The record of a step, from its standardized mean squared errors.
-    pub(super) fn step(&self, stage: usize, epoch: usize, train: f64, valid: Option<f64>) -> Step {
+    pub(super) fn step(
+        &self,
+        stage: usize,
+        epoch: usize,
+        train: f64,
+        valid: Option<f64>,
+    ) -> Checkpoint {
         let rmse = |error: f64| self.deviation * error.max(0.0).sqrt();
-        Step { stage, epoch, train_rmse: rmse(train), valid_rmse: valid.map(rmse) }
+        Checkpoint { stage, epoch, train_loss: rmse(train), valid_loss: valid.map(rmse) }
     }
 }
 
 /// The errors after one epoch of training, or one stencil of ACCAMS.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Step {
+pub struct Checkpoint {
     /// MRMF's stage, counted from one. It is 1 in the other models.
     pub stage: usize,
     /// The epoch or stencil, counted from one through all stages.
     pub epoch: usize,
     /// The root mean squared error on the training ratings, as they were passed.
-    pub train_rmse: f64,
+    pub train_loss: f64,
     /// The same on the validation or held-out ratings, if there were any.
-    pub valid_rmse: Option<f64>,
+    pub valid_loss: Option<f64>,
 }
 
-impl Step {
+impl Checkpoint {
     pub(super) fn progress(&self, name: &'static str, total: usize) -> Progress {
-        Progress::new(name, self.epoch, total).loss(self.valid_rmse.unwrap_or(self.train_rmse))
+        Progress::new(name, self.epoch, total).loss(self.valid_loss.unwrap_or(self.train_loss))
     }
 }
 
 pub(super) struct Trained {
     pub(super) predictor: Predictor,
     pub(super) patterns: Patterns,
-    pub(super) history: Vec<Step>,
+    pub(super) history: Vec<Checkpoint>,
 }
 
 /// A model that improves in steps.
@@ -125,7 +131,7 @@ impl Schedule {
         learner: &mut L,
         context: &Context<'_>,
         mut keep: impl FnMut(&L, f64),
-    ) -> Result<(Best, Vec<Step>)> {
+    ) -> Result<(Best, Vec<Checkpoint>)> {
         let (mut best, mut history) = (Best { steps: 0, error: f64::INFINITY }, Vec::new());
         for index in 0..self.steps {
             let train = take_step(learner, index, context.control)?;

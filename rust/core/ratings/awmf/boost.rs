@@ -13,7 +13,7 @@ use crate::ratings::patterns::Patterns;
 use crate::ratings::predictor::{Interaction, Predictor, mean_squared_error};
 use crate::ratings::prior::Prior;
 use crate::ratings::table::{Table, dot, dot3};
-use crate::ratings::training::{Context, Step, sound};
+use crate::ratings::training::{Checkpoint, Context, sound};
 use crate::ratings::triplets::{ITEMS, USERS};
 
 /// Epochs of a stage before its prior and the weights start to learn.
@@ -33,7 +33,7 @@ struct Booster<'a> {
     /// One for each member.
     weights: Vec<f64>,
     loss: f64,
-    history: Vec<Step>,
+    history: Vec<Checkpoint>,
 }
 
 /// Fits the model with covariates from the first `dimensions` of the patterns and the counts, or
@@ -44,7 +44,7 @@ pub(super) fn boost(
     patterns: &Patterns,
     dimensions: Option<usize>,
     context: &Context<'_>,
-) -> Result<(Predictor, Vec<Step>)> {
+) -> Result<(Predictor, Vec<Checkpoint>)> {
     let columns: usize = settings.ranks.iter().sum();
     let [(users, user_prior), (items, item_prior)] = [0, 1].map(|side| {
         let (counts, vectors) =
@@ -193,7 +193,7 @@ impl Booster<'_> {
         Ok(())
     }
 
-    fn finish(self, stages: Vec<Stage>) -> (Predictor, Vec<Step>) {
+    fn finish(self, stages: Vec<Stage>) -> (Predictor, Vec<Checkpoint>) {
         let gains = self.gains();
         let biases = self.sides.each_ref().map(Side::biases);
         let weights = self.sides.map(|side| side.scalars.iter().map(|row| row.weight).collect());
