@@ -9,13 +9,16 @@ has `deep-forest`. Matrices are prepared once, and kept in the folder that `--ca
 import argparse
 import tempfile
 from pathlib import Path
+from statistics import mean
 
 from harness import data, isolated
 
-SETS = ["letter", "adult", "yeast", "madelon", "housing", "imdb", "semg", "mnist"]
+# Too many categories for one-hot arrays, so only the tools that take categories run on them.
+CLICKS = ["criteo", "frappe"]
+SETS = ["letter", "adult", "yeast", "madelon", "housing", "imdb", "semg", "mnist", *CLICKS]
 PAPERS = ["gcforest", "gcforest-cs", "gcforest-fs", "gcforest-s"]
 MODELS = ["default", *PAPERS, "forest", "scikit-learn", "df21", "lightgbm", "lightgbm-tuned"]
-HEADER = "| Set | Model | Score | Log loss | Fit s | CPU s | Predict s | Peak MB | Levels | Seed |"
+HEADER = "| Set | Model | Score | Log loss | Fit s | CPU s | Predict s | Peak MB | Levels | Seeds |"
 SHAPES = {"semg": [3000], "mnist": [28, 28]}
 
 PREPARE = """
@@ -40,8 +43,10 @@ else:
             scipy.sparse.save_npz(f"{stem}-{part}.npz", words.transform(frame["text"]), False)
     else:
         text = [column for column, kind in both.schema.items() if kind == pl.String]
-        matrix = (both.to_dummies(text) if text else both).to_numpy(order="c").astype(float)
-        arrays = {"X": matrix[:rows], "X_test": matrix[rows:]}
+        arrays = {}
+        if not is_clicks:
+            matrix = (both.to_dummies(text) if text else both).to_numpy(order="c").astype(float)
+            arrays = {"X": matrix[:rows], "X_test": matrix[rows:]}
         if text:
             both[:rows].write_parquet(f"{stem}-X.parquet")
             both[rows:].write_parquet(f"{stem}-X_test.parquet")
@@ -142,17 +147,28 @@ result["levels"] = len(getattr(estimator, "levels_", ())) or getattr(estimator, 
 def prepared(name, cache):
     stem = cache / name
     if not stem.with_suffix(".npz").exists():
-        tables = [f"tables/{name}-{part}.csv.gz" for part in ("train", "test")]
+        folder = "clicks" if name in CLICKS else "tables"
+        tables = [f"{folder}/{name}-{part}.csv.gz" for part in ("train", "test")]
         files = [f"signals/{name}.npz"] if name in SHAPES else tables
-        isolated(PREPARE, name=name, stem=stem, paths=[data(file) for file in files])
+        paths = [data(file) for file in files]
+        isolated(PREPARE, name=name, stem=stem, paths=paths, is_clicks=name in CLICKS)
     return stem
 
 
-def line(name, model, found):
+def applies(model, name):
+    if name in CLICKS:
+        return model in ("default", "forest") or model.startswith("lightgbm")
+    return name != "housing" or model not in PAPERS
+
+
+def line(name, model, runs):
+    """The means of some runs, and each one's levels."""
+    found = {key: mean(run[key] for run in runs) for key in runs[0] if key != "levels"}
     score = f"{found['score']:.4f}" if name == "housing" else f"{found['score']:.2f}"
     loss = f"{found['loss']:.3f}" if "loss" in found else ""
     times = [f"{found[key]:.2f}" for key in ("fit", "cpu", "predict")]
-    return [name, model, score, loss, *times, f"{found['peak_mb']:.0f}", found["levels"]]
+    levels = " ".join(str(run["levels"]) for run in runs).strip()
+    return [name, model, score, loss, *times, f"{found['peak_mb']:.0f}", levels]
 
 
 def main():
@@ -171,12 +187,11 @@ def main():
             stem = prepared(name, given.cache or Path(folder))
             options = {"rows": given.rows, "trees": given.trees, "one_hot": given.one_hot}
             options |= {"name": name, "stem": stem, "shape": SHAPES.get(name)}
-            for model in (m for m in given.models if name != "housing" or m not in PAPERS):
-                for seed in given.seeds:
-                    peer = "df21" if model == "df21" else None
-                    found = isolated(RUN, peer=peer, model=model, seed=seed, **options)
-                    cells = [*line(name, model, found), seed]
-                    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+            for model in (model for model in given.models if applies(model, name)):
+                options |= {"model": model, "peer": "df21" if model == "df21" else None}
+                runs = [isolated(RUN, seed=seed, **options) for seed in given.seeds]
+                cells = [*line(name, model, runs), len(runs)]
+                print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
 if __name__ == "__main__":

@@ -99,7 +99,7 @@ EXAMPLES = {
     "deep-forest": lambda: (fw.DeepForestClassifier(**TREES), table(3)),
     "deep-forest-values": lambda: (fw.DeepForestRegressor(**TREES), table(0)),
     "deep-forest-crf": lambda: (
-        fw.DeepForestClassifier(**TREES, scanner=fw.CRFScanner(shape=(6, 6), n_centres=4)),
+        fw.DeepForestClassifier(**TREES, scanner=fw.CRFScanner(shape=(6, 6), n_centers=4)),
         pictures(),
     ),
     "deep-forest-sparse": lambda: (

@@ -167,10 +167,10 @@ def test_libsvm_needs_no_target(run):
 
 def test_reading_options_and_scanners(run):
     Path("t.csv").write_text("1~2~3~4~0\n4~3~2~1~1\n" * 30)
-    scanner = "scanner=CRFScanner(shape=(4,),window=2,n_centres=2)"
+    scanner = "scanner=CRFScanner(shape=(4,),window=2,n_centers=2)"
     command = "fit deep-forest t.csv --target column_5 --out m.fw --read separator=~"
     run(command, "--set", "n_estimators=3", scanner)
-    assert fw.load("m.fw").scanner.n_centres == 2
+    assert fw.load("m.fw").scanner.n_centers == 2
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
+from safetensors.numpy import load_file
 from sklearn.base import clone
 from sklearn.datasets import load_digits, make_classification, make_friedman1
 from sklearn.metrics import log_loss
@@ -107,6 +108,19 @@ def test_many_features_are_screened_and_importances_reach_the_columns():
     assert set(np.argsort(screened.feature_importances_)[-5:]) <= set(range(6))
 
 
+@pytest.mark.parametrize("rows_leave", [False, True])
+def test_features_are_screened_anew_once_half_of_the_rows_have_left(rows_leave, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(8000, 40)) * rng.lognormal(0, 1, (8000, 1))
+    y = rows[:, :15].sum(axis=1) > 0
+    model = fit(rows[:3000], y[:3000], feature_screening="once", confidence_screening=rows_leave)
+    assert (model.levels_["rows"][1] <= 1500) == rows_leave
+    model.save(tmp_path / "deep.fw")
+    arrays = load_file(tmp_path / "deep.fw")
+    assert sum(name.endswith(".linear.features") for name in arrays) == 1 + rows_leave
+    assert fw.load(tmp_path / "deep.fw").score(rows[3000:], y[3000:]) > 0.95
+
+
 def test_many_weak_sparse_features_add_up():
     rng = np.random.default_rng(0)
     words = scipy.sparse.csr_array(rng.random((3000, 400)) < 0.05, dtype=float)
@@ -159,6 +173,7 @@ def test_the_papers_differ_as_published():
     assert [m.confidence_screening for m in (full, cs, fs, both)] == [False, True, False, True]
     assert fs.feature_screening == both.feature_screening == "every_level"
     assert both.scanner.paper_form
+    assert full.scanner.stride == fs.scanner.stride == 1
     with pytest.raises(ValueError, match="gcforest-cs"):
         fw.DeepForestClassifier.from_paper("gcforest-xl")
 

@@ -22,7 +22,7 @@ def bursts(rows, seed=0):
 
 
 def crf(**params):
-    return fw.CRFScanner(**{"n_centres": 16, "random_state": 0} | params)
+    return fw.CRFScanner(**{"n_centers": 16, "random_state": 0} | params)
 
 
 def grains(**params):
@@ -138,8 +138,8 @@ def test_a_regressor_can_scan():
         (crf(shape=(10, 10)), "100 values a row, but X has 96"),
         (crf(window=97), r"window must be within the shape \(96,\)"),
         (crf(shape=(2, 2, 2, 12)), "shape must be"),
-        (crf(n_centres=0), "n_centres"),
-        (crf(n_centres=10**12), "would take about"),
+        (crf(n_centers=0), "n_centers"),
+        (crf(n_centers=10**12), "would take about"),
         (crf(stride=0), "stride"),
         (crf(channels=5), "5 channel"),
         (grains(windows=[0]), "windows"),
@@ -164,7 +164,7 @@ def test_a_scanner_is_tuned_through_its_forest():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("scanner", [crf(n_centres=2, n_jobs=1), grains(windows=None, n_jobs=1)])
+@pytest.mark.parametrize("scanner", [crf(n_centers=2, n_jobs=1), grains(windows=None, n_jobs=1)])
 def test_scikit_learn_accepts_it(scanner):
     held_out = "fit_transform gives out-of-fold vectors"
     names = ["check_transformer_general", "check_transformer_data_not_an_array"]

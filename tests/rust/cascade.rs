@@ -31,7 +31,7 @@ fn dataset<'a>(x: &'a [f64], y: &[bool]) -> Dataset<'a> {
 #[test]
 fn a_saved_model_scores_raw_rows_with_both_scanners() {
     let ((x, y), (new_x, new_y)) = (signals(500, 0), signals(100, 1));
-    let crf = CrfScannerParams::default().window(vec![5]).n_centres(Some(16));
+    let crf = CrfScannerParams::default().window(vec![5]).n_centers(Some(16));
     let grains = MultiGrainedScannerParams::default().windows(vec![vec![4]]).n_estimators(3);
     let params =
         DeepForestParams::default().n_estimators(20).scanner(vec![crf.into(), grains.into()]);

@@ -128,11 +128,12 @@ class CRFScanner(Scanner):
     pooling : int, tuple, "auto" or None, default="auto"
         Regions along each axis, within which windows are summed: with "auto", 3, or 2 for an image
         in the paper's form. None keeps every position apart.
-    n_centres : int, optional
+    n_centers : int, optional
         Features for each region; by default 256, or 128 in the paper's form.
     paper_form : bool, default=False
-        Sum raw distances, as the paper does. Otherwise each window is normalised, and a centre
-        counts by how much nearer it is than the mean centre, which scores far higher.
+        Sum raw distances, as the paper does. Otherwise each window is normalised, a centre
+        counts by how much nearer it is than the mean centre, and a feature is the square root of
+        the sum, which scores far higher.
     random_state : int or numpy generator, optional
     n_jobs : int, optional
     verbose : bool, optional
@@ -143,11 +144,11 @@ class CRFScanner(Scanner):
     >>> import factorwood as fw
     >>> from sklearn.datasets import load_digits
     >>> images = load_digits().images
-    >>> fw.CRFScanner(shape=(8, 8), window=4, pooling=2, n_centres=16).fit_transform(images).shape
+    >>> fw.CRFScanner(shape=(8, 8), window=4, pooling=2, n_centers=16).fit_transform(images).shape
     (1797, 64)
     """
 
-    _kind, _tag, _own = "crf-scanner", "crf", ("n_centres", "paper_form")
+    _kind, _tag, _own = "crf-scanner", "crf", ("n_centers", "paper_form")
 
     def __init__(
         self,
@@ -157,7 +158,7 @@ class CRFScanner(Scanner):
         window: Sides | None = None,
         stride: int = 1,
         pooling: Pooling = "auto",
-        n_centres: int | None = None,
+        n_centers: int | None = None,
         paper_form: bool = False,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -168,7 +169,7 @@ class CRFScanner(Scanner):
         self.window = window
         self.stride = stride
         self.pooling = pooling
-        self.n_centres = n_centres
+        self.n_centers = n_centers
         self.paper_form = paper_form
         self.random_state = random_state
         self.n_jobs = n_jobs

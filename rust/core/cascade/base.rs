@@ -28,6 +28,8 @@ impl Input {
 
 pub(super) struct Base {
     pub(super) views: Range<usize>,
+    /// The number of rows that it was made for.
+    pub(super) rows: usize,
     pub(super) input: Input,
     /// The linear vector, which reads positions, and its bins.
     pub(super) linear: Option<(LinearVector, Bins)>,
@@ -45,6 +47,7 @@ impl Base {
         control: &Control,
     ) -> Result<Self> {
         let (binned, start) = (all.joined(views.clone()), all.start(views.start) as u32);
+        let rows = aim.rows.len();
         let screens = match params.feature_screening {
             FeatureScreening::Auto => !params.scanner.is_empty() || binned.width() >= MANY_FEATURES,
             chosen => chosen != FeatureScreening::Off,
@@ -55,12 +58,12 @@ impl Base {
         else {
             let input =
                 Input { positions: (start..start + binned.width() as u32).collect(), binned };
-            return Ok(Self { views, input, linear: None, shares: Vec::new() });
+            return Ok(Self { views, rows, input, linear: None, shares: Vec::new() });
         };
         selection.features.sort_unstable();
         let positions = selection.features.iter().map(|feature| start + feature).collect();
         let input = Input { binned: binned.select(&selection.features), positions };
-        let mut base = Self { views, input, linear: None, shares: Vec::new() };
+        let mut base = Self { views, rows, input, linear: None, shares: Vec::new() };
         let Some(LinearFit { mut vector, variances, mut held_out }) = selection.fit else {
             return Ok(base);
         };

@@ -140,7 +140,10 @@ impl<'a> Grower<'a> {
         let level = self.drafts.len();
         let range = views.for_level(level, &self.present(), control)?;
         let rescreens = self.params.feature_screening == FeatureScreening::EveryLevel;
-        self.bases.retain(|base| !rescreens && (base.views == range || base.views.len() == 1));
+        // A linear model of the hard rows alone draws a finer boundary than one of all rows.
+        let rows = self.active.len();
+        let is_stale = |base: &Base| rescreens || (base.linear.is_some() && 2 * rows <= base.rows);
+        self.bases.retain(|base| !is_stale(base) && (base.views == range || base.views.len() == 1));
         if let Some(at) = self.bases.iter().position(|base| base.views == range) {
             self.bases[at..].rotate_left(1);
             return Ok(at + 1 < self.bases.len());

@@ -11,6 +11,7 @@ use super::serve::Scratch;
 use super::views::{View, Views};
 use crate::data::{Dataset, Dense, Encoder, Features};
 use crate::file::{Reader, Writer, check};
+use crate::forest::Trees;
 use crate::model::{Family, fitted};
 use crate::{Control, Error, Result, SaveOptions};
 
@@ -219,6 +220,15 @@ impl Family for DeepForest {
         };
         let fitting = ((8 << 20) / self.stride()).max(1);
         self.views.iter().map(rows).fold(fitting, usize::min)
+    }
+
+    fn longest_block(&self) -> usize {
+        if self.scaler.is_some() {
+            return self.block_rows();
+        }
+        // A block can't be cancelled, so it is shorter where there are many trees.
+        let trees: usize = self.levels.iter().map(|level| level.summary.trees).sum();
+        Trees::block_rows(self.stride()).min((1 << 23) / trees.max(1))
     }
 
     fn score(&self, features: &Features, scratch: &mut Scratch, out: &mut [f64]) {

@@ -18,7 +18,7 @@ pub enum FeatureScreening {
     Auto,
     /// Never.
     Off,
-    /// Once, against the target.
+    /// Once, against the target, and anew whenever half of the rows have left.
     Once,
     /// At every level; after the first, against the residuals of the one before.
     EveryLevel,
@@ -106,8 +106,12 @@ impl DeepForestParams {
             feature_screening: FeatureScreening::Off,
             ..Self::default()
         };
+        // The paper learns from every window and grows full trees. This is as near as memory allows.
+        let thorough = |grains: MultiGrainedScannerParams| {
+            grains.stride(Some(1)).max_windows(500_000).min_samples_leaf(3).into()
+        };
         let cycling = Self {
-            scanner: Vec::from_iter(grains.clone().map(Into::into)),
+            scanner: Vec::from_iter(grains.clone().map(thorough)),
             scan_schedule: if shape.is_some() { ScanSchedule::Cycle } else { ScanSchedule::All },
             ..plain.clone()
         };

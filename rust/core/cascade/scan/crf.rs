@@ -42,9 +42,9 @@ params! {
         /// image in the paper's form.
         pooling: Vec<usize> = Vec::new(),
         /// Features for each region. `None`: 256, or 128 in the paper's form.
-        n_centres: Option<usize> = None,
-        /// Sum raw distances, as the paper does. Otherwise each window is normalised, and a centre
-        /// counts by how much nearer it is than the mean centre.
+        n_centers: Option<usize> = None,
+        /// Sum raw distances, as the paper does. Otherwise each window is normalised, a centre
+        /// counts by how much nearer it is than the mean centre, and a feature is the sum's root.
         paper_form: bool = false,
     }
 }
@@ -53,7 +53,7 @@ impl CrfScannerParams {
     pub(super) fn geometry(&self, columns: usize) -> Result<Geometry> {
         let shape = Shape::new(&self.shape, self.channels, columns)?;
         require(self.stride >= 1, "stride", self.stride, "at least 1")?;
-        require(self.n_centres != Some(0), "n_centres", 0, "at least 1")?;
+        require(self.n_centers != Some(0), "n_centers", 0, "at least 1")?;
         let window = match self.window[..] {
             [] if shape.is_sequence() && !self.paper_form => {
                 shape.sides.map(|side| side.div_ceil(2).clamp(2, 12).min(side))
@@ -71,7 +71,7 @@ impl CrfScannerParams {
 
     pub(super) fn fit(&self, signals: &Signals, seed: u64, control: &Control) -> Result<Crf> {
         let geometry = self.geometry(signals.columns())?;
-        let wanted = self.n_centres.unwrap_or(if self.paper_form { 128 } else { 256 });
+        let wanted = self.n_centers.unwrap_or(if self.paper_form { 128 } else { 256 });
         let (len, count) = (geometry.window_len(), wanted as f64);
         let floats = (2.0 * count + WINDOWS_PER_TREE as f64) * len as f64;
         check_memory("the centres", 4.0 * (floats + count * (geometry.regions() + 24) as f64))?;
@@ -151,6 +151,10 @@ impl Crf {
 
     pub(super) fn transform(&self, signal: &[f32], scratch: &mut Scratch, out: &mut [f32]) {
         pool_distances(signal, self.geometry.layout(), &self.packed, self.eps, scratch, out);
+        if self.eps.is_some() {
+            // The sums are like counts, whose roots have an even spread. That suits the linear vector.
+            out.iter_mut().for_each(|sum| *sum = sum.sqrt());
+        }
     }
 
     pub(super) fn write(&self, writer: &mut Writer) {
