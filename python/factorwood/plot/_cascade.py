@@ -85,10 +85,15 @@ def levels(model: Any, *, ax: Axes | None = None) -> Axes:
     if not hasattr(model, "levels_"):
         raise TypeError(f"only a deep forest has levels, got {type(model).__name__}")
     frame, ax = model.levels_, axes(ax)
-    numbers = frame["level"].to_numpy()
-    ax.bar_label(ax.bar(numbers, frame["leaving"].to_numpy(), color="0.75"), fmt="{:,.0f}")
+    numbers, leaving, scores = (frame[name].to_numpy() for name in ("level", "leaving", "score"))
+    ax.bar_label(ax.bar(numbers, leaving, color="0.75"), fmt="{:,.0f}")
     ax.set(xticks=numbers, xlabel="level", ylabel="rows leaving", title=type(model).__name__)
     twin = ax.twinx()
-    twin.plot(numbers, frame["score"].to_numpy(), marker="o", color="C0")
+    twin.plot(numbers, scores, marker="o", color="C0")
+    # The bars take the lower half and the line the upper, where a change under 0.01 looks small.
+    span = max(np.ptp(scores), 0.01)
+    ax.set_ylim(0, 2 * leaving.max())
+    twin.set_ylim(scores.max() - 2.4 * span, scores.max() + 0.2 * span)
+    twin.ticklabel_format(axis="y", useOffset=False)
     twin.set_ylabel(f"held-out {'accuracy' if is_classifier(model) else 'R²'}", color="C0")
     return ax

@@ -21,6 +21,9 @@ _LOSSES = {"train_loss": "training", "valid_loss": "validation"}
 def history(model: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the training and validation loss of an iterative model, epoch by epoch.
 
+    Grey lines part the stages of an MRMF. Within one, the training error dips and then rises as
+    the model learns how strongly to regularise itself.
+
     Parameters
     ----------
     model : fitted estimator with ``history_``
