@@ -109,12 +109,13 @@ def test_many_features_are_screened_and_importances_reach_the_columns():
 
 
 @pytest.mark.parametrize("rows_leave", [False, True])
-def test_features_are_screened_anew_once_half_of_the_rows_have_left(rows_leave, tmp_path):
+def test_the_linear_vector_is_fitted_anew_once_half_of_the_rows_have_left(rows_leave, tmp_path):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(8000, 40)) * rng.lognormal(0, 1, (8000, 1))
     y = rows[:, :15].sum(axis=1) > 0
     model = fit(rows[:3000], y[:3000], feature_screening="once", confidence_screening=rows_leave)
     assert (model.levels_["rows"][1] <= 1500) == rows_leave
+    assert set(model.levels_["features"][1:]) == {model.levels_["features"][0] + 2 * 2}
     model.save(tmp_path / "deep.fw")
     arrays = load_file(tmp_path / "deep.fw")
     assert sum(name.endswith(".linear.features") for name in arrays) == 1 + rows_leave

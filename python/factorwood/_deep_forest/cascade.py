@@ -49,7 +49,7 @@ class DeepForestClassifier(DeepForest, Classifier):
     feature_screening : {"auto", "off", "once", "every_level"} or bool, default="auto"
         When FS-reg chooses the features (see ``FeatureScreener``). With "auto" it runs once if
         there is a scanner or there are 200 features or more. True is "once", and False is "off".
-        Whenever half of the rows have left, the rest are screened anew.
+        Whenever half of the rows have left, the screen's linear vector is fitted anew.
     average_levels : bool, default=True
         Answer with a weighted mean of the levels that a row passed, or else with the last alone.
     scanner : CRFScanner, MultiGrainedScanner or a list of them, optional

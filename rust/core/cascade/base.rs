@@ -30,6 +30,8 @@ pub(super) struct Base {
     pub(super) views: Range<usize>,
     /// The number of rows that it was made for.
     pub(super) rows: usize,
+    /// The features of the views that screening kept. Empty if it reads them all.
+    pub(super) features: Vec<u32>,
     pub(super) input: Input,
     /// The linear vector, which reads positions, and its bins.
     pub(super) linear: Option<(LinearVector, Bins)>,
@@ -39,9 +41,10 @@ pub(super) struct Base {
 
 impl Base {
     /// Screens on the aim's rows if `params` say so. `others` need features too, but teach nothing.
+    /// If some features are `kept` from an earlier base, screening only gives the linear vector.
     pub(super) fn new(
         params: &DeepForestParams,
-        (all, views): (&Views, Range<usize>),
+        (all, views, kept): (&Views, Range<usize>, Option<Vec<u32>>),
         (aim, others): (Aim, &[u32]),
         seed: u64,
         control: &Control,
@@ -54,17 +57,17 @@ impl Base {
         };
         let screener = ScreenerParams::default().random_state(seed);
         let selection = screens.then(|| screener.select(&binned, aim, control)).transpose()?;
-        let Some(mut selection) = selection.filter(|selection| !selection.features.is_empty())
-        else {
+        let (chosen, fit) = selection.map(|found| (found.features, found.fit)).unzip();
+        let Some(mut features) = kept.or(chosen).filter(|features| !features.is_empty()) else {
             let input =
                 Input { positions: (start..start + binned.width() as u32).collect(), binned };
-            return Ok(Self { views, rows, input, linear: None, shares: Vec::new() });
+            return Ok(Self { views, rows, features: vec![], input, linear: None, shares: vec![] });
         };
-        selection.features.sort_unstable();
-        let positions = selection.features.iter().map(|feature| start + feature).collect();
-        let input = Input { binned: binned.select(&selection.features), positions };
-        let mut base = Self { views, rows, input, linear: None, shares: Vec::new() };
-        let Some(LinearFit { mut vector, variances, mut held_out }) = selection.fit else {
+        features.sort_unstable();
+        let positions = features.iter().map(|feature| start + feature).collect();
+        let input = Input { binned: binned.select(&features), positions };
+        let mut base = Self { views, rows, features, input, linear: None, shares: vec![] };
+        let Some(LinearFit { mut vector, variances, mut held_out }) = fit.flatten() else {
             return Ok(base);
         };
 

@@ -140,13 +140,17 @@ impl<'a> Grower<'a> {
         let level = self.drafts.len();
         let range = views.for_level(level, &self.present(), control)?;
         let rescreens = self.params.feature_screening == FeatureScreening::EveryLevel;
-        // A linear model of the hard rows alone draws a finer boundary than one of all rows.
-        let rows = self.active.len();
-        let is_stale = |base: &Base| rescreens || (base.linear.is_some() && 2 * rows <= base.rows);
-        self.bases.retain(|base| !is_stale(base) && (base.views == range || base.views.len() == 1));
+        self.bases.retain(|base| !rescreens && (base.views == range || base.views.len() == 1));
+        let mut kept = None;
         if let Some(at) = self.bases.iter().position(|base| base.views == range) {
             self.bases[at..].rotate_left(1);
-            return Ok(at + 1 < self.bases.len());
+            // A linear model of the hard rows alone draws a finer boundary than one of all rows.
+            // They say too little about which features matter, so those stay.
+            let halved = 2 * self.active.len();
+            match self.bases.pop_if(|base| base.linear.is_some() && halved <= base.rows) {
+                Some(stale) => kept = Some(stale.features),
+                None => return Ok(at + 1 < self.bases.len()),
+            }
         }
         let residuals = (rescreens && level > 0).then(|| self.answers.residuals());
         let aim = Aim {
@@ -155,7 +159,13 @@ impl<'a> Grower<'a> {
             residuals: residuals.as_deref(),
             with_vector: true,
         };
-        self.bases.push(Base::new(self.params, (views, range), (aim, &self.aside), seed, control)?);
+        self.bases.push(Base::new(
+            self.params,
+            (views, range, kept),
+            (aim, &self.aside),
+            seed,
+            control,
+        )?);
         Ok(true)
     }
 

@@ -18,7 +18,7 @@ pub enum FeatureScreening {
     Auto,
     /// Never.
     Off,
-    /// Once, against the target, and anew whenever half of the rows have left.
+    /// Once, against the target. The linear vector is fitted anew whenever half of the rows have left.
     Once,
     /// At every level; after the first, against the residuals of the one before.
     EveryLevel,
