@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 import warnings
+from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -30,6 +32,8 @@ DTYPES: dict[str, pl.DataType] = {
     "time": pl.Time(),
 }
 
+TOTALS = re.compile(rb'^"?(?:grand total|totals?|sum):?"?[,;\t|]', re.IGNORECASE | re.MULTILINE)
+
 
 @dataclass
 class Part:
@@ -39,6 +43,8 @@ class Part:
     layout: Layout
     dialect: str
     rows: int = 0
+    ends_in_totals: bool = False
+    """Whether the last line alone starts as a spreadsheet's row of totals does."""
 
     def reader(self) -> TextReader:
         return TextReader(self.dialect, self.source.name, self.layout.names, self.layout.header)
@@ -51,9 +57,15 @@ class Part:
     def survey(self, number: int, threads: int) -> TextSurvey:
         reader = self.reader()
         total = TextSurvey(len(self.layout.names))
-        for found in map_ahead(lambda b: reader.survey(*b, number), self.blocks(reader), threads):
+        last: deque[bytes] = deque(maxlen=2)
+        surveys = map_ahead(lambda b: (b, reader.survey(*b, number)), self.blocks(reader), threads)
+        for (text, _), found in surveys:
             total.merge(found)
+            last.append(text[-65536:])
         self.rows = total.rows()
+        tail = b"".join(last).rstrip()
+        starts = [found.start() for found in TOTALS.finditer(tail)]
+        self.ends_in_totals = starts == [tail.rfind(b"\n") + 1]
         return total
 
 
@@ -85,6 +97,13 @@ class TextTable(DataFile):
             raise ValueError(f"{name} has a header but no rows")
         self._types = self._decide(survey, options, roles)
         self.schema = pl.Schema({name: DTYPES[kind] for name, (_, kind) in self._types.items()})
+        for part in self._parts:
+            if part.ends_in_totals:
+                warnings.warn(
+                    f"{part.source.name}: the last line looks like a row of totals, but is read as "
+                    "data; delete it if it holds totals",
+                    stacklevel=4,
+                )
 
     def _survey(
         self, source: Source, options: Options, known: Collection[str]

@@ -211,3 +211,19 @@ def test_rows_are_located_by_their_line(tmp_path):
     file = pickle.loads(pickle.dumps(open_file(tmp_path / "t")))
     lines = [file.locate(row).rpartition(" ")[2] for row in (0, 1, 400_000)]
     assert lines == ["3", "6", "400005"]
+
+
+@pytest.mark.parametrize("last", ["Total,-9,9.75\n", '"Grand total:",-9,9.75', "SUM,,\r\n\r\n"])
+def test_a_row_of_totals_is_kept_with_a_warning(last, tmp_path):
+    path = tmp_path / "visits.csv"
+    path.write_bytes((CSV + last).encode())
+    with pytest.warns(UserWarning, match="row of totals"):
+        assert fw.read(path).height == 4
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("last", ["total,1,1\ntotal,2,2\n", "Sum,1,1\nTotalville,2,2\n"])
+def test_a_category_called_total_is_no_row_of_totals(last, tmp_path):
+    path = tmp_path / "visits.csv"
+    path.write_bytes((CSV + last).encode())
+    assert fw.read(path).height == 5
