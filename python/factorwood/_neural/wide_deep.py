@@ -14,7 +14,8 @@ from .parameters import DEEP, FIELDS, Fields, Optimizer
 Crosses = Sequence[Sequence[str | int]] | str | None
 
 _PARAMETERS = f"""\
-wide : bool, default=True
+{DEEP}
+    wide : bool, default=True
         Have the wide part: a weight for each feature and each cross.
     deep : bool, default=True
         Have the deep part: an MLP over the fields' embeddings.
@@ -28,7 +29,6 @@ wide : bool, default=True
         without the deep part.
     l1 : float, default=1.0
         FTRL's L1 penalty. A weight is zero until the sum of its rows' gradients passes this.
-    {DEEP}
     {FIELDS}
     {SHARED_PARAMETERS}"""
 

@@ -8,7 +8,8 @@
 //!
 //! Then `partners[field(i)]` has the shape of feature `i`'s record, and apart from `i`'s pair with
 //! itself it is the gradient there. So both the score and the step are plain loops over records, and
-//! a row costs `features x fields x rank`, however many features share a field.
+//! a row costs `features x fields x rank`, however many features share a field. A row with one
+//! feature of each field needs no such sums, and goes to [`Pairs`].
 
 use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 
