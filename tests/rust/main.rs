@@ -4,4 +4,6 @@ mod cascade;
 mod data;
 mod forest;
 mod lars;
+#[path = "../promises/4012998.rs"]
+mod promises_4012998;
 mod ratings;
