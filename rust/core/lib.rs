@@ -23,6 +23,7 @@ mod random;
 pub mod ratings;
 #[doc(hidden)]
 pub mod text;
+mod tree;
 
 pub use control::{Control, Progress};
 pub use data::{

@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use crate::forest::{Binned, Bins};
 use crate::limits::check_memory;
+use crate::tree::{Binned, Bins};
 use crate::{Control, Result};
 
 /// The edges come from this many rows, or from fewer if they would hold too many values.

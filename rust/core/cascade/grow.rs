@@ -3,15 +3,15 @@
 //! Rows are *active* until their answer is confident. A level learns from the active rows, and
 //! gives each a held-out answer. Rows that left keep theirs, so every level is judged on all rows.
 
-use super::answers::Answers;
-use super::base::{Base, Input};
+use super::base_features::{Base, Input};
 use super::binning::bin_matrix;
 use super::confidence::{self, best_power, error_rate};
 use super::learner::Assignment;
-use super::lesson::Lesson;
 use super::level::{Level, LevelSummary};
 use super::params::{DeepForestParams, FeatureScreening, StopOn};
+use super::predictions::Answers;
 use super::screen::Aim;
+use super::targets::Lesson;
 use super::views::Views;
 use crate::limits::check_memory;
 use crate::random::keyed;

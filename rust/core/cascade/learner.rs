@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::lesson::{Lesson, outside};
 use super::params::DeepForestParams;
+use super::targets::{Lesson, outside};
 use crate::error::require;
 use crate::file::{Reader, Writer, check};
-use crate::forest::{Binned, ForestKind, ForestParams, Growth, Trees, Walk};
+use crate::forest::{ForestKind, ForestParams, Growth};
 use crate::random::keyed;
+use crate::tree::{Binned, Trees, Walk};
 use crate::{Control, Error, Result, Task};
 
 /// One learner of a level. Its seed comes from the cascade's.

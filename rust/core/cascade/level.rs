@@ -4,7 +4,7 @@ use super::learner::Learner;
 use super::screen::LinearVector;
 use crate::Result;
 use crate::file::{Reader, Writer, check};
-use crate::forest::Bins;
+use crate::tree::Bins;
 
 /// What happened at one level in training.
 ///

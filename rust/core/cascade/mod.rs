@@ -22,19 +22,19 @@
 //! # Ok::<(), factorwood::Error>(())
 //! ```
 
-mod answers;
-mod base;
+mod base_features;
 mod binning;
 mod confidence;
 mod grow;
 mod learner;
-mod lesson;
 mod level;
 mod model;
 mod params;
+mod predict;
+mod predictions;
 mod scan;
 mod screen;
-mod serve;
+mod targets;
 mod views;
 
 pub use learner::LearnerParams;

@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use super::grow::{Draft, grow};
-use super::lesson::Lesson;
 use super::level::{Bounds, Level, LevelSummary};
 use super::params::DeepForestParams;
+use super::predict::Scratch;
 use super::scan::{Scaler, Scan};
-use super::serve::Scratch;
+use super::targets::Lesson;
 use super::views::{View, Views};
 use crate::data::{Dataset, Dense, Encoder, Features};
 use crate::file::{Reader, Writer, check};
-use crate::forest::Trees;
 use crate::model::{Family, fitted};
+use crate::tree::Trees;
 use crate::{Control, Error, Result, SaveOptions};
 
 /// The most positions that a tree's node can name.
-const MOST_POSITIONS: usize = crate::forest::MAX_FEATURES;
+const MOST_POSITIONS: usize = crate::tree::MAX_FEATURES;
 
 /// A fitted cascade of forests, with its scanners.
 #[derive(Clone)]

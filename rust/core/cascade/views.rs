@@ -6,13 +6,13 @@
 use std::ops::Range;
 
 use super::binning::bin_rows;
-use super::lesson::Lesson;
 use super::params::{DeepForestParams, ScanSchedule};
 use super::scan::{self, Scaler, Scan, Signals};
+use super::targets::Lesson;
 use crate::data::{Dataset, Encoder};
 use crate::file::{Reader, Writer};
-use crate::forest::{Binned, Bins};
 use crate::random::keyed;
+use crate::tree::{Binned, Bins};
 use crate::{Control, Result};
 
 /// Levels whose fresh scans a level reads, its own included.

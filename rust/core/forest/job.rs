@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::model::{Estimates, Forest};
-use super::{Binned, Bins, ForestParams, Grown, Growth, OutOfBag, Targets, Training, Trees};
+use super::{ForestParams, Grown, Growth, OutOfBag, Targets, Training};
 use crate::data::Encoder;
 use crate::file::{Archive, Writer, check};
 use crate::limits::check_memory;
+use crate::tree::{Binned, Bins, Trees};
 use crate::{Control, Dataset, Error, Result};
 
 const JOB: &str = "forest-job";

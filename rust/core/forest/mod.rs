@@ -17,7 +17,6 @@
 //! # Ok::<(), factorwood::Error>(())
 //! ```
 
-mod bins;
 mod grow;
 mod job;
 mod model;
@@ -26,7 +25,6 @@ mod params;
 mod permutation;
 #[cfg(test)]
 mod tests;
-mod trees;
 
 #[doc(hidden)]
 pub use job::ForestJob;
@@ -34,9 +32,7 @@ pub use model::Forest;
 pub use params::{Criterion, ForestKind, ForestParams, MaxFeatures, RowCount};
 
 pub(crate) use {
-    bins::{Binned, Bins},
     grow::{Grown, Growth, Targets, Training},
     job::relative_weights,
     out_of_bag::OutOfBag,
-    trees::{MAX_FEATURES, Trees, Walk},
 };

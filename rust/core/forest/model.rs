@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Bins, ForestParams, Trees, Walk};
+use super::ForestParams;
 use crate::data::{Dense, Encoder, Features, with_cells};
 use crate::file::{Reader, Writer, check};
 use crate::model::{Family, fitted};
+use crate::tree::{Bins, Trees, Walk};
 use crate::{Result, SaveOptions};
 
 /// A fitted forest of any [kind](super::ForestKind). Its scores are the means of its trees' leaves.

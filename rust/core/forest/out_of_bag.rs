@@ -2,9 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::bins::MISSING_CODE;
 use super::grow::{Bagger, Growth, Targets, Training};
-use super::trees::{Trees, Walk};
+use crate::tree::{MISSING_CODE, Trees, Walk};
 use crate::{Control, Result};
 
 /// Trees whose samples are held at once, as a bit for each row.

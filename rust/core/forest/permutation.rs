@@ -8,7 +8,7 @@
 use rayon::prelude::*;
 
 use super::grow::{Bagger, Growth, Purpose, Targets, Training, below};
-use super::trees::{Node, Trees};
+use crate::tree::{Node, Trees};
 use crate::{Control, Progress, Result};
 
 /// Trees scored between two reports.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use rand::RngExt;
 
 use super::grow::Bagger;
-use super::trees::Node;
 use super::*;
 use crate::file::{Archive, Writer};
 use crate::random::{keyed, stream};
+use crate::tree::{Binned, Bins, Node, Trees};
 use crate::{Column, Control, Data, Dataset, Encoding, Examples, Task};
 
 const ROWS: usize = 300;

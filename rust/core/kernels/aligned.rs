@@ -1,4 +1,5 @@
 //! Floats that start on a cache line.
+#![allow(unsafe_code)]
 
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicU64;

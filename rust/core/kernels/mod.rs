@@ -1,20 +1,19 @@
-//! SIMD chosen at run time, and the crate's only `unsafe`.
+//! Run-time SIMD dispatch, and numeric kernels that know no model family.
 //!
 //! A kernel is an `#[inline(always)]` function generic over [`fearless_simd::Simd`], as is all that
 //! it calls; `simd!(s => kernel(s, ...))` compiles it for each instruction set and runs the best.
 //! Dispatch once for a batch of rows, not once a row.
-#![allow(unsafe_code)]
+//!
+//! A family's own kernels live with it. `unsafe` is denied in the crate, and only kernel files allow
+//! it, each for itself.
 
 mod aligned;
 pub(crate) mod bytes;
 pub(crate) mod double;
 mod matrix;
-pub(crate) mod nodes;
 mod pages;
+mod prefetch;
 mod product;
-pub(crate) mod samples;
-pub(crate) mod trees;
-pub(crate) mod windows;
 
 use std::sync::OnceLock;
 
@@ -22,6 +21,7 @@ use fearless_simd::Level;
 
 pub(crate) use aligned::AlignedVec;
 pub(crate) use matrix::{LINE, Matrix, View};
+pub(crate) use prefetch::prefetch;
 pub(crate) use product::{multiply, multiply_add};
 
 /// Runs an expression with `$simd` bound to the token of [`level`].
@@ -77,18 +77,4 @@ pub fn simd_name() -> &'static str {
         Level::Neon(_) => "neon",
         _ => "baseline",
     }
-}
-
-/// Asks the CPU to fetch the cache line of `slice[index]`. The index may be out of bounds.
-#[inline(always)]
-pub(crate) fn prefetch<T>(slice: &[T], index: usize) {
-    let address = slice.as_ptr().wrapping_add(index);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch reads nothing and never faults, whatever the address.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }

@@ -1,4 +1,5 @@
 //! Huge pages for large tables, so that scattered reads rarely miss the TLB.
+#![allow(unsafe_code)]
 
 /// Asks Linux for huge pages beneath memory that hasn't been touched yet. Elsewhere it does nothing.
 pub(super) fn prefer_huge<T>(memory: &mut [T]) {

@@ -6,6 +6,7 @@
 //!
 //! Every element is one chain of multiply-adds in the order of the inner index. So a row of the
 //! result has the same bits alone as in any batch, however callers split rows between threads.
+#![allow(unsafe_code)]
 
 use fearless_simd::{Simd, prelude::*};
 

@@ -7,10 +7,10 @@
 use rand::RngExt;
 
 use super::geometry::{Geometry, Shape};
+use super::kernels::{Centres, Scratch, pool_distances};
 use super::signals::Signals;
 use crate::error::require;
 use crate::file::{Reader, Writer, check};
-use crate::kernels::windows::{Centres, Scratch, pool_distances};
 use crate::limits::check_memory;
 use crate::params::params;
 use crate::random::{Rng, stream};

@@ -5,9 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::kernels::Layout;
 use crate::error::require;
 use crate::file::{Reader, Writer, check};
-use crate::kernels::windows::Layout;
 use crate::{Error, Result};
 
 /// What a row is: lines, positions in a line, and values at a position.

@@ -2,20 +2,21 @@
 //!
 //! A fitted scanner is one [`Scan`] for each window size. A scan's features come region by region.
 
-mod alone;
 mod crf;
 mod geometry;
-mod grains;
+mod kernels;
+mod multi_grained;
 mod signals;
+mod standalone;
 
 use serde::{Deserialize, Serialize};
 
-pub use alone::Scanner;
 pub use crf::CrfScannerParams;
-pub use grains::MultiGrainedScannerParams;
+pub use multi_grained::MultiGrainedScannerParams;
 pub(super) use signals::{Scaler, Signals, place};
+pub use standalone::Scanner;
 
-use super::lesson::Lesson;
+use super::targets::Lesson;
 use crate::data::Dataset;
 use crate::error::require;
 use crate::file::{Reader, Writer};
@@ -23,7 +24,7 @@ use crate::random::keyed;
 use crate::{Control, Error, Result};
 use crf::Crf;
 use geometry::{Geometry, Shape};
-use grains::Grain;
+use multi_grained::Grain;
 
 /// One of the window scanners.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -125,8 +126,8 @@ impl Trained {
 
 #[derive(Default)]
 pub(super) struct Scratch {
-    crf: crate::kernels::windows::Scratch,
-    grain: grains::Scratch,
+    crf: kernels::Scratch,
+    grain: multi_grained::Scratch,
 }
 
 #[derive(Clone)]

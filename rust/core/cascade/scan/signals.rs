@@ -4,9 +4,9 @@
 
 use std::ops::Range;
 
+use super::kernels::PADDING;
 use crate::data::{Cells, Dataset, Encoder, Features};
 use crate::file::{Reader, Writer, check};
-use crate::kernels::windows::PADDING;
 use crate::limits::{MAX_COLUMNS, check_memory};
 use crate::{Control, Error, Result};
 

@@ -6,20 +6,21 @@
 //! the path. A feature that matters only in interactions has no linear effect, so the square root
 //! of d most important ones are kept too.
 
-mod alone;
 mod linear;
+mod standalone;
 mod terms;
 
 use serde::{Deserialize, Serialize};
 
-pub use alone::{Screened, ScreenerParams};
 pub(super) use linear::LinearVector;
+pub use standalone::{Screened, ScreenerParams};
 
-use super::lesson::Lesson;
-use crate::forest::{Binned, ForestKind, Growth, Targets};
+use super::targets::Lesson;
+use crate::forest::{ForestKind, Growth, Targets};
 use crate::lars::{Fold, Sums, best_point, best_ridge};
 use crate::limits::check_memory;
 use crate::random::keyed;
+use crate::tree::Binned;
 use crate::{Control, Result};
 use terms::Terms;
 

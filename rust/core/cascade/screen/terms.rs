@@ -8,11 +8,11 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::cascade::lesson::Lesson;
-use crate::forest::Binned;
+use crate::cascade::targets::Lesson;
 use crate::kernels::double::TILE_WIDTH;
 use crate::lars::{Design, SparseDesign, Tiles};
 use crate::limits::check_memory;
+use crate::tree::Binned;
 use crate::{Control, Result};
 
 /// The most frequent categories of a feature that get a term each.

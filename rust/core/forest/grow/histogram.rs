@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::gather::Codes;
-use super::moments::{Layout, Moments};
+use super::kernels::{Prefixes, Scan, scan_pairs, scan_vectors};
+use super::node_stats::{Layout, Moments};
 use crate::kernels::AlignedVec;
-use crate::kernels::trees::{Prefixes, Scan, scan_pairs, scan_vectors, take_flags};
+use crate::tree::Codes;
+use crate::tree::kernels::codes::take_flags;
 
 /// Up to this many classes, a mask stands in for a bounds check.
 const USUAL_WIDTH: usize = 32;

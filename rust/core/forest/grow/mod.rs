@@ -4,15 +4,13 @@
 //! drawn feature's codes are read (`gather`), summed by code (`histogram`) and cut (`cut`); the
 //! best cut partitions the rows (`split`, `samples`); and `tree` goes on to the children.
 
-mod bag;
-mod cut;
-mod gather;
+mod bootstrap;
+mod feature_split;
+mod grower;
 mod histogram;
-mod moments;
-mod packing;
-mod samples;
-mod split;
-mod tree;
+mod kernels;
+mod node_stats;
+mod splitter;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -20,14 +18,11 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-pub(crate) use bag::{Bagger, Purpose, below};
-
-use packing::Packing;
+pub(crate) use bootstrap::{Bagger, Purpose, below};
 
 use super::ForestKind;
-use super::bins::Binned;
-use super::trees::{MAX_FEATURES, Trees};
 use crate::limits::check_memory;
+use crate::tree::{Binned, MAX_FEATURES, Packing, Trees};
 use crate::{Control, Error, Progress, Result};
 
 /// Rows, or draws, of one tree. Their weights must sum within 31 bits.
@@ -130,7 +125,7 @@ impl Grown {
         self.decreases.iter().map(|&sum| sum as f64 / total).collect()
     }
 
-    fn add(&mut self, tree: &tree::Tree) -> Result<()> {
+    fn add(&mut self, tree: &grower::Tree) -> Result<()> {
         let total: f64 = tree.decreases.iter().map(|(_, decrease)| decrease).sum();
         for &(feature, decrease) in &tree.decreases {
             self.decreases[feature as usize] += (decrease / total * TREE_IMPORTANCE) as u64;
@@ -163,13 +158,13 @@ impl Training<'_> {
         control: &Control,
     ) -> Result<Grown> {
         self.check(growth)?;
-        let (bagger, packing) = (Bagger::new(self, growth), Packing::new(self.binned, growth));
+        let (bagger, packing) = (Bagger::new(self, growth), self.packing(growth));
         let grown =
             Grown { trees: self.targets.no_trees(), decreases: vec![0; self.binned.width()] };
         // Trees are handed out in order and joined as soon as their turn comes, so few wait.
         let joined = Mutex::new((grown, BTreeMap::new()));
         trees.clone().par_bridge().try_for_each(|index| {
-            let tree = tree::grow(self, growth, (&bagger, packing.as_ref()), index, control)?;
+            let tree = grower::grow(self, growth, (&bagger, packing.as_ref()), index, control)?;
             if index == trees.start {
                 let bytes = tree.nodes.bytes() as f64 * trees.len() as f64;
                 check_memory(&format!("a forest of {} such trees", trees.len()), bytes)?;
@@ -182,6 +177,16 @@ impl Training<'_> {
             control.report(Progress::new("tree", grown.trees.len() + waiting.len(), trees.len()))
         })?;
         Ok(joined.into_inner().expect("joining trees doesn't panic").0)
+    }
+
+    /// The packed rows, if packing pays. Best-first growth can't use them: it alternates between
+    /// subtrees, and only one is packed at a time.
+    fn packing(&self, growth: &Growth) -> Option<Packing> {
+        if growth.max_leaf_nodes.is_some() {
+            return None;
+        }
+        let single = growth.kind == ForestKind::CompletelyRandom;
+        Packing::new(self.binned, if single { 1 } else { growth.max_features }, growth.max_depth)
     }
 
     fn check(&self, growth: &Growth) -> Result<()> {

@@ -1,11 +1,11 @@
 //! Feature screening as a step of its own, before any model.
 
 use super::{Aim, ScreeningMethod};
-use crate::cascade::lesson::Lesson;
+use crate::cascade::targets::Lesson;
 use crate::data::Dataset;
 use crate::error::require;
-use crate::forest::Bins;
 use crate::params::params;
+use crate::tree::Bins;
 use crate::{Control, Result};
 
 params! {

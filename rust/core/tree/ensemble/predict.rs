@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{Node, Trees, Walk};
-use crate::forest::bins::{Binned, MISSING_CODE};
+use super::Trees;
+use crate::tree::{Binned, MISSING_CODE, Node, Walk};
 use crate::{Control, Result};
 
 /// The walks that are queued together, if there are few rows.

@@ -5,14 +5,13 @@ use std::ops::Range;
 use rand::RngExt;
 
 use super::Growth;
-use super::bag::below;
-use super::gather::{Codes, Gatherer};
+use super::bootstrap::below;
 use super::histogram::Histogram;
-use super::moments::{Layout, Moments};
+use super::kernels::class_gain;
+use super::node_stats::{Layout, Moments};
 use crate::forest::ForestKind;
-use crate::forest::bins::{MISSING_CODE, Scale};
-use crate::kernels::trees::class_gain;
 use crate::random::Rng;
+use crate::tree::{Codes, Gatherer, MISSING_CODE, Scale};
 
 /// The chance gain of the best subset of `k` categories is about `2 / pi` times that of `k`
 /// degrees of freedom. Without this charge a column of many meaningless categories wins most nodes.

@@ -6,7 +6,7 @@ use super::binning::bin_matrix;
 use super::params::{DeepForestParams, FeatureScreening};
 use super::screen::{Aim, LinearFit, LinearVector, ScreenerParams};
 use super::views::Views;
-use crate::forest::{Binned, Bins};
+use crate::tree::{Binned, Bins};
 use crate::{Control, Result};
 
 /// With this many features or more, `Auto` screens them.

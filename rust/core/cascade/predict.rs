@@ -3,11 +3,11 @@
 //! Every row has one run of codes, which all learners read in place. A scan is made only when a
 //! level first reads it, and only for the rows that got that far.
 
-use super::answers::blend;
 use super::confidence::{calibrate, top};
 use super::learner;
 use super::level::Level;
 use super::model::DeepForest;
+use super::predictions::blend;
 use super::scan::{self, Signals};
 use crate::data::{Dense, Features, with_cells};
 

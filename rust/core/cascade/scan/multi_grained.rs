@@ -11,12 +11,13 @@ use rayon::prelude::*;
 
 use super::geometry::{Geometry, Shape};
 use super::signals::Signals;
-use crate::cascade::lesson::{Lesson, outside};
+use crate::cascade::targets::{Lesson, outside};
 use crate::error::require;
 use crate::file::{Reader, Writer, check};
-use crate::forest::{Binned, Bins, ForestKind, Growth, Trees, Walk};
+use crate::forest::{ForestKind, Growth};
 use crate::params::params;
 use crate::random::{keyed, stream};
+use crate::tree::{Binned, Bins, Trees, Walk};
 use crate::{Control, Error, Result};
 
 const KINDS: [ForestKind; 2] = [ForestKind::Random, ForestKind::CompletelyRandom];

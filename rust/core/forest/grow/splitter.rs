@@ -2,17 +2,14 @@
 
 use std::ops::Range;
 
-use super::bag::{Purpose, below};
-use super::cut::{Cut, Cutter, Outcome};
-use super::gather::Gatherer;
-use super::moments::Moments;
-use super::samples::{Samples, Source};
+use super::bootstrap::{Purpose, below};
+use super::feature_split::{Cut, Cutter, Outcome};
+use super::node_stats::Moments;
 use super::{Growth, Training};
 use crate::forest::ForestKind;
-use crate::forest::bins::MISSING_CODE;
-use crate::forest::trees::{CodeSet, Test};
-use crate::kernels::samples::sides_above;
 use crate::random::Rng;
+use crate::tree::kernels::rows::sides_above;
+use crate::tree::{CodeSet, Gatherer, MISSING_CODE, Samples, Source, Test};
 
 pub(super) struct Split {
     pub(super) feature: u32,

@@ -6,9 +6,10 @@
 //! unrounded values.
 
 use super::Targets;
-use super::samples::{Members, count, label};
-use crate::kernels::samples::{label_bits, pair_cells};
-use crate::kernels::trees::SLACK;
+use super::bootstrap::{count, label};
+use super::kernels::{label_bits, pair_cells};
+use crate::tree::Members;
+use crate::tree::kernels::SLACK;
 
 const FULL_SCALE: f64 = (1 << 30) as f64;
 

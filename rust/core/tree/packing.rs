@@ -6,9 +6,7 @@
 
 use rayon::prelude::*;
 
-use super::Growth;
-use crate::forest::ForestKind;
-use crate::forest::bins::{Binned, Part};
+use super::bins::{Binned, Part};
 
 /// Words that a tree carries at most. A larger tree packs each subtree that fits.
 const CARRIED_WORDS: usize = 1 << 19;
@@ -23,7 +21,7 @@ pub(super) struct Field {
     pub(super) mask: u8,
 }
 
-pub(super) struct Packing {
+pub(crate) struct Packing {
     pub(super) fields: Vec<Field>,
     pub(super) planes: usize,
     /// Some feature takes one bit. Others are rarely constant, so only then does it pay to look.
@@ -34,12 +32,11 @@ pub(super) struct Packing {
 
 impl Packing {
     /// None unless packing pays. It never changes a tree.
-    pub(super) fn new(binned: &Binned, growth: &Growth) -> Option<Self> {
+    pub(crate) fn new(binned: &Binned, max_features: usize, max_depth: usize) -> Option<Self> {
         let (rows, width) = (binned.rows(), binned.width());
-        let single = growth.kind == ForestKind::CompletelyRandom;
-        let draws = if single { 1 } else { growth.max_features.min(width) };
+        let draws = max_features.min(width);
         let sparse = binned.parts.iter().any(|part| matches!(**part, Part::Sparse(_)));
-        if sparse || growth.max_leaf_nodes.is_some() || !(1..=96 * draws).contains(&width) {
+        if sparse || !(1..=96 * draws).contains(&width) {
             return None;
         }
         let bits: Vec<_> =
@@ -57,7 +54,7 @@ impl Packing {
         // Costs for a row, where carrying one word through one level is 1 and a load is 3.
         let share = rows * planes <= SHARED_WORDS;
         let loads = if share { planes } else { width };
-        let saved = growth.max_depth.min(14) * (3 * draws).saturating_sub(planes);
+        let saved = max_depth.min(14) * (3 * draws).saturating_sub(planes);
         if saved <= 3 * loads || planes > 512 {
             return None;
         }

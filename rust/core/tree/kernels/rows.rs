@@ -2,11 +2,12 @@
 //!
 //! A node is a stretch of some *planes*: arrays with a 32-bit word for each row. Each plane and
 //! each buffer has [`SLACK`] spare elements, so a loop takes whole vectors and masks the last.
+#![allow(unsafe_code)]
 
 use fearless_simd::{Simd, i32x8, mask32x8, prelude::*, u8x32, u32x8};
 
-use super::simd;
-use super::trees::{BITS, SLACK};
+use super::{BITS, SLACK};
+use crate::kernels::simd;
 
 /// Row numbers, with a bound that lets them index without a check each.
 #[derive(Clone, Copy)]
@@ -33,7 +34,7 @@ impl<'a> Rows<'a> {
 
 /// The first `len` words in vectors, each with a mask of the lanes that are among them.
 #[inline(always)]
-fn vectors<S: Simd>(
+pub(crate) fn vectors<S: Simd>(
     simd: S,
     words: &[u32],
     len: usize,
@@ -46,37 +47,6 @@ fn vectors<S: Simd>(
             (u32x8::from_slice(simd, chunk), left.simd_gt(0))
         },
     )
-}
-
-/// A bit for each value below 32 that the low half of one of the first `len` tags has.
-pub(crate) fn label_bits(tags: &[u32], len: usize) -> u32 {
-    simd!(simd => {
-        let (none, one) = (u32x8::splat(simd, 0), u32x8::splat(simd, 1));
-        let mut bits = none;
-        for (tags, real) in vectors(simd, tags, len) {
-            bits |= real.select(one << (tags & 31), none);
-        }
-        bits.to_array().into_iter().fold(0, |all, bits| all | bits)
-    })
-}
-
-/// Writes each tag's high half (its weight) to a cell, and again to the cell's high half if its
-/// low half is `label`. Returns the cells' sum.
-pub(crate) fn pair_cells(tags: &[u32], len: usize, label: u32, cells: &mut [i64]) -> i64 {
-    simd!(simd => {
-        let none = u32x8::splat(simd, 0);
-        let (mut weights, mut moments) = (none, none);
-        let cells = bytemuck::cast_slice_mut::<_, u32>(&mut cells[..len + 7]).chunks_exact_mut(16);
-        for ((tags, real), cells) in vectors(simd, tags, len).zip(cells) {
-            let weight = real.select(tags >> 16, none);
-            let moment = (tags & 0xffff).simd_eq(label).select(weight, none);
-            let (first, second) = weight.interleave(moment);
-            first.store_slice(&mut cells[..8]);
-            second.store_slice(&mut cells[8..]);
-            (weights, moments) = (weights + weight, moments + moment);
-        }
-        i64::from(weights.reduce_sum()) | i64::from(moments.reduce_sum()) << 32
-    })
 }
 
 /// The sum of those of the first `len` cells whose code is above `cut`. Overwrites the slack.
@@ -224,18 +194,17 @@ mod tests {
             let (len, node) = (node.len(), node.iter().map(|w| w & 0x0fff_ff13).collect::<Vec<_>>());
             let words: Vec<_> = node.iter().copied().chain(100..100 + SLACK as u32).collect();
             let fold = |bits: &dyn Fn(u32) -> u32| node.iter().fold(0, |all, &word| all | bits(word));
-            prop_assert_eq!(label_bits(&words, len), fold(&|word| 1 << (word & 31)));
             let mut varying = [0];
             varying_bits(&words, words.len(), len, &mut varying);
             prop_assert_eq!(varying[0], fold(&|word| word ^ node[0]));
 
-            let (mut codes, mut cells) = (vec![0; len + SLACK], vec![1; len + SLACK]);
+            let mut codes = vec![0; len + SLACK];
             unpack(&words, len, 12, 255, &mut codes);
             let code = |word: u32| (word >> 12) as u8;
             prop_assert!(node.iter().zip(&codes).all(|(&word, &found)| found == code(word)));
             let label = node[0] & 0xffff;
             let cell = |&w: &u32| i64::from(w >> 16) * if w & 0xffff == label { 1 << 32 | 1 } else { 1 };
-            prop_assert_eq!(pair_cells(&words, len, label, &mut cells), node.iter().map(cell).sum::<i64>());
+            let cells: Vec<_> = words.iter().map(cell).collect();
             let above = node.iter().filter(|&&word| code(word) > cut).map(cell).sum::<i64>();
             prop_assert_eq!(sum_above(&mut codes, &cells, len, cut), above);
 

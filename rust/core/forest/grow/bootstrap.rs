@@ -2,7 +2,6 @@
 
 use rand::RngExt;
 
-use super::samples::tag;
 use super::{Growth, Targets, Training};
 use crate::random::{Rng, stream};
 
@@ -24,6 +23,23 @@ impl Growth {
 #[inline(always)]
 pub(crate) fn below(rng: &mut Rng, limit: usize) -> usize {
     ((u128::from(rng.random::<u64>()) * limit as u128) >> 64) as usize
+}
+
+/// A row's class (0 in regression), and how often it was drawn. The count is not read where the
+/// tree has weights.
+#[inline(always)]
+pub(super) fn tag(label: u16, count: u16) -> u32 {
+    u32::from(label) | u32::from(count) << 16
+}
+
+#[inline(always)]
+pub(super) fn label(tag: u32) -> u16 {
+    tag as u16
+}
+
+#[inline(always)]
+pub(super) fn count(tag: u32) -> u32 {
+    tag >> 16
 }
 
 /// A tree's rows in ascending order, and their tags.

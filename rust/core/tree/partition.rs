@@ -2,58 +2,41 @@
 
 use std::ops::Range;
 
+use super::kernels::SLACK;
+use super::kernels::rows::{Rows, partition, varying_bits};
 use super::packing::Packing;
-use crate::kernels::samples::{Rows, partition, varying_bits};
-use crate::kernels::trees::SLACK;
-
-/// A row's class (0 in regression), and how often it was drawn. The count is not read where the
-/// tree has weights.
-#[inline(always)]
-pub(super) fn tag(label: u16, count: u16) -> u32 {
-    u32::from(label) | u32::from(count) << 16
-}
-
-#[inline(always)]
-pub(super) fn label(tag: u32) -> u16 {
-    tag as u16
-}
-
-#[inline(always)]
-pub(super) fn count(tag: u32) -> u32 {
-    tag >> 16
-}
 
 /// The rows of one node.
 #[derive(Clone, Copy)]
-pub(super) struct Members<'a> {
-    pub(super) rows: &'a [u32],
+pub(crate) struct Members<'a> {
+    pub(crate) rows: &'a [u32],
     /// Their tags, and some slack.
-    pub(super) tags: &'a [u32],
+    pub(crate) tags: &'a [u32],
 }
 
 impl Members<'_> {
     #[inline(always)]
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.rows.len()
     }
 
     /// Each one's row and tag.
     #[inline(always)]
-    pub(super) fn iter(&self) -> impl Iterator<Item = (usize, u32)> + Clone {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, u32)> + Clone {
         self.rows.iter().zip(self.tags).map(|(&row, &tag)| (row as usize, tag))
     }
 }
 
 /// Where a node's codes are read from.
 #[derive(Clone, Copy)]
-pub(super) enum Source<'a> {
+pub(crate) enum Source<'a> {
     /// These rows of the binned data.
     Binned(Rows<'a>, &'a [u32]),
     /// Planes `stride` apart, and the bits that may vary in each.
     Packed { packing: &'a Packing, words: &'a [u32], stride: usize, varying: &'a [u32] },
 }
 
-pub(super) struct Samples<'a> {
+pub(crate) struct Samples<'a> {
     /// A plane of rows and a plane of tags.
     planes: Vec<u32>,
     packing: Option<&'a Packing>,
@@ -68,7 +51,7 @@ pub(super) struct Samples<'a> {
 }
 
 impl<'a> Samples<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         rows: &[u32],
         tags: &[u32],
         packing: Option<&'a Packing>,
@@ -89,7 +72,7 @@ impl<'a> Samples<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn members(&self, node: Range<usize>) -> Members<'_> {
+    pub(crate) fn members(&self, node: Range<usize>) -> Members<'_> {
         let (rows, tags) = self.planes.split_at(self.spare.len());
         Members { tags: &tags[node.start..], rows: &rows[node] }
     }
@@ -101,7 +84,7 @@ impl<'a> Samples<'a> {
     /// Packs a node if it is the first of its line to fit. `read(feature, source, with)` must give
     /// `with` that feature's codes.
     #[inline]
-    pub(super) fn prepare(
+    pub(crate) fn prepare(
         &mut self,
         node: Range<usize>,
         mut read: impl FnMut(u32, Source, &mut dyn FnMut(&[u8])),
@@ -136,7 +119,7 @@ impl<'a> Samples<'a> {
 
     /// For the node that was prepared last.
     #[inline]
-    pub(super) fn source(&self, node: Range<usize>) -> Source<'_> {
+    pub(crate) fn source(&self, node: Range<usize>) -> Source<'_> {
         match self.packing.filter(|_| self.is_packed(&node)) {
             Some(packing) => {
                 let words = &self.words[node.start - self.packed.start..];
@@ -148,7 +131,7 @@ impl<'a> Samples<'a> {
 
     /// Moves the rows whose bit of `sides` is clear to the front, and counts them.
     #[inline]
-    pub(super) fn partition(&mut self, node: Range<usize>, sides: &mut [u8]) -> usize {
+    pub(crate) fn partition(&mut self, node: Range<usize>, sides: &mut [u8]) -> usize {
         let (stride, mut first) = (self.spare.len(), node.start);
         if self.is_packed(&node) {
             let words = &mut self.words[node.start - self.packed.start..];

@@ -1,22 +1,23 @@
 //! Reads one feature's codes for a node's rows, however the feature is stored.
 
-use super::samples::Source;
-use crate::forest::bins::{Binned, Part, SparseCodes};
-use crate::kernels::samples::{Rows, sum_above, unpack};
-use crate::kernels::trees::{SLACK, code_range, outside};
+use super::bins::{Binned, Part, SparseCodes};
+use super::kernels::SLACK;
+use super::kernels::codes::{code_range, outside};
+use super::kernels::rows::{Rows, sum_above, unpack};
+use super::partition::Source;
 
 /// A node reads the row-major copy, if there is one, once it has this few rows and is thinly
 /// spread over the columns.
 const MIRROR_ROWS: usize = 2048;
 
 /// A feature's codes at a node, by position in the node.
-pub(super) struct Codes<'a> {
-    pub(super) codes: &'a [u8],
+pub(crate) struct Codes<'a> {
+    pub(crate) codes: &'a [u8],
     /// If given, `codes` holds only at these positions, and all the others have this code.
-    pub(super) listed: Option<(&'a [u32], u8)>,
+    pub(crate) listed: Option<(&'a [u32], u8)>,
 }
 
-pub(super) struct Gatherer<'a> {
+pub(crate) struct Gatherer<'a> {
     binned: &'a Binned,
     codes: Vec<u8>,
     /// The codes of the best feature so far.
@@ -41,7 +42,7 @@ pub(super) struct Gatherer<'a> {
 }
 
 impl<'a> Gatherer<'a> {
-    pub(super) fn new(binned: &'a Binned, rows: usize) -> Self {
+    pub(crate) fn new(binned: &'a Binned, rows: usize) -> Self {
         let sparse = binned.parts.iter().zip(0..).find_map(|(part, index)| match &**part {
             Part::Sparse(sparse) => Some((index, sparse)),
             _ => None,
@@ -64,7 +65,7 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    pub(super) fn enter(&mut self, rows: usize) {
+    pub(crate) fn enter(&mut self, rows: usize) {
         self.len = rows;
         self.stamp += std::mem::take(&mut self.placed) as u32;
         if self.stamp > u32::MAX / 2 {
@@ -76,7 +77,7 @@ impl<'a> Gatherer<'a> {
     /// Says which features will be read next. Sparse ones are all found now, in one pass over the
     /// node's rows, if that is less to read than their columns.
     #[inline]
-    pub(super) fn announce(&mut self, features: &[u32], node: &[u32]) {
+    pub(crate) fn announce(&mut self, features: &[u32], node: &[u32]) {
         let Some((part, sparse)) = self.sparse else { return };
         self.bucketed.drain(..).for_each(|column| self.buckets[column as usize] = (0, 0));
         let places = features.iter().map(|&feature| &self.binned.places[feature as usize]);
@@ -112,7 +113,7 @@ impl<'a> Gatherer<'a> {
 
     /// Every feature that can vary in the node, if listing them is quicker than finding one by
     /// trial, as in a small node of wide sparse data.
-    pub(super) fn shortlist(&self, node: &[u32]) -> Option<Vec<u32>> {
+    pub(crate) fn shortlist(&self, node: &[u32]) -> Option<Vec<u32>> {
         let (part, sparse) = self.sparse.filter(|(_, s)| self.row_cost(s) < s.blank.len())?;
         let members = &self.binned.members;
         let entries = node.iter().flat_map(|&row| sparse.row(row as usize));
@@ -126,7 +127,7 @@ impl<'a> Gatherer<'a> {
 
     /// Reads a feature that was announced, unless it is plainly constant.
     #[inline]
-    pub(super) fn read(&mut self, feature: u32, source: &Source) -> bool {
+    pub(crate) fn read(&mut self, feature: u32, source: &Source) -> bool {
         (self.partial, self.flag) = (None, false);
         match *source {
             Source::Binned(rows, node) => self.read_binned(feature, rows, node),
@@ -203,41 +204,41 @@ impl<'a> Gatherer<'a> {
     }
 
     /// Whether every row's code was read, and not only those that aren't blank.
-    pub(super) fn is_whole(&self) -> bool {
+    pub(crate) fn is_whole(&self) -> bool {
         self.partial.is_none()
     }
 
     /// The least and the greatest of whole codes.
-    pub(super) fn range(&mut self) -> (u8, u8) {
+    pub(crate) fn range(&mut self) -> (u8, u8) {
         if self.flag { (0, 1) } else { code_range(&mut self.codes, self.len) }
     }
 
     /// The sum of the cells whose whole codes are above `cut`.
-    pub(super) fn sum_above(&mut self, cut: u8, cells: &[i64]) -> i64 {
+    pub(crate) fn sum_above(&mut self, cut: u8, cells: &[i64]) -> i64 {
         sum_above(&mut self.codes, cells, self.len, cut)
     }
 
     /// The whole codes, with their slack.
-    pub(super) fn padded(&self) -> &[u8] {
+    pub(crate) fn padded(&self) -> &[u8] {
         &self.codes
     }
 
     /// The positions of the whole codes that are not in `low..=high`.
-    pub(super) fn outside(&mut self, low: u8, high: u8) -> &[u32] {
+    pub(crate) fn outside(&mut self, low: u8, high: u8) -> &[u32] {
         let found = outside(&self.codes, self.len, low, high, &mut self.positions);
         &self.positions[..found]
     }
 
     /// The codes that were read. Whole ones are listed without `skip`, if that is given.
     #[inline]
-    pub(super) fn codes(&mut self, skip: Option<u8>) -> Codes<'_> {
+    pub(crate) fn codes(&mut self, skip: Option<u8>) -> Codes<'_> {
         let listed = self.partial.or_else(|| skip.map(|c| (self.outside(c, c).len(), c)));
         let listed = listed.map(|(found, common)| (&self.positions[..found], common));
         Codes { codes: &self.codes[..self.len], listed }
     }
 
     /// Keeps the codes that were read last.
-    pub(super) fn keep(&mut self) {
+    pub(crate) fn keep(&mut self) {
         let Some((found, blank)) = self.partial else {
             return std::mem::swap(&mut self.codes, &mut self.kept);
         };
@@ -248,7 +249,7 @@ impl<'a> Gatherer<'a> {
     }
 
     /// With their slack.
-    pub(super) fn kept(&self) -> &[u8] {
+    pub(crate) fn kept(&self) -> &[u8] {
         &self.kept
     }
 }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::categories::{self, MeanTarget, most_frequent};
-use super::{Binned, Bins, Feature, Part, Rule, SparseCodes, numbers};
+use super::categorical::{self, MeanTarget, most_frequent};
+use super::{Binned, Bins, Feature, Part, Rule, SparseCodes, numeric};
 use crate::data::{Cells, ColumnKind, Dataset, Features, span, with_cells};
-use crate::forest::trees::MAX_FEATURES;
 use crate::kernels::bytes::{large_zeros, transpose};
 use crate::limits::check_memory;
+use crate::tree::MAX_FEATURES;
 use crate::{Control, Result};
 
 /// A sparse entry takes nine bytes, so a column that fills more than one row in this many is
@@ -24,24 +24,24 @@ impl Bins {
         }
         if data.encoder().is_sparse() {
             let slots = most_frequent(data.counts(0), MAX_FEATURES);
-            let bins = Self::new(numbers::of_sparse(data, &slots, control)?);
+            let bins = Self::new(numeric::of_sparse(data, &slots, control)?);
             let is_sparse =
                 |f: &Feature| data.counts(0)[f.source as usize] * DENSE_FROM < data.rows() as u64;
             let binned = bins.fill(data, is_sparse, &[], control)?;
             return Ok((bins, binned));
         }
-        let mut numeric = numbers::of_table(data, control)?.into_iter();
+        let mut numeric = numeric::of_table(data, control)?.into_iter();
         let (mut features, mut means) = (Vec::new(), Vec::new());
         for (index, field) in data.encoder().fields().iter().enumerate() {
             match field.kind {
                 ColumnKind::Category => {
-                    features.push(categories::frequent(data, index));
+                    features.push(categorical::frequent(data, index));
                     for mean in MeanTarget::fit(data, index, seed, control)? {
                         features.push(mean.feature.clone());
                         means.push((features.len() - 1, mean));
                     }
                 }
-                ColumnKind::List => features.extend(categories::items(data, index)),
+                ColumnKind::List => features.extend(categorical::items(data, index)),
                 _ => features.extend(numeric.next()),
             }
         }
@@ -55,7 +55,7 @@ impl Bins {
         columns: usize,
         control: &Control,
     ) -> Result<(Self, Binned)> {
-        let bins = Self::new(numbers::of_matrix(values, columns, control)?);
+        let bins = Self::new(numeric::of_matrix(values, columns, control)?);
         let rows = values.len() / columns;
         check_memory("the binned data", values.len() as f64)?;
         let mut codes = large_zeros(values.len());

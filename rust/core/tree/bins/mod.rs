@@ -4,12 +4,12 @@
 //! its frequent categories, and if it has more, some for their mean targets. A list column gives
 //! one for each frequent item. [`Bins`] is the rule, and [`Binned`] the training rows under it.
 
-mod categories;
+mod categorical;
 mod edges;
+mod fit;
+mod info;
 mod matrix;
-mod numbers;
-mod plan;
-mod scale;
+mod numeric;
 mod sparse;
 mod storage;
 
@@ -17,14 +17,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use edges::Edges;
+pub(crate) use info::Scale;
 pub(crate) use matrix::{Binned, Part};
-pub(crate) use scale::Scale;
 pub(crate) use sparse::SparseCodes;
 
+use super::MISSING_CODE;
 use crate::data::{Cells, Features, MISSING, span};
-
 use crate::kernels::bytes::narrow;
-pub(crate) use crate::kernels::nodes::MISSING_CODE;
 
 /// Codes other than the missing one.
 const MAX_BINS: usize = 255;

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use crate::data::Dataset;
-use crate::forest::{Binned, Targets, Training, relative_weights};
+use crate::forest::{Targets, Training, relative_weights};
 use crate::random::keyed;
+use crate::tree::Binned;
 use crate::{Result, Task};
 
 pub(super) struct Lesson {

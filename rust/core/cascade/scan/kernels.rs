@@ -5,10 +5,10 @@
 
 use fearless_simd::prelude::*;
 
-use super::{AlignedVec, simd};
+use crate::kernels::{AlignedVec, simd};
 
 /// The widest vector, in floats. A signal must be followed by this many readable values.
-pub(crate) const PADDING: usize = 16;
+pub(super) const PADDING: usize = 16;
 /// Centres are padded to a multiple of this.
 const STRIP: usize = 64;
 /// Windows that share each load of the centres.
@@ -17,7 +17,7 @@ const BATCH: usize = 4 * TOGETHER;
 
 /// Centres, laid out by coordinate. Padding lies at the origin and has no say in a mean.
 #[derive(Clone, Debug)]
-pub(crate) struct Centres {
+pub(super) struct Centres {
     count: usize,
     len: usize,
     /// Minus twice each centre, as strips of `len` rows by [`STRIP`] centres.
@@ -29,7 +29,7 @@ pub(crate) struct Centres {
 
 impl Centres {
     /// From centres of `len` values each, end to end.
-    pub(crate) fn new(centres: &[f32], len: usize) -> Self {
+    pub(super) fn new(centres: &[f32], len: usize) -> Self {
         let count = centres.len() / len;
         let padded = count.next_multiple_of(STRIP);
         let mut doubled = AlignedVec::zeros(padded * len);
@@ -51,18 +51,18 @@ impl Centres {
 
 /// Where the windows of a signal lie.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Layout<'a> {
+pub(super) struct Layout<'a> {
     /// A window is a run of `run` values at each of these offsets from its start.
-    pub(crate) runs: &'a [u32],
-    pub(crate) run: usize,
+    pub(super) runs: &'a [u32],
+    pub(super) run: usize,
     /// Each window's start, and the group that it is pooled into.
-    pub(crate) starts: &'a [u32],
-    pub(crate) groups: &'a [u32],
+    pub(super) starts: &'a [u32],
+    pub(super) groups: &'a [u32],
 }
 
 /// Working space for [`pool_distances`].
 #[derive(Debug, Default)]
-pub(crate) struct Scratch {
+pub(super) struct Scratch {
     windows: AlignedVec,
     distances: AlignedVec,
     sums: AlignedVec,
@@ -72,7 +72,7 @@ pub(crate) struct Scratch {
 ///
 /// With `Some(eps)`, a window becomes (x - mean) / sqrt(variance + eps) and the code is
 /// max(0, mean of D over the centres - D). With `None` it is D itself, from the raw window.
-pub(crate) fn pool_distances(
+pub(super) fn pool_distances(
     signal: &[f32],
     layout: Layout,
     centres: &Centres,

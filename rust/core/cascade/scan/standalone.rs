@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::signals::{Scaler, Signals};
 use super::{Scan, ScannerParams, Trained, read_signals};
 use crate::cascade::binning::compute_rows;
-use crate::cascade::lesson::Lesson;
+use crate::cascade::targets::Lesson;
 use crate::data::{Dataset, Encoder, Features};
 use crate::file::{Reader, Writer, check};
 use crate::model::{Family, fitted};

@@ -3,12 +3,10 @@
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use super::bag::{Bag, Bagger};
-use super::packing::Packing;
-use super::samples::{Members, Samples, count, label};
-use super::split::{Split, Splitter};
+use super::bootstrap::{Bag, Bagger, count, label};
+use super::splitter::{Split, Splitter};
 use super::{Growth, Targets, Training};
-use crate::forest::trees::Trees;
+use crate::tree::{Members, Packing, Samples, Trees};
 use crate::{Control, Result};
 
 /// Rows read between two chances to cancel.

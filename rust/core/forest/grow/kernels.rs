@@ -1,66 +1,45 @@
 //! The vector loops of a tree's split search: over a node's codes, and over a histogram's bins.
 
-use fearless_simd::{Simd, f32x8, i32x8, prelude::*, u8x32};
+use fearless_simd::{Simd, f32x8, i32x8, prelude::*, u8x32, u32x8};
 
-use super::simd;
+use crate::kernels::simd;
+use crate::tree::kernels::SLACK;
+use crate::tree::kernels::rows::vectors;
 
-/// Spare elements that a buffer of codes or positions has after its last one.
-pub(crate) const SLACK: usize = 32;
-
-/// The positions of the set bits of each byte.
-pub(super) static BITS: [[u8; 8]; 256] = {
-    let mut table = [[0; 8]; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        let (mut rest, mut found) = (byte, 0);
-        while rest != 0 {
-            table[byte][found] = rest.trailing_zeros() as u8;
-            (rest, found) = (rest & (rest - 1), found + 1);
-        }
-        byte += 1;
-    }
-    table
-};
-
-/// The least and the greatest of the first `len` codes. Overwrites the slack.
-pub(crate) fn code_range(codes: &mut [u8], len: usize) -> (u8, u8) {
-    let first = codes[0];
+/// A bit for each value below 32 that the low half of one of the first `len` tags has.
+pub(super) fn label_bits(tags: &[u32], len: usize) -> u32 {
     simd!(simd => {
-        let (mut low, mut high) = (u8x32::splat(simd, first), u8x32::splat(simd, first));
-        low.store_slice(&mut codes[len..len + SLACK]);
-        for chunk in codes[..len + SLACK - 1].chunks_exact(32) {
-            let chunk = u8x32::from_slice(simd, chunk);
-            (low, high) = (low.min(chunk), high.max(chunk));
+        let (none, one) = (u32x8::splat(simd, 0), u32x8::splat(simd, 1));
+        let mut bits = none;
+        for (tags, real) in vectors(simd, tags, len) {
+            bits |= real.select(one << (tags & 31), none);
         }
-        (low.reduce_min(), high.reduce_max())
+        bits.to_array().into_iter().fold(0, |all, bits| all | bits)
     })
 }
 
-/// Lists which of the first `len` codes lie outside `low..=high`, and returns how many do.
-pub(crate) fn outside(codes: &[u8], len: usize, low: u8, high: u8, out: &mut [u32]) -> usize {
+/// Writes each tag's high half (its weight) to a cell, and again to the cell's high half if its
+/// low half is `label`. Returns the cells' sum.
+pub(super) fn pair_cells(tags: &[u32], len: usize, label: u32, cells: &mut [i64]) -> i64 {
     simd!(simd => {
-        let mut found = 0;
-        for (index, chunk) in codes[..len + SLACK - 1].chunks_exact(32).enumerate() {
-            let shifted = u8x32::from_slice(simd, chunk) - low;
-            let real = (1u64 << (len - index * 32).min(32)) - 1;
-            let mask = (shifted.simd_gt(high - low).to_bitmask() & real) as u32;
-            if mask == 0 {
-                continue;
-            }
-            for (part, byte) in mask.to_le_bytes().into_iter().enumerate() {
-                let offsets = i32x8::from_fn(simd, |lane| BITS[byte as usize][lane].into());
-                let slots = bytemuck::cast_slice_mut(&mut out[found..found + 8]);
-                (offsets + (index * 32 + part * 8) as i32).store_slice(slots);
-                found += byte.count_ones() as usize;
-            }
+        let none = u32x8::splat(simd, 0);
+        let (mut weights, mut moments) = (none, none);
+        let cells = bytemuck::cast_slice_mut::<_, u32>(&mut cells[..len + 7]).chunks_exact_mut(16);
+        for ((tags, real), cells) in vectors(simd, tags, len).zip(cells) {
+            let weight = real.select(tags >> 16, none);
+            let moment = (tags & 0xffff).simd_eq(label).select(weight, none);
+            let (first, second) = weight.interleave(moment);
+            first.store_slice(&mut cells[..8]);
+            second.store_slice(&mut cells[8..]);
+            (weights, moments) = (weights + weight, moments + moment);
         }
-        found
+        i64::from(weights.reduce_sum()) | i64::from(moments.reduce_sum()) << 32
     })
 }
 
 /// The [gain](Scan) of parting the first `len` rows whose codes lie outside `low..=high` from the
 /// rest. A row's cell is its weight, and in the high half its class, of which there are up to 32.
-pub(crate) fn class_gain(
+pub(super) fn class_gain(
     (codes, cells, len): (&[u8], &[i64], usize),
     (low, high): (u8, u8),
     weight: i32,
@@ -90,27 +69,9 @@ pub(crate) fn class_gain(
     })
 }
 
-/// Lists the flags that are set, in order, and clears them. None is set from `limit` on.
-pub(crate) fn take_flags(flags: &mut [u8; 256], limit: usize, out: &mut [u8; 264]) -> usize {
-    simd!(simd => {
-        let mut found = 0;
-        for (index, chunk) in flags.chunks_exact_mut(32).take(limit.div_ceil(32)).enumerate() {
-            let mask = !u8x32::from_slice(simd, chunk).simd_eq(0).to_bitmask() as u32;
-            chunk.fill(0);
-            for (part, byte) in mask.to_le_bytes().into_iter().enumerate() {
-                let first = (index * 32 + part * 8) as u64 * 0x0101_0101_0101_0101;
-                let listed = u64::from_le_bytes(BITS[byte as usize]) + first;
-                out[found & 255..][..8].copy_from_slice(&listed.to_le_bytes());
-                found += byte.count_ones() as usize;
-            }
-        }
-        found
-    })
-}
-
 /// What lies left of each cut of a histogram.
 #[repr(align(32))]
-pub(crate) struct Prefixes {
+pub(super) struct Prefixes {
     weights: [i32; 256],
     /// A moment, or the bits of a sum of squares.
     sums: [i32; 256],
@@ -127,19 +88,19 @@ impl Default for Prefixes {
 /// With `L` the sums left of a cut, `l` their weight and `W` the node's, the cut's gain is
 /// `|L - l * means|^2 / (l * (W - l))`: its decrease of squared error, or of Gini, over `W`.
 #[derive(Clone, Copy)]
-pub(crate) struct Scan<'a> {
-    pub(crate) order: &'a [u8],
+pub(super) struct Scan<'a> {
+    pub(super) order: &'a [u8],
     /// The first cut allowed, and one past the last; not empty.
-    pub(crate) cuts: (usize, usize),
-    pub(crate) weight: i32,
+    pub(super) cuts: (usize, usize),
+    pub(super) weight: i32,
     /// The node's sums over its weight.
-    pub(crate) means: &'a [f32],
+    pub(super) means: &'a [f32],
     /// Whether to leave the bins empty.
-    pub(crate) clear: bool,
+    pub(super) clear: bool,
 }
 
 /// The best cut and its gain, where a bin is a weight (low half) and one moment (high half).
-pub(crate) fn scan_pairs(bins: &mut [i64; 256], scan: Scan, left: &mut Prefixes) -> (usize, f32) {
+pub(super) fn scan_pairs(bins: &mut [i64; 256], scan: Scan, left: &mut Prefixes) -> (usize, f32) {
     let (mut sum, keep) = (0, i64::from(scan.clear) - 1);
     for ((&bin, weight), moment) in scan.order.iter().zip(&mut left.weights).zip(&mut left.sums) {
         sum += bins[bin as usize];
@@ -151,7 +112,7 @@ pub(crate) fn scan_pairs(bins: &mut [i64; 256], scan: Scan, left: &mut Prefixes)
 
 /// The best cut and its gain, where a bin is as many sums as `scan.means`, a multiple of eight.
 /// Its weight is their total if `classes`, and otherwise the first of them.
-pub(crate) fn scan_vectors(
+pub(super) fn scan_vectors(
     bins: &mut [i32],
     classes: bool,
     scan: Scan,
@@ -250,6 +211,18 @@ mod tests {
 
     proptest! {
         #[test]
+        fn tag_kernels_agree_with_plain_loops(node in vec(any::<u32>(), 1..150)) {
+            let (len, node) = (node.len(), node.iter().map(|w| w & 0x0fff_ff13).collect::<Vec<_>>());
+            let words: Vec<_> = node.iter().copied().chain(100..100 + SLACK as u32).collect();
+            prop_assert_eq!(label_bits(&words, len), node.iter().fold(0, |all, word| all | 1 << (word & 31)));
+
+            let (label, mut cells) = (node[0] & 0xffff, vec![1; len + SLACK]);
+            let cell = |&w: &u32| i64::from(w >> 16) * if w & 0xffff == label { 1 << 32 | 1 } else { 1 };
+            prop_assert_eq!(pair_cells(&words, len, label, &mut cells), node.iter().map(cell).sum::<i64>());
+            prop_assert_eq!(&cells[..len], node.iter().map(cell).collect::<Vec<_>>());
+        }
+
+        #[test]
         fn one_cut_has_the_gain_of_the_plain_formula(rows in vec((any::<u8>(), 0..24i64), 0..99)) {
             let rows = [&rows[..], &[(0, 0), (255, 1)]].concat();
             let mut bins = vec![vec![0; 24]; 2];
@@ -259,28 +232,6 @@ mod tests {
             let (codes, cells): (Vec<_>, Vec<_>) = padded.map(|&(code, class)| (code, class << 32 | 2)).unzip();
             let gain = class_gain((&codes, &cells, rows.len()), (0, 99), 2 * rows.len() as i32, &means);
             prop_assert!((f64::from(gain) - plain_gain(&bins, 0, |bin| bin.iter().sum())).abs() < 1e-5);
-        }
-
-        #[test]
-        fn code_kernels_agree_with_plain_loops(codes in vec(any::<u8>(), 1..200), a: u8, b: u8) {
-            let (len, low, high) = (codes.len(), a.min(b), a.max(b));
-            let mut padded = [&codes[..], &[7; SLACK]].concat();
-            let mut out = vec![0; len + SLACK];
-            let found = outside(&padded, len, low, high, &mut out);
-            let plain = (0..len as u32).filter(|&i| !(low..=high).contains(&codes[i as usize]));
-            prop_assert_eq!(&out[..found], plain.collect::<Vec<_>>());
-
-            let mut distinct = codes.clone();
-            distinct.sort_unstable();
-            distinct.dedup();
-            let range = (distinct[0], distinct[distinct.len() - 1]);
-            prop_assert_eq!(code_range(&mut padded, len), range);
-
-            let (mut flags, mut listed) = ([0; 256], [0; 264]);
-            codes.iter().for_each(|&code| flags[code as usize] = 1);
-            let found = take_flags(&mut flags, range.1 as usize + 1, &mut listed);
-            prop_assert_eq!(&listed[..found], distinct);
-            prop_assert_eq!(flags, [0; 256]);
         }
 
         #[test]

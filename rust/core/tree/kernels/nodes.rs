@@ -2,6 +2,7 @@
 //!
 //! One walk is a chain of dependent loads and unpredictable turns. So several go down side by
 //! side, without a branch, for a few steps; those that have not reached a leaf then queue again.
+#![allow(unsafe_code)]
 
 use std::hint::select_unpredictable;
 

@@ -1,10 +1,10 @@
 //! Grown trees: their layout in memory, walking them, and their form in a file.
 
+mod predict;
 mod storage;
-mod walk;
 
-use crate::kernels::nodes::Nodes;
-pub(crate) use crate::kernels::nodes::{CodeSet, MAX_FEATURES, Node, Test, Walk};
+use super::kernels::nodes::Nodes;
+use super::{Node, Test};
 use crate::{Error, Result};
 
 /// One class's share of a mixed leaf.
@@ -117,7 +117,7 @@ impl Trees {
         (0..width as u32).filter(|&feature| used[feature as usize]).collect()
     }
 
-    /// Renames every split's feature. The new names must be below [`MAX_FEATURES`].
+    /// Renames every split's feature. The new names must be below [`super::MAX_FEATURES`].
     pub(crate) fn remap(&mut self, feature: impl Fn(u32) -> u32) {
         self.nodes.remap(feature);
     }

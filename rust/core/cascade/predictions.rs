@@ -1,7 +1,7 @@
 //! Each training row's latest held-out answer, and how good the answers are.
 
 use super::confidence::{Verdict, top};
-use super::lesson::Lesson;
+use super::targets::Lesson;
 
 /// The mean of the learners' vectors of one row, blended into its `answer` so far.
 ///

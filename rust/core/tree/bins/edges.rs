@@ -1,7 +1,6 @@
 //! The bins of a numeric column: where their edges fall, and which of them holds a value.
 
-use super::scale::Scale;
-use super::{MAX_BINS, MISSING_CODE};
+use super::{MAX_BINS, MISSING_CODE, Scale};
 use crate::kernels::prefetch;
 
 /// Ascending edges. A value's code is the number of edges below it, so `x <= edge` goes left.

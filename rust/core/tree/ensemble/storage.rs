@@ -4,8 +4,9 @@
 //! LEB128: a split's feature and its cut, or its list of codes; a leaf's class, or its number of
 //! classes and each of them. `shares` and `values` hold the leaves' floats.
 
-use super::{CodeSet, Test, Trees};
+use super::Trees;
 use crate::file::{Reader, Writer, check};
+use crate::tree::{CodeSet, MAX_FEATURES, Test};
 use crate::{Error, Result};
 
 const MISSING_RIGHT: u8 = 0;
@@ -62,7 +63,7 @@ impl Trees {
         let links = kinds.len().max(outputs.saturating_add(shares.len()));
         check(!kinds.is_empty() && links < u32::MAX as usize / 2, "a forest's size")?;
 
-        let width = width.min(super::MAX_FEATURES);
+        let width = width.min(MAX_FEATURES);
         let (mut fields, mut shares, mut values) = (&fields[..], &shares[..], &values[..]);
         let mut trees = Self::new(classifies, outputs);
         let (mut pending, mut classes) = (Vec::new(), Vec::new());

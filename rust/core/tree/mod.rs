@@ -1,0 +1,20 @@
+//! What all tree models share: binning, row partitions, nodes, their storage, and prediction.
+//!
+//! Each feature value is mapped to a one-byte *code*, the index of its bin (`bins`). While a tree
+//! grows, each node's rows are contiguous (`partition`), and the split search reads one feature's
+//! codes for them at a time (`gather`, `packing`). Fitted trees predict from codes (`ensemble`).
+//! How a split is chosen is up to the family.
+
+mod bins;
+mod ensemble;
+mod gather;
+pub(crate) mod kernels;
+mod packing;
+mod partition;
+
+pub(crate) use bins::{Binned, Bins, Scale};
+pub(crate) use ensemble::Trees;
+pub(crate) use gather::{Codes, Gatherer};
+pub(crate) use kernels::nodes::{CodeSet, MAX_FEATURES, MISSING_CODE, Node, Test, Walk};
+pub(crate) use packing::Packing;
+pub(crate) use partition::{Members, Samples, Source};
