@@ -1,6 +1,7 @@
 //! The FM, and what the FFM and the neural models share with it.
 
-use factorwood::fm::{self, Fm, FmParams, Iterative, Learns, Meaning};
+use factorwood::fm::{self, Fm, FmParams};
+use factorwood::internal::sgd::{self, Iterative, Learns, Meaning};
 use factorwood::neural::{DeepFmParams, FfmParams, WideDeepParams};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -25,7 +26,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
 /// The parameters of one kind of model.
 #[pyclass(frozen, module = "factorwood._core")]
-pub struct Learner(pub Box<dyn fm::Learner>);
+pub struct Learner(pub Box<dyn sgd::Learner>);
 
 #[pymethods]
 impl Learner {

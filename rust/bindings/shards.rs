@@ -1,6 +1,6 @@
 //! The steps of training a model of the FM's family in shards.
 
-use factorwood::fm::{self, Report, Stretch};
+use factorwood::internal::sgd::{self, Report, Stretch};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -35,7 +35,7 @@ fn json(report: Report) -> String {
 #[pyfunction]
 fn fm_survey(py: Python<'_>, dataset: &Dataset, run: &Run) -> PyResult<Vec<u8>> {
     let rows = dataset.get();
-    run.execute(py, |control| fm::survey(rows, control))
+    run.execute(py, |control| sgd::survey(rows, control))
 }
 
 #[pyfunction]
@@ -78,13 +78,13 @@ fn fm_with_history(model: &Model, referee: &Referee) -> PyResult<Model> {
 }
 
 #[pyclass(frozen, module = "factorwood._core")]
-struct Plan(fm::Plan);
+struct Plan(sgd::Plan);
 
 #[pymethods]
 impl Plan {
     #[new]
     fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
-        serially(py, || fm::Plan::from_bytes(bytes)).map(Self)
+        serially(py, || sgd::Plan::from_bytes(bytes)).map(Self)
     }
 
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
@@ -103,13 +103,13 @@ impl Plan {
 }
 
 #[pyclass(frozen, module = "factorwood._core")]
-struct Shard(fm::Shard);
+struct Shard(sgd::Shard);
 
 #[pymethods]
 impl Shard {
     #[new]
     fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
-        serially(py, || fm::Shard::from_bytes(bytes)).map(Self)
+        serially(py, || sgd::Shard::from_bytes(bytes)).map(Self)
     }
 
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
@@ -152,13 +152,13 @@ impl Shard {
 }
 
 #[pyclass(module = "factorwood._core")]
-struct Referee(fm::Referee);
+struct Referee(sgd::Referee);
 
 #[pymethods]
 impl Referee {
     #[new]
     fn new(rows: usize) -> Self {
-        Self(fm::Referee::new(rows))
+        Self(sgd::Referee::new(rows))
     }
 
     /// Whether this round's model is the best so far, and whether validation has stalled.

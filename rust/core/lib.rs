@@ -14,6 +14,7 @@ mod file;
 pub mod fm;
 pub mod forest;
 mod kernels;
+mod kinds;
 pub mod lars;
 mod limits;
 mod model;
@@ -21,6 +22,7 @@ pub mod neural;
 mod params;
 mod random;
 pub mod ratings;
+mod sgd;
 #[doc(hidden)]
 pub mod text;
 mod tree;
@@ -39,6 +41,13 @@ pub mod internal {
     pub use crate::data::{Encoder, KeyBuffer, KeyType, Vocabulary};
     pub use crate::kernels::simd_name;
     pub use crate::model::Predictions;
+
+    /// The SGD trainer, for callers that learn the model's kind at run time.
+    pub mod sgd {
+        pub use crate::sgd::{
+            Iterative, Learner, Learns, Meaning, Plan, Referee, Report, Shard, Stretch, survey,
+        };
+    }
 }
 
 /// The manual's Rust examples, as doctests.

@@ -3,10 +3,10 @@
 
 use hashbrown::HashMap;
 
-use super::pairwise::Fm;
-use super::rows::Rows;
+use super::model::Fm;
 use crate::data::{Features, RowScratch};
 use crate::error::require;
+use crate::sgd::Rows;
 use crate::{Control, Data, Result};
 
 /// Pairs that are tracked at once. Beyond that, the lesser half is forgotten.

@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use rayon::prelude::*;
 
 use super::records::{Learner, Workspace};
-use super::rows::Rows;
 use crate::kernels::AlignedVec;
+use crate::sgd::Rows;
 use crate::{Control, Result};
 
 /// Learns the rows with the settings of `shared`, and returns the sum of their losses.

@@ -1,4 +1,4 @@
-//! Factorization machines (Rendle, 2010), and the trainer that their relatives share.
+//! Factorization machines (Rendle, 2010).
 //!
 //! ```
 //! use factorwood::fm::FmParams;
@@ -20,45 +20,16 @@
 //! # Ok::<(), factorwood::Error>(())
 //! ```
 
-mod course;
-mod erased;
 mod explain;
-mod fit;
-mod ground;
-mod knots;
-mod layout;
-mod link;
 mod lock_free;
-mod machine;
-mod network;
-mod packed;
-mod pairwise;
+mod model;
 mod records;
-mod rows;
-mod shard;
-mod statistics;
-mod survey;
-mod trainer;
 
-pub use pairwise::{Fm, FmParams};
-pub use trainer::Checkpoint;
 #[doc(hidden)]
-pub use {
-    erased::{Iterative, Learner, Learns, Meaning},
-    explain::Pairs,
-    shard::{Plan, Referee, Report, Shard, Stretch},
-    survey::survey,
-};
+pub use explain::Pairs;
+pub use model::{Fm, FmParams};
 
-pub(crate) use {
-    erased::{Settings, Wrapped},
-    fit::fit,
-    link::Link,
-    machine::{Machine, MachineScratch, machine},
-    network::{Network, NetworkParams, Schedule, Shape, Start, network_params},
-    records::inverse_root,
-    rows::Rows,
-};
+pub use crate::sgd::Checkpoint;
 
 #[cfg(test)]
 mod tests;

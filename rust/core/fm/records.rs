@@ -10,9 +10,8 @@
 
 use fearless_simd::{Simd, f32x8, prelude::*};
 
-use super::link::Link;
-use super::rows::Rows;
 use crate::kernels::{prefetch, simd};
+use crate::sgd::{Link, Rows, inverse_root};
 
 pub(super) type Lanes = [f32; 8];
 
@@ -220,13 +219,6 @@ impl Learner<'_> {
         *sum += gradient * gradient;
         self.bias[output] -= self.steps.linear * gradient * inverse_root(*sum);
     }
-}
-
-/// `1 / sqrt(x)` within 3.5 %, which is plenty for a step's length, by halving and negating the
-/// exponent. The divider would otherwise bound the speed of learning.
-#[inline(always)]
-pub(crate) fn inverse_root(x: f32) -> f32 {
-    f32::from_bits(0x5f37_642f_u32.wrapping_sub(x.to_bits() >> 1))
 }
 
 #[inline(always)]

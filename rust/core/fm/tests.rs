@@ -2,10 +2,9 @@
 
 use proptest::prelude::*;
 
-use super::link::Link;
 use super::records::{self, FACTOR_SUM, Geometry, Learner, Steps, WEIGHT, WEIGHT_SUM, Workspace};
-use super::rows::Rows;
 use crate::random::{normal, stream};
+use crate::sgd::{Link, Rows, inverse_root};
 
 const FEATURES: usize = 7;
 /// With sums this large, a step of `sqrt(SUM)` is plain gradient descent with a step of 1.
@@ -78,7 +77,7 @@ proptest! {
         let expected = plain_scores(&before, shape, &row);
         prop_assert!(scores.iter().zip(&expected).all(|(&a, b)| (f64::from(a) - b).abs() < 1e-4));
 
-        let step = records::inverse_root(SUM).recip();
+        let step = inverse_root(SUM).recip();
         prop_assert!((step / SUM.sqrt() - 1.0).abs() < 0.035);
         let steps = Steps { factors: step, linear: step, l2: 0.0 };
         let mut learner = Learner { table: table.as_chunks_mut().0, bias: &mut bias, shape, steps, link };

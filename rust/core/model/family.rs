@@ -6,7 +6,6 @@ use super::SaveOptions;
 use super::predict::{self, Predictions, Scratch};
 use crate::data::{Dense, Encoder, Features};
 use crate::file::Writer;
-use crate::fm::Iterative;
 use crate::{Control, Data, Result, Value};
 
 /// A fitted model. It is opened by its line in `kinds.rs`, and `fitted!` gives it its public methods.
@@ -52,11 +51,6 @@ pub(crate) trait Family: Any + Send + Sync + Sized {
 
     /// Writes everything but the encoder.
     fn write(&self, writer: &mut Writer, options: &SaveOptions);
-
-    /// The model as one that can train on, if it is of the FM's family.
-    fn iterative(&self) -> Option<&dyn Iterative> {
-        None
-    }
 }
 
 /// A [`Family`] whose type is known only at run time.
@@ -67,7 +61,6 @@ pub(crate) trait AnyFamily: Any + Send + Sync {
     fn outputs(&self) -> usize;
     fn block_rows(&self) -> usize;
     fn longest_block(&self) -> usize;
-    fn iterative(&self) -> Option<&dyn Iterative>;
     fn write(&self, writer: &mut Writer, options: &SaveOptions);
     fn score(&self, features: &Features, scratch: &mut Buffers, out: &mut [f64]);
     fn score_dense(&self, rows: &Dense<'_>, scratch: &mut Buffers, out: &mut [f64]) -> bool;
@@ -108,10 +101,6 @@ impl<F: Family> AnyFamily for F {
 
     fn longest_block(&self) -> usize {
         Family::longest_block(self)
-    }
-
-    fn iterative(&self) -> Option<&dyn Iterative> {
-        Family::iterative(self)
     }
 
     fn write(&self, writer: &mut Writer, options: &SaveOptions) {

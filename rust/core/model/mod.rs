@@ -1,21 +1,19 @@
-//! What every fitted model shares: scoring batches and single rows, saving and loading.
+//! What every fitted model shares: scoring batches and single rows, and saving.
+//!
+//! Loading needs the list of families, so it lives in `kinds.rs`, beside `lib.rs`.
 
 mod family;
-mod kinds;
 mod predict;
 
 use std::any::Any;
-use std::io::Read;
-use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use family::{AnyFamily, Family, fitted, shared_methods};
 pub use predict::{Predictions, Scratch};
 
 use crate::data::{ColumnKind, DatasetBuilder, Encoder, Task};
-use crate::file::{Archive, Writer};
-use crate::limits::check_memory;
-use crate::{Control, Data, Error, Result};
+use crate::file::Writer;
+use crate::{Control, Data, Result};
 
 /// What a model file holds beyond what scoring needs.
 #[derive(Clone, Copy, Debug)]
@@ -60,31 +58,6 @@ impl Model {
         Self { family: Arc::new(family), note: None }
     }
 
-    /// Opens a model file. It runs no code from the file, and checks all of it.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let file = std::fs::File::open(path).map_err(Error::io(path))?;
-        let mut bytes = Vec::new();
-        (&file).take(9).read_to_end(&mut bytes).map_err(Error::io(path))?;
-        Archive::check_start(&bytes)?;
-        let size = file.metadata().map_err(Error::io(path))?.len();
-        check_memory("opening the model", 2.0 * size as f64)?;
-        (&file).read_to_end(&mut bytes).map_err(Error::io(path))?;
-        Self::from_bytes(&bytes)
-    }
-
-    /// Opens the contents of a model file.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let archive = Archive::open(bytes)?;
-        let reader = archive.reader();
-        let encoder = Arc::new(Encoder::read(&reader.scope("encoder"))?);
-        let model = kinds::read(archive.kind(), encoder, &reader.scope("model"))?;
-        Ok(Self {
-            note: reader.has("python").then(|| reader.entry("python")).transpose()?,
-            ..model
-        })
-    }
-
     /// The contents of a model file.
     pub fn to_bytes(&self, options: &SaveOptions) -> Result<Vec<u8>> {
         to_bytes(self.family(), self.note.as_ref(), options)
@@ -119,11 +92,6 @@ impl Model {
     #[doc(hidden)]
     pub fn encoder(&self) -> &Encoder {
         self.family.encoder()
-    }
-
-    #[doc(hidden)]
-    pub fn iterative(&self) -> Option<&dyn crate::fm::Iterative> {
-        self.family.iterative()
     }
 
     #[doc(hidden)]

@@ -1,7 +1,7 @@
 //! A borrowed stretch of rows.
 
 use crate::data::span;
-use crate::fm::Rows;
+use crate::sgd::Rows;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Row<'a> {

@@ -1,7 +1,7 @@
 //! The parameters that DeepFM and Wide & Deep share.
 
+use super::config::DeepPlan;
 use super::optimizer::Optimizer;
-use super::plan::DeepPlan;
 use crate::Result;
 use crate::error::require;
 
@@ -12,7 +12,7 @@ const MOST_LAYERS: usize = 64;
 /// Declares a network's parameters, with those of the deep part before them.
 macro_rules! deep_params {
     ($(#[$meta:meta])* pub struct $name:ident { $($own:tt)* }) => {
-        $crate::fm::network_params! {
+        $crate::sgd::network_params! {
             $(#[$meta])*
             pub struct $name {
                 /// The length of each feature's embedding.
@@ -46,8 +46,8 @@ macro_rules! deep_params {
             }
 
             /// The deep part and the batch size.
-            fn plan_deep(&self, pairs: bool) -> $crate::Result<($crate::neural::plan::DeepPlan, usize)> {
-                let plan = $crate::neural::plan::DeepPlan {
+            fn plan_deep(&self, pairs: bool) -> $crate::Result<($crate::neural::config::DeepPlan, usize)> {
+                let plan = $crate::neural::config::DeepPlan {
                     rank: self.rank,
                     hidden_layers: self.hidden_layers.clone(),
                     pairs,

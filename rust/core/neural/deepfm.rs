@@ -1,12 +1,12 @@
 //! DeepFM (Guo et al., 2017, <https://arxiv.org/abs/1703.04247>).
 
+use super::config::{Plan, WidePlan};
 use super::deep::{deep_params, linear_rate, require_positive};
 use super::fields::Fields;
 use super::network::{Design, Net};
-use super::plan::{Plan, WidePlan};
 use super::terms::Crosses;
 use crate::Result;
-use crate::fm::{Shape, Start, machine};
+use crate::sgd::{Shape, Start, machine};
 
 deep_params! {
     /// The parameters of a [`DeepFm`].

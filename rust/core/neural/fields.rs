@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use crate::data::quoted;
 use crate::error::require;
-use crate::fm::Shape;
+use crate::sgd::Shape;
 use crate::{Error, Result};
 
 /// A table's fields are its columns. Sparse input numbers its own, or else is all one field.

@@ -89,8 +89,8 @@ fn weight(z: f32, root: f32, rate: f32, l1: f32, slot: u32) -> f32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fm::Rows;
     use crate::neural::{batch::Batch, fields::Fields, terms::Crosses};
+    use crate::sgd::Rows;
 
     #[test]
     fn it_follows_the_formula_through_zero() {

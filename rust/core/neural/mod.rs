@@ -1,6 +1,6 @@
 //! DeepFM, Wide & Deep and field-aware factorization machines.
 //!
-//! They read rows, train, resume and save as the [FM](crate::fm) does.
+//! They read rows, train, resume and save as the FM does.
 //!
 //! ```
 //! use factorwood::neural::DeepFmParams;
@@ -22,25 +22,25 @@
 //! ```
 
 mod activation;
+mod averaged;
 mod batch;
+mod config;
+mod cross_selection;
 mod deep;
 mod deepfm;
+mod embedding;
 mod ffm;
 mod fields;
 mod ftrl;
 mod mlp;
 mod network;
 mod optimizer;
-mod plan;
 mod pooling;
-mod selection;
-mod served;
 mod step;
 mod storage;
-mod table;
 mod terms;
 mod tower;
-mod trainee;
+mod training;
 mod wide_deep;
 
 pub use deepfm::{DeepFm, DeepFmParams};

@@ -2,14 +2,14 @@
 
 use std::marker::PhantomData;
 
+use super::averaged::{Scratch, Served};
 use super::batch::Batch;
+use super::config::Plan;
 use super::fields::Fields;
-use super::plan::Plan;
-use super::served::{Scratch, Served};
 use super::step::{Lesson, Workspace};
-use super::trainee::Trainee;
+use super::training::Trainee;
 use crate::file::{Reader, Writer};
-use crate::fm::{Link, Network, NetworkParams, Rows, Shape, Start};
+use crate::sgd::{Link, Network, NetworkParams, Rows, Shape, Start};
 use crate::{Control, Error, Result};
 
 /// Parameters that describe a [`Net`].

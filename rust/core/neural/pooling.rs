@@ -9,8 +9,8 @@
 use fearless_simd::{Simd, f32x8, prelude::*};
 
 use super::batch::Batch;
+use super::embedding::{LANES, Table, Touched, load, store};
 use super::fields::Fields;
-use super::table::{LANES, Table, Touched, load, store};
 use crate::kernels::{Matrix, prefetch};
 
 /// How an embedding table is laid out.

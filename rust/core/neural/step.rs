@@ -8,17 +8,17 @@
 use rayon::prelude::*;
 
 use super::batch::Batch;
+use super::config::Plan;
+use super::embedding::Touched;
 use super::fields::Fields;
 use super::optimizer::Rule;
-use super::plan::Plan;
 use super::pooling::{Embedder, Pooled};
-use super::table::Touched;
 use super::terms::Terms;
 use super::tower::{LayerSpace, Pass};
-use super::trainee::Trainee;
-use crate::fm::Link;
+use super::training::Trainee;
 use crate::kernels::{Matrix, simd};
 use crate::random::keyed;
+use crate::sgd::Link;
 use crate::{Control, Result};
 
 /// The most rows in a chunk. Batch norm works within one, so this is part of the algorithm.

@@ -4,13 +4,13 @@
 //! that aren't zero. What is served is read first, and its arrays bound all that is allocated.
 
 use super::activation::VARIANCE;
+use super::averaged::Served;
+use super::config::Plan;
+use super::embedding::Record;
 use super::fields::Fields;
 use super::mlp::{Dense, Mlp};
-use super::plan::Plan;
-use super::served::Served;
-use super::table::Record;
 use super::tower::{STATISTICS_ROWS, Tower};
-use super::trainee::{Clock, Trainee};
+use super::training::{Clock, Trainee};
 use crate::Result;
 use crate::file::{Reader, Writer, check};
 use crate::kernels::{AlignedVec, Matrix, View};

@@ -131,7 +131,7 @@ impl Terms {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fm::Rows;
+    use crate::sgd::Rows;
 
     #[test]
     fn a_cross_has_every_combination_under_the_documented_hash() {

@@ -2,17 +2,17 @@
 
 use rand::RngExt;
 
+use super::averaged::{Scratch, Served};
 use super::batch::Batch;
+use super::config::{DeepPlan, Plan, WidePlan};
 use super::fields::Fields;
 use super::optimizer::Optimizer;
-use super::plan::{DeepPlan, Plan, WidePlan};
-use super::served::{Scratch, Served};
 use super::step::{Lesson, Workspace};
 use super::terms::Crosses;
-use super::trainee::Trainee;
+use super::training::Trainee;
 use crate::Control;
-use crate::fm::{Link, Rows};
 use crate::random::stream;
+use crate::sgd::{Link, Rows};
 
 pub(super) const OWNERS: [u32; 9] = [0, 0, 0, 1, 1, 2, 2, 2, 2];
 

@@ -1,14 +1,14 @@
 //! Wide & Deep (Cheng et al., 2016, <https://arxiv.org/abs/1606.07792>).
 
+use super::config::{Plan, WidePlan};
+use super::cross_selection::choose_crosses;
 use super::deep::{deep_params, linear_rate, require_not_negative, require_positive};
 use super::fields::Fields;
 use super::network::{Design, Net};
-use super::plan::{Plan, WidePlan};
-use super::selection::choose_crosses;
 use super::terms::{Crosses, MAX_ORDER};
 use crate::Result;
 use crate::error::require;
-use crate::fm::{Shape, Start, machine};
+use crate::sgd::{Shape, Start, machine};
 
 const MOST_BUCKETS: u32 = 1 << 30;
 

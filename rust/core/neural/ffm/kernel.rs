@@ -16,7 +16,7 @@ use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 use super::pairs::Pairs;
 use crate::kernels::AlignedVec;
 use crate::neural::batch::Row;
-use crate::neural::table::LANES;
+use crate::neural::embedding::LANES;
 
 const ABSENT: u32 = u32::MAX;
 
@@ -174,10 +174,10 @@ impl Partners {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fm::Link;
     use crate::kernels::simd;
     use crate::neural::batch::Batch;
     use crate::neural::tests::{OWNERS, ragged_rows};
+    use crate::sgd::Link;
 
     fn pairs(row: Row<'_>, geometry: Geometry, factors: &[f32]) -> f64 {
         let v = |i: usize, j: usize, f: usize| {

@@ -17,10 +17,10 @@ use super::fields::Fields;
 use super::network::damaged;
 use crate::error::require;
 use crate::file::{Reader, Writer};
-use crate::fm::{Link, Network, Rows, Shape, Start, machine, network_params};
 use crate::kernels::simd;
 use crate::limits::check_memory;
 use crate::random::keyed;
+use crate::sgd::{Link, Network, Rows, Shape, Start, machine, network_params};
 use crate::{Control, Result};
 
 /// The steps and penalties that are raced. The first suits most data.

@@ -8,11 +8,11 @@ use fearless_simd::Simd;
 use super::kernel::{Geometry, Partners};
 use crate::Result;
 use crate::file::{Reader, Writer, check};
-use crate::fm::inverse_root;
 use crate::kernels::{AlignedVec, LINE, prefetch};
 use crate::neural::batch::Row;
 use crate::neural::fields::{Fields, move_features};
 use crate::random::keyed;
+use crate::sgd::inverse_root;
 
 /// New vectors are uniform within this.
 const SPREAD: f32 = 0.035;

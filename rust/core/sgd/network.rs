@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::layout::Layout;
-use super::link::Link;
+use super::objective::Link;
 use super::rows::Rows;
 use crate::data::Encoder;
 use crate::error::require;
@@ -70,9 +70,9 @@ macro_rules! network_params {
             }
         }
 
-        impl $crate::fm::NetworkParams for $name {
-            fn schedule(&self) -> $crate::fm::Schedule {
-                $crate::fm::Schedule {
+        impl $crate::sgd::NetworkParams for $name {
+            fn schedule(&self) -> $crate::sgd::Schedule {
+                $crate::sgd::Schedule {
                     max_epochs: self.max_epochs,
                     early_stopping: self.early_stopping,
                     validation_fraction: self.validation_fraction,

@@ -1,16 +1,13 @@
 //! The factorization machine itself: its parameters, and its part in the trainer.
 
-use super::link::Link;
 use super::lock_free;
-use super::machine::machine;
-use super::network::{Network, Shape, Start, network_params};
 use super::records::{self, FACTOR_SUM, Geometry, Learner, Steps, WEIGHT, WEIGHT_SUM, Workspace};
-use super::rows::Rows;
 use crate::error::require;
 use crate::file::{Reader, Writer, check};
 use crate::kernels::AlignedVec;
 use crate::limits::check_memory;
 use crate::random::keyed;
+use crate::sgd::{Link, Network, Rows, Shape, Start, machine, network_params};
 use crate::{Control, Result};
 
 const MAX_RANK: usize = 1 << 20;

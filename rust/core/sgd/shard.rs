@@ -6,10 +6,10 @@
 
 use std::sync::Arc;
 
-use super::course::{Packer, Part, Validation, holdout_share};
+use super::context::Ground;
 use super::fit::{one_pass, race};
-use super::ground::Ground;
-use super::machine::Machine;
+use super::fitted::Machine;
+use super::holdout::{Packer, Part, Validation, holdout_share};
 use super::network::{Network, NetworkParams, Schedule};
 use super::packed::Packed;
 use super::trainer::{Checkpoint, Loss, Patience, Trainer};

@@ -9,11 +9,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-use super::course::{Packer, Part, Validation, dropout_chances, holdout_share};
-use super::ground::Ground;
-use super::link::Link;
-use super::machine::Machine;
+use super::context::Ground;
+use super::fitted::Machine;
+use super::holdout::{Packer, Part, Validation, dropout_chances, holdout_share};
 use super::network::{Network, NetworkParams, Shape, Start};
+use super::objective::Link;
 use super::packed::Dropout;
 use super::statistics::Statistics;
 use super::trainer::{Checkpoint, Outcome, Trainer};

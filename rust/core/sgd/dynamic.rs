@@ -3,11 +3,11 @@
 #![allow(missing_docs)]
 
 use super::fit::fit;
+use super::fitted::Machine;
 use super::layout::RESERVED;
-use super::machine::Machine;
 use super::network::{Network, NetworkParams};
 use super::shard::{Plan, Report, Shard, Stretch};
-use super::survey;
+use super::summary;
 use super::trainer::Checkpoint;
 use crate::{Control, Dataset, Encoding, Error, Model, Result};
 
@@ -39,7 +39,7 @@ impl<N: Wrapped> Learner for Settings<N> {
     }
 
     fn plan(&self, surveys: &[&[u8]], encoding: &Encoding) -> Result<(Plan, Vec<String>)> {
-        let (ground, warnings) = survey::merge(&self.0, surveys, encoding)?;
+        let (ground, warnings) = summary::merge(&self.0, surveys, encoding)?;
         Ok((Plan::new(ground, &self.0.schedule()), warnings))
     }
 

@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::course::{Part, Validation};
-use super::link::Link;
+use super::holdout::{Part, Validation};
 use super::network::Network;
+use super::objective::Link;
 use super::packed::Dropout;
 use super::rows::Rows;
 use crate::{Control, Error, Progress, Result};

@@ -83,7 +83,7 @@ impl Layout {
     }
 
     /// The field that owns a table's feature.
-    pub(super) fn field_of(&self, id: u32) -> usize {
+    pub(crate) fn field_of(&self, id: u32) -> usize {
         self.starts.partition_point(|&start| start <= id) - 1
     }
 

@@ -1,8 +1,8 @@
 //! What a network is made of and how it trains, with every choice made.
 
 use super::deep::rate;
+use super::embedding::LANES;
 use super::optimizer::Optimizer;
-use super::table::LANES;
 use super::terms::Crosses;
 use crate::Result;
 use crate::kernels::Matrix;

@@ -4,11 +4,11 @@
 //! parameters, which takes the noise out again (Polyak and Juditsky, 1992). The parameters after `t`
 //! rows count in proportion to `t^3`, so the average needs no horizon that suits the data.
 
+use super::averaged::Served;
+use super::config::{DeepPlan, Plan};
+use super::embedding::{Pace, Table};
 use super::fields::{Fields, move_features};
 use super::ftrl::Ftrl;
-use super::plan::{DeepPlan, Plan};
-use super::served::Served;
-use super::table::{Pace, Table};
 use super::tower::Tower;
 use crate::kernels::Matrix;
 use crate::random::stream;

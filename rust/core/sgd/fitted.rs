@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::layout::Layout;
-use super::link::Link;
 use super::network::{Network, Shape};
+use super::objective::Link;
 use super::rows::Rows;
 use super::trainer::Checkpoint;
 use crate::data::{Encoder, Features};
@@ -96,7 +96,7 @@ macro_rules! machine {
     ($(#[$meta:meta])* pub struct $name:ident($network:ty) from $params:ty) => {
         $(#[$meta])*
         #[derive(Clone)]
-        pub struct $name(pub(crate) $crate::fm::Machine<$network>);
+        pub struct $name(pub(crate) $crate::sgd::Machine<$network>);
 
         impl $params {
             /// Trains a model.
@@ -106,7 +106,7 @@ macro_rules! machine {
 
             /// [`fit`](Self::fit), with progress and cancellation.
             pub fn fit_with(&self, data: &$crate::Dataset<'_>, control: &$crate::Control<'_>) -> $crate::Result<$name> {
-                $crate::fm::fit(self, data, false, control).map($name)
+                $crate::sgd::fit(self, data, false, control).map($name)
             }
         }
 
@@ -124,7 +124,7 @@ macro_rules! machine {
             }
 
             /// The losses during training.
-            pub fn history(&self) -> &[$crate::fm::Checkpoint] {
+            pub fn history(&self) -> &[$crate::sgd::Checkpoint] {
                 &self.0.history
             }
 
@@ -132,31 +132,31 @@ macro_rules! machine {
                 encoder: std::sync::Arc<$crate::data::Encoder>,
                 reader: &$crate::file::Reader<'_>,
             ) -> $crate::Result<Self> {
-                $crate::fm::Machine::read(encoder, reader).map(Self)
+                $crate::sgd::Machine::read(encoder, reader).map(Self)
             }
         }
 
-        impl $crate::fm::Wrapped for $network {
-            fn wrap(machine: $crate::fm::Machine<Self>) -> $crate::Model {
+        impl $crate::sgd::Wrapped for $network {
+            fn wrap(machine: $crate::sgd::Machine<Self>) -> $crate::Model {
                 $name(machine).into()
             }
 
-            fn unwrap(model: &$crate::Model) -> Option<&$crate::fm::Machine<Self>> {
+            fn unwrap(model: &$crate::Model) -> Option<&$crate::sgd::Machine<Self>> {
                 model.downcast::<$name>().map(|wrapper| &wrapper.0)
             }
         }
 
-        impl $crate::fm::Learns for $params {
-            fn learner(&self) -> Box<dyn $crate::fm::Learner> {
-                Box::new($crate::fm::Settings::<$network>(self.clone()))
+        impl $crate::sgd::Learns for $params {
+            fn learner(&self) -> Box<dyn $crate::sgd::Learner> {
+                Box::new($crate::sgd::Settings::<$network>(self.clone()))
             }
         }
 
         impl $crate::model::Family for $name {
-            type Scratch = $crate::fm::MachineScratch<<$network as $crate::fm::Network>::Scratch>;
+            type Scratch = $crate::sgd::MachineScratch<<$network as $crate::sgd::Network>::Scratch>;
 
             fn kind(&self) -> &'static str {
-                <$network as $crate::fm::Network>::KIND
+                <$network as $crate::sgd::Network>::KIND
             }
 
             fn encoder(&self) -> &$crate::data::Encoder {
@@ -173,10 +173,6 @@ macro_rules! machine {
 
             fn write(&self, writer: &mut $crate::file::Writer, options: &$crate::SaveOptions) {
                 self.0.write(writer, options);
-            }
-
-            fn iterative(&self) -> Option<&dyn $crate::fm::Iterative> {
-                Some(&self.0)
             }
         }
 

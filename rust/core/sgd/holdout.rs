@@ -1,8 +1,8 @@
 //! A dataset made ready for training: packed rows to learn, and others to validate on.
 
 use super::layout::{Layout, RESERVED};
-use super::link::Link;
 use super::network::{Schedule, Shape};
+use super::objective::Link;
 use super::packed::{Dropout, Feed, Packed};
 use super::rows::Rows;
 use super::statistics::Statistics;

@@ -93,7 +93,7 @@ impl Link {
     }
 
     /// What a raw score of zero stands for, and what one unit adds.
-    pub(super) fn origin_and_unit(self) -> (f64, f64) {
+    pub(crate) fn origin_and_unit(self) -> (f64, f64) {
         if let Self::Identity { mean, scale } = self { (mean, scale) } else { (0.0, 1.0) }
     }
 

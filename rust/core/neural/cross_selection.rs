@@ -14,7 +14,7 @@ use rayon::prelude::*;
 
 use super::batch::Batch;
 use super::fields::Fields;
-use crate::fm::{Link, Rows};
+use crate::sgd::{Link, Rows};
 
 const MAX_CROSSES: usize = 16;
 /// With more fields, only those that matter most on their own are paired.

@@ -1,6 +1,6 @@
 //! The first step of training in shards: each is surveyed, and the surveys merge into one [`Ground`].
 
-use super::ground::Ground;
+use super::context::Ground;
 use super::network::NetworkParams;
 use super::statistics::{Column, SAMPLE_ROWS, Statistics};
 use crate::data::UNSEEN;

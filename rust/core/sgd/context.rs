@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::course::{Packer, Part, dropout_chances, weight_factors};
+use super::fitted::Machine;
+use super::holdout::{Packer, Part, dropout_chances, weight_factors};
 use super::layout::Layout;
-use super::link::Link;
-use super::machine::Machine;
 use super::network::{Network, NetworkParams, Shape, Start};
+use super::objective::Link;
 use super::packed::{Dropout, Packed};
 use super::rows::Rows;
 use super::statistics::Statistics;

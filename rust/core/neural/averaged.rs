@@ -8,9 +8,9 @@
 //! is the plain FM; with more they are learned, so that all classes share one table.
 
 use super::batch::Batch;
+use super::config::Plan;
 use super::fields::{Fields, move_features};
 use super::mlp::Mlp;
-use super::plan::Plan;
 use super::pooling::{Embedder, Pooled};
 use super::terms::Terms;
 use super::tower::blend;

@@ -1,0 +1,70 @@
+//! The list of model kinds, and the methods of [`Model`] that need it.
+//!
+//! It stands apart so that the families can depend on `model` while `model` depends on none of them.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::data::{Encoder, quoted};
+use crate::file::{Archive, Reader};
+use crate::limits::check_memory;
+use crate::sgd::Iterative;
+use crate::{Error, Model, Result};
+
+impl Model {
+    /// Opens a model file. It runs no code from the file, and checks all of it.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let file = std::fs::File::open(path).map_err(Error::io(path))?;
+        let mut bytes = Vec::new();
+        (&file).take(9).read_to_end(&mut bytes).map_err(Error::io(path))?;
+        Archive::check_start(&bytes)?;
+        let size = file.metadata().map_err(Error::io(path))?.len();
+        check_memory("opening the model", 2.0 * size as f64)?;
+        (&file).read_to_end(&mut bytes).map_err(Error::io(path))?;
+        Self::from_bytes(&bytes)
+    }
+
+    /// Opens the contents of a model file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let archive = Archive::open(bytes)?;
+        let reader = archive.reader();
+        let encoder = Arc::new(Encoder::read(&reader.scope("encoder"))?);
+        let model = read(archive.kind(), encoder, &reader.scope("model"))?;
+        Ok(if reader.has("python") { model.with_note(reader.entry("python")?) } else { model })
+    }
+
+    /// The model as one of the SGD trainer's, or `None` if it is of another kind.
+    #[doc(hidden)]
+    pub fn iterative(&self) -> Option<&dyn Iterative> {
+        Some(match self.kind() {
+            "fm" => &self.downcast::<crate::fm::Fm>()?.0,
+            "ffm" => &self.downcast::<crate::neural::Ffm>()?.0,
+            "deepfm" => &self.downcast::<crate::neural::DeepFm>()?.0,
+            "wide-deep" => &self.downcast::<crate::neural::WideDeep>()?.0,
+            _ => return None,
+        })
+    }
+}
+
+fn read(kind: &str, encoder: Arc<Encoder>, reader: &Reader<'_>) -> Result<Model> {
+    match kind {
+        "fm" => crate::fm::Fm::read(encoder, reader).map(Model::new),
+        "ffm" => crate::neural::Ffm::read(encoder, reader).map(Model::new),
+        "deepfm" => crate::neural::DeepFm::read(encoder, reader).map(Model::new),
+        "wide-deep" => crate::neural::WideDeep::read(encoder, reader).map(Model::new),
+        "forest" => crate::forest::Forest::read(encoder, reader).map(Model::new),
+        "pmf" | "rsvd" | "accams" | "awmf" | "mrmf" => {
+            crate::ratings::RatingModel::read(kind, encoder, reader).map(Model::new)
+        }
+        "deep-forest" => crate::cascade::DeepForest::read(encoder, reader).map(Model::new),
+        "crf-scanner" | "multi-grained-scanner" => {
+            crate::cascade::Scanner::read(encoder, reader).map(Model::new)
+        }
+        _ => Err(Error::model_file(format!(
+            "this release knows no model of kind {}; upgrade factorwood",
+            quoted(kind)
+        ))),
+    }
+}
