@@ -22,9 +22,9 @@ _PARAMETERS = f"""\
 rank : int, default=32
         The length of each feature's factor vector. Zero gives a linear model.
     learning_rate : float, optional
-        AdaGrad's step for the factors. By default a few are raced on validation rows.
+        AdaGrad's learning rate for the factors. By default a few are tried on validation rows.
     l2 : float, optional
-        The penalty on a row's own factors at each step. By default it is raced too.
+        The L2 penalty, applied at each step to that row's features. By default it is searched too.
     lock_free : bool, default=False
         Let all threads update the model at once. That pays on many cores, but the same seed then
         no longer gives the same model.
@@ -35,10 +35,10 @@ class _FM(Iterative):
     _kind = "fm"
 
     def contributions(self, X: Any, *, label: Any = None) -> Any:
-        """Each column's share of each row's score: its weights, and half of each pair it is in.
+        """Each column's contribution to each row's score: its weights, and half of its pairs.
 
-        A row's shares and the bias add up to its value, to its log odds, or with more than two
-        classes to the class's score before the softmax.
+        A row's contributions and the bias add up to its prediction, to its log odds, or with more
+        than two classes to the class's score before the softmax.
 
         Parameters
         ----------
@@ -58,24 +58,24 @@ class _FM(Iterative):
         width = model.input_width if model.is_sparse else len(fields)
 
         def matrix(data: Spec, run: _core.Run) -> Any:
-            ends, columns, shares, bias = _core.fm_shares(model, data, output, run)
+            ends, columns, values, bias = _core.fm_contributions(model, data, output, run)
             columns = positions[columns] if model.is_sparse else columns
             starts = np.concatenate([[0], ends + np.arange(1, len(ends) + 1)])
-            parts = (sign * np.insert(shares, ends, bias), np.insert(columns, ends, width), starts)
+            parts = (sign * np.insert(values, ends, bias), np.insert(columns, ends, width), starts)
             return scipy.sparse.csr_array(parts, shape=(len(ends), width + 1))
 
         empty = scipy.sparse.csr_array((0, width + 1))
-        shares = scipy.sparse.vstack([empty, *self._each_batch(X, matrix)], format="csr")
+        values = scipy.sparse.vstack([empty, *self._each_batch(X, matrix)], format="csr")
         if model.is_sparse:
-            return shares
+            return values
         names = [*(name for name, _, _ in fields), "(bias)"]
-        return pl.DataFrame(list(map(pl.Series, names, shares.toarray().T)))
+        return pl.DataFrame(list(map(pl.Series, names, values.toarray().T)))
 
     def interactions(self, X: Any, n: int = 20, *, label: Any = None) -> pl.DataFrame:
         """The pairs of features that move the scores of these rows the most.
 
         Ranking pairs by their factors alone would mostly find pairs that never occur. Two million
-        pairs are tracked; beyond that the lesser ones are forgotten, and counts are lower bounds.
+        pairs are tracked; beyond that the weaker ones are dropped, and counts are lower bounds.
 
         Parameters
         ----------
@@ -98,7 +98,7 @@ class _FM(Iterative):
         self._each_batch(X, lambda data, run: pairs.add(model, data, output, run))
         named = {
             id: (column, f"({kind})" if kind in ("unseen", "missing") else value)
-            for id, column, kind, value in zip(*_core.fm_features(model), strict=True)
+            for id, column, kind, value in zip(*_core.sgd_features(model), strict=True)
         }
         rows = [
             (*named[a], *named[b], count, sign * total / count, size)
@@ -119,7 +119,7 @@ class _FM(Iterative):
         return results
 
     def _output(self, label: Any) -> tuple[int, float]:
-        """The raw score that stands for a class, and its sign."""
+        """The index of a class's raw score, and its sign: -1 for the first of two classes."""
         classes = self._fitted.classes or []
         if label is None and len(classes) <= 2:
             return 0, 1.0

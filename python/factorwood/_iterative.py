@@ -11,21 +11,29 @@ from . import _core
 from ._base import Classifier, Estimator, add_validation
 from ._running import RandomState, class_weights, seed, to_json
 
-# Constructor arguments that the encoder and the threads take. The rest go to the core's learner.
-_ELSEWHERE = ("categorical", "numeric", "ignore", "min_count", "hash_buckets", "n_jobs", "verbose")
+# Constructor arguments for the encoder and the thread pool. The rest go to the core's learner.
+_NOT_FOR_THE_LEARNER = (
+    "categorical",
+    "numeric",
+    "ignore",
+    "min_count",
+    "hash_buckets",
+    "n_jobs",
+    "verbose",
+)
 
 SHARED_PARAMETERS = """\
 max_epochs : int, default=100
-        The most passes over the training rows.
+        The maximum number of passes over the training rows.
     early_stopping : bool, default=True
         Keep the model at its lowest validation loss, and stop once that no longer falls. The
-        validation rows are ``eval_set``, or else rows held out from training, which are then
-        learned in one last pass.
+        validation rows are ``eval_set``, or else rows held out from training, which then get
+        one last training pass.
     validation_fraction : float, default=0.1
-        The share of rows to hold out, up to 50,000 rows. If that makes under 8, none is.
+        The fraction of rows to hold out, up to 50,000 rows. If that makes under 8, none is.
     bins : int, optional
-        The most features for a numeric column, between which its values are interpolated.
-        The default is 4 to 32, by the number of rows.
+        The maximum number of knots of a numeric column, between which its values are interpolated.
+        The default is 4 to 32, depending on the number of rows.
     categorical, numeric, ignore : list of str or int, optional
         Columns to read as categories, to read as numbers, and to leave out.
     min_count : int, default=1
@@ -86,7 +94,7 @@ class Iterative(Estimator):
         with self._running() as run:
             if self.__sklearn_is_fitted__():
                 dataset = self._more_rows(X, y, sample_weight, run, classes)
-                model = _core.fm_resume(self._model, dataset, run)
+                model = _core.sgd_partial_fit(self._model, dataset, run)
                 note = self._model.note
                 return self._adopt(model if note is None else model.with_note(note))
             learner = self._learner()
@@ -96,7 +104,7 @@ class Iterative(Estimator):
     @property
     def history_(self) -> pl.DataFrame:
         """``epoch``, ``train_loss`` and ``valid_loss`` at each checkpoint: log loss, or RMSE."""
-        points = _core.fm_history(self._fitted)
+        points = _core.sgd_history(self._fitted)
         names = ("epoch", "train_loss", "valid_loss")
         return pl.DataFrame(
             [pl.Series(n, [p[i] for p in points], pl.Float64) for i, n in enumerate(names)]
@@ -104,7 +112,7 @@ class Iterative(Estimator):
 
     @property
     def settings_(self) -> dict[str, Any]:
-        """The parameters that training used, with those that it chose filled in."""
+        """The parameters that training used, with searched and derived values filled in."""
         return dict(json.loads(self._fitted.params))
 
     @property
@@ -114,7 +122,7 @@ class Iterative(Estimator):
         The kinds are ``category``, ``knot`` (a point of a numeric column), ``missing``, ``unseen``
         and ``sparse``.
         """
-        return self._by_feature(pl.Series("embedding", _core.fm_embeddings(self._fitted)))
+        return self._by_feature(pl.Series("embedding", _core.sgd_embeddings(self._fitted)))
 
     @property
     def linear_weights_(self) -> pl.DataFrame:
@@ -123,20 +131,22 @@ class Iterative(Estimator):
         A weight is in log odds, or in the target's units. With more than two classes, there is a
         ``weight_<class>`` for each.
         """
-        weights = _core.fm_linear(self._fitted)
+        weights = _core.sgd_linear(self._fitted)
         names = [f"weight_{label}" for label in self._model.classes or []]
         names = names if weights.shape[1] > 1 else ["weight"]
         return self._by_feature(*map(pl.Series, names, weights.T))
 
     def _by_feature(self, *more: pl.Series) -> pl.DataFrame:
-        texts: Any = _core.fm_features(self._fitted)[1:]
+        texts: Any = _core.sgd_features(self._fitted)[1:]
         names = ("column", "kind", "value")
         return pl.DataFrame(
             [*(pl.Series(n, t, pl.String) for n, t in zip(names, texts, strict=True)), *more]
         )
 
     def _core_params(self) -> dict[str, Any]:
-        params = {k: v for k, v in self.get_params(deep=False).items() if k not in _ELSEWHERE}
+        params = {
+            k: v for k, v in self.get_params(deep=False).items() if k not in _NOT_FOR_THE_LEARNER
+        }
         if isinstance(self, Classifier):
             params["class_weight"] = class_weights(params["class_weight"])
         return params | {"random_state": seed(self.random_state)}

@@ -1,7 +1,7 @@
-//! The FM, and what the FFM and the neural models share with it.
+//! Fitting and inspecting the SGD models (FM, FFM, DeepFM, Wide & Deep), and the FM's explanations.
 
 use factorwood::fm::{self, Fm, FmParams};
-use factorwood::internal::sgd::{self, Iterative, Learns, Meaning};
+use factorwood::internal::sgd::{self, AnySgdModel, FeatureKind, ToLearner};
 use factorwood::neural::{DeepFmParams, FfmParams, WideDeepParams};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -16,12 +16,12 @@ use crate::run::Run;
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Learner>()?;
     module.add_class::<Pairs>()?;
-    module.add_function(wrap_pyfunction!(fm_shares, module)?)?;
-    module.add_function(wrap_pyfunction!(fm_resume, module)?)?;
-    module.add_function(wrap_pyfunction!(fm_history, module)?)?;
-    module.add_function(wrap_pyfunction!(fm_features, module)?)?;
-    module.add_function(wrap_pyfunction!(fm_embeddings, module)?)?;
-    module.add_function(wrap_pyfunction!(fm_linear, module)?)
+    module.add_function(wrap_pyfunction!(fm_contributions, module)?)?;
+    module.add_function(wrap_pyfunction!(sgd_partial_fit, module)?)?;
+    module.add_function(wrap_pyfunction!(sgd_history, module)?)?;
+    module.add_function(wrap_pyfunction!(sgd_features, module)?)?;
+    module.add_function(wrap_pyfunction!(sgd_embeddings, module)?)?;
+    module.add_function(wrap_pyfunction!(sgd_linear, module)?)
 }
 
 /// The parameters of one kind of model.
@@ -53,55 +53,51 @@ impl Learner {
     }
 }
 
-pub fn iterative(model: &Model) -> PyResult<&dyn Iterative> {
+pub fn as_sgd(model: &Model) -> PyResult<&dyn AnySgdModel> {
     let wrong =
         || PyTypeError::new_err(format!("a model of kind {} has no epochs", model.0.kind()));
-    model.0.iterative().ok_or_else(wrong)
+    model.0.as_sgd().ok_or_else(wrong)
 }
 
 #[pyfunction]
-fn fm_resume(py: Python<'_>, model: &Model, dataset: &Dataset, run: &Run) -> PyResult<Model> {
-    let (model, rows) = (iterative(model)?, dataset.get());
-    run.execute(py, |control| model.resumed(rows, control)).map(Model)
+fn sgd_partial_fit(py: Python<'_>, model: &Model, dataset: &Dataset, run: &Run) -> PyResult<Model> {
+    let (model, rows) = (as_sgd(model)?, dataset.get());
+    run.execute(py, |control| model.partial_fit(rows, control)).map(Model)
 }
 
 #[pyfunction]
-fn fm_history(model: &Model) -> PyResult<Vec<(f64, f64, Option<f64>)>> {
-    Ok(iterative(model)?
-        .history()
-        .iter()
-        .map(|at| (at.epoch, at.train_loss, at.valid_loss))
-        .collect())
+fn sgd_history(model: &Model) -> PyResult<Vec<(f64, f64, Option<f64>)>> {
+    Ok(as_sgd(model)?.history().iter().map(|at| (at.epoch, at.train_loss, at.valid_loss)).collect())
 }
 
 type Features = (Vec<usize>, Vec<String>, Vec<&'static str>, Vec<Option<String>>);
 
 /// Each feature's id, column, kind and value.
 #[pyfunction]
-fn fm_features(model: &Model) -> PyResult<Features> {
+fn sgd_features(model: &Model) -> PyResult<Features> {
     let encoder = model.0.encoder();
-    let describe = |(id, field, meaning)| {
-        let (kind, value) = match meaning {
-            Meaning::Unseen => ("unseen", None),
-            Meaning::Missing => ("missing", None),
-            Meaning::Category(code) => {
+    let describe = |(id, field, feature_kind)| {
+        let (kind, value) = match feature_kind {
+            FeatureKind::Unseen => ("unseen", None),
+            FeatureKind::Missing => ("missing", None),
+            FeatureKind::Category(code) => {
                 ("category", Some(encoder.vocabulary(field).key(code).into()))
             }
-            Meaning::Knot(knot) => ("knot", Some(format!("{knot:?}"))),
-            Meaning::Slot => ("sparse", None),
+            FeatureKind::Knot(knot) => ("knot", Some(format!("{knot:?}"))),
+            FeatureKind::Slot => ("sparse", None),
         };
         (id, encoder.name(field), kind, value)
     };
-    Ok(iterative(model)?.features().into_iter().map(describe).collect())
+    Ok(as_sgd(model)?.features().into_iter().map(describe).collect())
 }
 
-/// One row for each of `fm_features`.
+/// One row for each of `sgd_features`.
 fn by_feature<'py, T: numpy::Element>(
     py: Python<'py>,
     model: &Model,
-    values: impl FnOnce(&dyn Iterative, &[usize]) -> Vec<T>,
+    values: impl FnOnce(&dyn AnySgdModel, &[usize]) -> Vec<T>,
 ) -> PyResult<Bound<'py, PyArray2<T>>> {
-    let model = iterative(model)?;
+    let model = as_sgd(model)?;
     let ids: Vec<usize> = model.features().iter().map(|feature| feature.0).collect();
     let values = values(model, &ids);
     let width = values.len() / ids.len().max(1);
@@ -109,29 +105,29 @@ fn by_feature<'py, T: numpy::Element>(
 }
 
 #[pyfunction]
-fn fm_embeddings<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyArray2<f32>>> {
+fn sgd_embeddings<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyArray2<f32>>> {
     by_feature(py, model, |model, ids| model.embeddings(ids))
 }
 
 #[pyfunction]
-fn fm_linear<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyArray2<f64>>> {
+fn sgd_linear<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyArray2<f64>>> {
     by_feature(py, model, |model, ids| model.linear(ids))
 }
 
-type Shares<'py> =
+type Contributions<'py> =
     (Bound<'py, PyArray1<i64>>, Bound<'py, PyArray1<i64>>, Bound<'py, PyArray1<f64>>, f64);
 
-/// The columns' shares of each row's raw score: where each row ends, the columns, the shares, the bias.
+/// Each column's contribution to each row's raw score, as (row ends, columns, values, bias).
 #[pyfunction]
-fn fm_shares<'py>(
+fn fm_contributions<'py>(
     model: &Model,
     data: &Bound<'py, PyAny>,
     output: usize,
     run: &Run,
-) -> PyResult<Shares<'py>> {
+) -> PyResult<Contributions<'py>> {
     let (py, model, held) = (data.py(), model.family::<Fm>()?, HeldData::new(data)?);
     let data = held.lend()?;
-    let found = run.execute(py, |control| model.shares(&data, output, control))?;
+    let found = run.execute(py, |control| model.contributions(&data, output, control))?;
     Ok((
         found.ends.into_pyarray(py),
         found.columns.into_pyarray(py),
@@ -140,7 +136,7 @@ fn fm_shares<'py>(
     ))
 }
 
-/// What pairs of features add to the scores, summed over batches.
+/// The effects of feature pairs on the scores, summed over batches.
 #[pyclass(module = "factorwood._core")]
 struct Pairs(fm::Pairs);
 

@@ -66,11 +66,11 @@ impl Run {
                 ControlFlow::Continue(())
             }
         };
-        let attend = |py: Python<'_>| {
+        let poll_python = |py: Python<'_>| {
             py.check_signals()?;
-            let news = latest.lock().ok().and_then(|mut latest| latest.take());
-            if let Some((show, news)) = self.progress.as_ref().zip(news) {
-                show.call1(py, (news.stage, news.done, news.total, news.loss))?;
+            let update = latest.lock().ok().and_then(|mut latest| latest.take());
+            if let Some((show, update)) = self.progress.as_ref().zip(update) {
+                show.call1(py, (update.stage, update.done, update.total, update.loss))?;
             }
             PyResult::Ok(())
         };
@@ -78,12 +78,14 @@ impl Run {
             pool.in_place_scope(|scope| {
                 let (sender, receiver) = mpsc::channel();
                 let callback = &callback;
-                scope.spawn(move |_| drop(sender.send(guarded(|| work(&Control::new(callback))))));
+                scope.spawn(move |_| {
+                    drop(sender.send(catch_panic(|| work(&Control::new(callback)))))
+                });
                 loop {
                     match receiver.recv_timeout(POLL) {
                         Ok(result) => return result,
                         Err(RecvTimeoutError::Timeout) => {
-                            Python::attach(attend)
+                            Python::attach(poll_python)
                                 .inspect_err(|_| stop.store(true, Ordering::Relaxed))?;
                         }
                         Err(gone) => return Err(PyRuntimeError::new_err(gone.to_string())),
@@ -91,7 +93,7 @@ impl Run {
                 }
             })
         })?;
-        attend(py)?;
+        poll_python(py)?;
         Ok(result)
     }
 
@@ -117,10 +119,10 @@ pub fn serially<T: Send>(
     py: Python<'_>,
     work: impl FnOnce() -> factorwood::Result<T> + Send,
 ) -> PyResult<T> {
-    py.detach(|| guarded(work))
+    py.detach(|| catch_panic(work))
 }
 
-fn guarded<T>(work: impl FnOnce() -> factorwood::Result<T>) -> PyResult<T> {
+fn catch_panic<T>(work: impl FnOnce() -> factorwood::Result<T>) -> PyResult<T> {
     let result = catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");

@@ -1,13 +1,13 @@
-//! The steps of training a model of the FM's family in shards.
+//! The steps of training an SGD model in shards.
 
-use factorwood::internal::sgd::{self, Report, Stretch};
+use factorwood::internal::sgd::{self, Report, RoundRows};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 
 use crate::dataset::Dataset;
-use crate::fm::{Learner, iterative};
+use crate::fm::{Learner, as_sgd};
 use crate::model::Model;
 use crate::params::parse;
 use crate::run::{Run, serially};
@@ -15,15 +15,15 @@ use crate::run::{Run, serially};
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Plan>()?;
     module.add_class::<Shard>()?;
-    module.add_class::<Referee>()?;
-    module.add_function(wrap_pyfunction!(fm_survey, module)?)?;
-    module.add_function(wrap_pyfunction!(fm_plan, module)?)?;
-    module.add_function(wrap_pyfunction!(fm_merged, module)?)?;
-    module.add_function(wrap_pyfunction!(fm_slowed, module)?)?;
-    module.add_function(wrap_pyfunction!(fm_with_history, module)?)
+    module.add_class::<EarlyStopping>()?;
+    module.add_function(wrap_pyfunction!(sgd_summarize, module)?)?;
+    module.add_function(wrap_pyfunction!(sgd_plan, module)?)?;
+    module.add_function(wrap_pyfunction!(sgd_merge, module)?)?;
+    module.add_function(wrap_pyfunction!(sgd_with_lower_rate, module)?)?;
+    module.add_function(wrap_pyfunction!(sgd_with_history, module)?)
 }
 
-/// Reports cross as JSON, which keeps their floats exactly.
+/// Reports pass through Python as JSON, which round-trips their floats exactly.
 fn report(json: &str) -> PyResult<Report> {
     serde_json::from_str(json).map_err(|cause| PyValueError::new_err(cause.to_string()))
 }
@@ -33,48 +33,48 @@ fn json(report: Report) -> String {
 }
 
 #[pyfunction]
-fn fm_survey(py: Python<'_>, dataset: &Dataset, run: &Run) -> PyResult<Vec<u8>> {
+fn sgd_summarize(py: Python<'_>, dataset: &Dataset, run: &Run) -> PyResult<Vec<u8>> {
     let rows = dataset.get();
-    run.execute(py, |control| sgd::survey(rows, control))
+    run.execute(py, |control| sgd::summarize(rows, control))
 }
 
 #[pyfunction]
-fn fm_plan(
+fn sgd_plan(
     py: Python<'_>,
     learner: &Learner,
-    surveys: Vec<PyBackedBytes>,
+    summaries: Vec<PyBackedBytes>,
     encoding: &str,
     run: &Run,
 ) -> PyResult<(Plan, Vec<String>)> {
-    let (surveys, encoding): (Vec<&[u8]>, _) =
-        (surveys.iter().map(|bytes| &bytes[..]).collect(), parse(encoding)?);
-    let (plan, warnings) = run.execute(py, |_| learner.0.plan(&surveys, &encoding))?;
+    let (summaries, encoding): (Vec<&[u8]>, _) =
+        (summaries.iter().map(|bytes| &bytes[..]).collect(), parse(encoding)?);
+    let (plan, warnings) = run.execute(py, |_| learner.0.plan(&summaries, &encoding))?;
     Ok((Plan(plan), warnings))
 }
 
 #[pyfunction]
-fn fm_merged(
+fn sgd_merge(
     py: Python<'_>,
     model: &Model,
-    learned: Vec<(Py<Model>, String)>,
+    copies: Vec<(Py<Model>, String)>,
     run: &Run,
 ) -> PyResult<Model> {
-    let learned: Vec<_> = learned
+    let copies: Vec<_> = copies
         .iter()
         .map(|(copy, json)| Ok((&copy.get().0, report(json)?)))
         .collect::<PyResult<_>>()?;
-    let model = iterative(model)?;
-    run.execute(py, |_| model.merged(&learned)).map(Model)
+    let model = as_sgd(model)?;
+    run.execute(py, |_| model.merged(&copies)).map(Model)
 }
 
 #[pyfunction]
-fn fm_slowed(model: &Model) -> PyResult<Option<Model>> {
-    Ok(iterative(model)?.slowed().map(Model))
+fn sgd_with_lower_rate(model: &Model) -> PyResult<Option<Model>> {
+    Ok(as_sgd(model)?.with_lower_rate().map(Model))
 }
 
 #[pyfunction]
-fn fm_with_history(model: &Model, referee: &Referee) -> PyResult<Model> {
-    Ok(Model(iterative(model)?.with_history(&referee.0.points)))
+fn sgd_with_history(model: &Model, early_stopping: &EarlyStopping) -> PyResult<Model> {
+    Ok(Model(as_sgd(model)?.with_history(&early_stopping.0.points)))
 }
 
 #[pyclass(frozen, module = "factorwood._core")]
@@ -125,40 +125,41 @@ impl Shard {
         self.0.rows()
     }
 
-    fn begin(&self, py: Python<'_>, learner: &Learner, run: &Run) -> PyResult<Model> {
-        run.execute(py, |control| learner.0.begin(&self.0, control)).map(Model)
+    fn initial_model(&self, py: Python<'_>, learner: &Learner, run: &Run) -> PyResult<Model> {
+        run.execute(py, |control| learner.0.initial_model(&self.0, control)).map(Model)
     }
 
-    /// `round` is its number and the rounds in an epoch, or `None` for the rows held out.
-    fn learn(
+    /// `round` is (round number, rounds in an epoch), or `None` for the last pass on the holdout.
+    fn train_round(
         &self,
         py: Python<'_>,
         model: &Model,
         round: Option<(usize, usize)>,
         run: &Run,
     ) -> PyResult<(Model, String)> {
-        let model = iterative(model)?;
-        let stretch = round
-            .map_or(Stretch::HeldOut, |(round, per_epoch)| Stretch::Training { round, per_epoch });
-        let (learned, report) =
-            run.execute(py, |control| model.learn(&self.0, stretch, control))?;
-        Ok((Model(learned), json(report)))
+        let model = as_sgd(model)?;
+        let round_rows = round.map_or(RoundRows::HeldOut, |(round, per_epoch)| {
+            RoundRows::Training { round, per_epoch }
+        });
+        let (copy, report) =
+            run.execute(py, |control| model.train_round(&self.0, round_rows, control))?;
+        Ok((Model(copy), json(report)))
     }
 
     fn validate(&self, py: Python<'_>, model: &Model, run: &Run) -> PyResult<String> {
-        let model = iterative(model)?;
+        let model = as_sgd(model)?;
         run.execute(py, |control| model.validate(&self.0, control)).map(json)
     }
 }
 
 #[pyclass(module = "factorwood._core")]
-struct Referee(sgd::Referee);
+struct EarlyStopping(sgd::EarlyStopping);
 
 #[pymethods]
-impl Referee {
+impl EarlyStopping {
     #[new]
     fn new(rows: usize) -> Self {
-        Self(sgd::Referee::new(rows))
+        Self(sgd::EarlyStopping::new(rows))
     }
 
     /// Whether this round's model is the best so far, and whether validation has stalled.
@@ -170,7 +171,7 @@ impl Referee {
     ) -> PyResult<(bool, bool)> {
         let reports =
             |all: Vec<String>| all.iter().map(|json| report(json)).collect::<PyResult<Vec<_>>>();
-        let verdict = self.0.observe(epoch, &reports(trained)?, &reports(validated)?);
-        Ok((verdict.is_best, verdict.stalled))
+        let outcome = self.0.observe(epoch, &reports(trained)?, &reports(validated)?);
+        Ok((outcome.is_best, outcome.stalled))
     }
 }

@@ -30,36 +30,36 @@ impl Progress {
 
 type Callback<'a> = dyn Fn(Option<&Progress>) -> ControlFlow<()> + Sync + 'a;
 
-/// Watches a fit, and may stop it. The default does neither.
+/// Receives the progress of a fit, and can cancel it. The default does neither.
 #[derive(Clone, Copy, Default)]
 pub struct Control<'a> {
     callback: Option<&'a Callback<'a>>,
 }
 
 impl<'a> Control<'a> {
-    /// Calls `callback` several times a second, from any thread: with the progress when there is
-    /// news, and with `None` just to ask whether to go on. `Break` ends the work with
+    /// Calls `callback` several times a second, from any thread: with `Some` to report progress,
+    /// and with `None` only to check for cancellation. Returning `Break` ends the work with
     /// [`Error::Cancelled`].
     pub fn new(callback: &'a (impl Fn(Option<&Progress>) -> ControlFlow<()> + Sync)) -> Self {
         Self { callback: Some(callback) }
     }
 
     pub(crate) fn report(&self, progress: Progress) -> Result<()> {
-        self.ask(Some(&progress))
+        self.call(Some(&progress))
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        self.ask(None)
+        self.call(None)
     }
 
-    /// Runs a part of the work that can be cancelled but whose own progress isn't shown.
+    /// Runs `work` with cancellation but without progress reports.
     pub(crate) fn silently<T>(&self, work: impl FnOnce(&Control<'_>) -> T) -> T {
-        let ask =
+        let call =
             |_: Option<&Progress>| self.callback.map_or(ControlFlow::Continue(()), |f| f(None));
-        work(&Control::new(&ask))
+        work(&Control::new(&call))
     }
 
-    fn ask(&self, progress: Option<&Progress>) -> Result<()> {
+    fn call(&self, progress: Option<&Progress>) -> Result<()> {
         match self.callback.map(|callback| callback(progress)) {
             Some(ControlFlow::Break(())) => Err(Error::Cancelled),
             _ => Ok(()),

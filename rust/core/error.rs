@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 /// A `Result` whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Everything that can go wrong. Each message says what was found and what would do.
+/// Every error of the crate. Each message says what was found and what was expected.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -18,7 +18,7 @@ pub enum Error {
         name: String,
         /// The value that it had.
         found: String,
-        /// The values that would do.
+        /// The values that are allowed.
         expected: String,
     },
     /// The data as a whole can't be used.
@@ -66,11 +66,11 @@ pub enum Error {
         /// What is wrong.
         message: String,
     },
-    /// This model can't do what was asked of it.
+    /// The model doesn't support the operation.
     #[error("{message}")]
     #[non_exhaustive]
     Unsupported {
-        /// Why not, and what would do.
+        /// The reason, and an alternative.
         message: String,
     },
     /// A file could not be read or written.
@@ -112,8 +112,9 @@ impl Error {
         Self::Diverged { epoch, remedy: remedy.into() }
     }
 
-    /// Moves a divergence from a lone pass to its place in the whole training.
-    pub(crate) fn epochs_later(mut self, epochs: usize) -> Self {
+    /// Adds `epochs` to the epoch of a `Diverged` error, for a pass that continues earlier
+    /// training.
+    pub(crate) fn offset_epoch(mut self, epochs: usize) -> Self {
         if let Self::Diverged { epoch, .. } = &mut self {
             *epoch += epochs;
         }
@@ -125,7 +126,7 @@ impl Error {
     }
 }
 
-/// Refuses a parameter unless `ok`.
+/// Returns a `Parameter` error unless `ok`.
 pub(crate) fn require(ok: bool, name: &str, found: impl Display, expected: &str) -> Result<()> {
     if ok { Ok(()) } else { Err(Error::parameter(name, found, expected)) }
 }

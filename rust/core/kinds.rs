@@ -9,7 +9,7 @@ use std::sync::Arc;
 use crate::data::{Encoder, quoted};
 use crate::file::{Archive, Reader};
 use crate::limits::check_memory;
-use crate::sgd::Iterative;
+use crate::sgd::AnySgdModel;
 use crate::{Error, Model, Result};
 
 impl Model {
@@ -37,7 +37,7 @@ impl Model {
 
     /// The model as one of the SGD trainer's, or `None` if it is of another kind.
     #[doc(hidden)]
-    pub fn iterative(&self) -> Option<&dyn Iterative> {
+    pub fn as_sgd(&self) -> Option<&dyn AnySgdModel> {
         Some(match self.kind() {
             "fm" => &self.downcast::<crate::fm::Fm>()?.0,
             "ffm" => &self.downcast::<crate::neural::Ffm>()?.0,

@@ -45,7 +45,8 @@ pub mod internal {
     /// The SGD trainer, for callers that learn the model's kind at run time.
     pub mod sgd {
         pub use crate::sgd::{
-            Iterative, Learner, Learns, Meaning, Plan, Referee, Report, Shard, Stretch, survey,
+            AnySgdModel, EarlyStopping, FeatureKind, Learner, Plan, Report, RoundRows, Shard,
+            ToLearner, summarize,
         };
     }
 }

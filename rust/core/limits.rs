@@ -1,4 +1,4 @@
-//! Sizes beyond which work is refused at once, not attempted.
+//! Size limits, checked before any work starts.
 
 use std::sync::OnceLock;
 
@@ -13,16 +13,16 @@ pub(crate) const MAX_CATEGORIES: usize = 1_000_000_000;
 /// Bytes of a model file's header.
 pub(crate) const MAX_HEADER: usize = 16 << 20;
 
-/// Refuses to go on if `what` would take more memory than the process can have.
+/// Returns `TooLarge` if `what` needs more memory than the process can have.
 ///
-/// `bytes` is a float so that a product of sizes can't overflow on its way here.
+/// `bytes` is a float so that the caller's product of sizes can't overflow.
 pub(crate) fn check_memory(what: &str, bytes: f64) -> Result<()> {
     const ALWAYS_FITS: f64 = 64e6;
     if bytes <= ALWAYS_FITS {
         return Ok(());
     }
-    let limit = installed().min(address_space_left().unwrap_or(u64::MAX));
-    // Where the system states no limit, a reservation that is never touched asks the allocator.
+    let limit = total_memory().min(address_space_left().unwrap_or(u64::MAX));
+    // A trial reservation, never touched, catches limits that the system doesn't state.
     if bytes > limit as f64 || Vec::<u8>::new().try_reserve_exact(bytes as usize).is_err() {
         return Err(Error::TooLarge { what: what.into(), bytes: bytes as u64, limit });
     }
@@ -30,7 +30,7 @@ pub(crate) fn check_memory(what: &str, bytes: f64) -> Result<()> {
 }
 
 /// The machine's memory or the container's, whichever is less; a terabyte where neither is known.
-fn installed() -> u64 {
+fn total_memory() -> u64 {
     static BYTES: OnceLock<u64> = OnceLock::new();
     *BYTES.get_or_init(|| {
         let machine = number_after("/proc/meminfo", "MemTotal:").map(|kib| kib * 1024);

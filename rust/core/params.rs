@@ -1,4 +1,4 @@
-//! One way to declare a family's parameters.
+//! The macro that declares each family's parameter struct.
 
 /// Declares a parameter struct with its defaults, a setter for each field, and serde.
 ///

@@ -1,4 +1,4 @@
-//! Random streams keyed by what they are for, so that no result depends on which thread runs what.
+//! Random streams derived from a seed and indices, so that results don't depend on the threads.
 
 use rand::{RngExt, SeedableRng};
 

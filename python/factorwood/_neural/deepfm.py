@@ -13,7 +13,7 @@ from .parameters import DEEP, FIELDS, Fields, Optimizer
 _PARAMETERS = f"""\
 {DEEP}
     linear_learning_rate : float, optional
-        FTRL's step size for the linear weights. The default is 0.05, and up to 0.15 on few rows.
+        FTRL's learning rate for the linear weights. The default is 0.05, or up to 0.15 on few rows.
     {FIELDS}
     {SHARED_PARAMETERS}"""
 

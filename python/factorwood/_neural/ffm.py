@@ -14,9 +14,9 @@ _PARAMETERS = f"""\
 rank : int, default=8
         The length of the vector that each feature has for each field.
     learning_rate : float, optional
-        AdaGrad's step for the vectors. By default a few are raced on validation rows.
+        AdaGrad's learning rate for the vectors. By default a few are tried on validation rows.
     l2 : float, optional
-        The penalty on a row's own vectors at each step. By default it is chosen with the step.
+        The L2 penalty, applied at each step to that row's vectors. The default is 0.003.
     {FIELDS}
     {SHARED_PARAMETERS}"""
 
@@ -29,7 +29,7 @@ class _FFM(Iterative):
 class FFMClassifier(_FFM, Classifier):
     """A field-aware factorization machine (Juan et al., 2016) for two classes or many.
 
-    A feature meets each field with another vector, so its time and memory grow with the fields.
+    Each feature has a vector for each field, so time and memory grow with the number of fields.
 
     Parameters
     ----------

@@ -17,18 +17,18 @@ rank : int, default=16
     hidden_layers : sequence of int, default=(256, 128)
         The widths of the MLP's ReLU layers.
     dropout : float, default=0.0
-        The chance that a hidden unit is dropped from a training row.
+        The probability that a hidden unit is dropped from a training row.
     batch_norm : bool, default=True
         Normalise each hidden layer in training, over at most 128 rows at a time. It is folded into
         the weights for serving.
     batch_size : int, optional
-        The rows of a step. The default is 16 to 2,048, by the number of rows.
+        The rows in a mini-batch. The default is 16 to 2,048, depending on the number of rows.
     optimizer : {"adam", "adagrad"}, default="adam"
-        How the embeddings and the MLP are stepped.
+        The optimizer of the embeddings and the MLP.
     learning_rate : float, optional
-        Their step size. The default is 0.002 for Adam and 0.02 for AdaGrad.
+        The optimizer's learning rate. The default is 0.002 for Adam and 0.02 for AdaGrad.
     l2 : float, optional
-        The penalty ``l2 / 2 * |v|^2`` on every embedding, beside the mean loss. The default falls
+        The penalty ``l2 / 2 * |v|^2`` on every embedding, added to the mean loss. The default falls
         with the number of rows."""
 
 FIELDS = """\

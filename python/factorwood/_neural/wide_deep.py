@@ -16,16 +16,17 @@ Crosses = Sequence[Sequence[str | int]] | str | None
 _PARAMETERS = f"""\
 {DEEP}
     wide : bool, default=True
-        Have the wide part: a weight for each feature and each cross.
+        Include the wide part: a weight for each feature and each cross.
     deep : bool, default=True
-        Have the deep part: an MLP over the fields' embeddings.
+        Include the deep part: an MLP over the fields' embeddings.
     crosses : "auto", list of tuples or None, default="auto"
         The 2 to 8 columns of each cross: names, or for an array positions, or for sparse input
         the fields' numbers. "auto" chooses up to 16 pairs that interact in a sample of the rows.
     cross_buckets : int, optional
-        The weights that the crosses are hashed into, a power of two. The default goes by the rows.
+        The number of weights that the crosses are hashed into, a power of two. The default depends
+        on the number of rows.
     linear_learning_rate : float, optional
-        FTRL's step size for the wide part. The default is 0.05, up to 0.15 on few rows, and 0.2
+        FTRL's learning rate for the wide part. The default is 0.05, up to 0.15 on few rows, and 0.2
         without the deep part.
     l1 : float, default=1.0
         FTRL's L1 penalty. A weight is zero until the sum of its rows' gradients passes this.
@@ -43,22 +44,22 @@ class _WideDeep(Iterative):
         return [tuple(cross) for cross in self.settings_["crosses"]]
 
     def _core_params(self) -> dict[str, Any]:
-        return super()._core_params() | {"crosses": _named(self.crosses)}
+        return super()._core_params() | {"crosses": _core_crosses(self.crosses)}
 
 
-def _named(crosses: Any) -> list[list[str]] | None:
-    """Crosses as the core takes them. It reads a number that names no column as a position."""
+def _core_crosses(crosses: Any) -> list[list[str]] | None:
+    """Crosses as lists of strings. The core reads a number that names no column as a position."""
     if isinstance(crosses, str) and crosses == "auto":
         return None
 
-    def listed(values: Any) -> list[Any]:
+    def as_list(values: Any) -> list[Any]:
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise (ValueError if isinstance(crosses, str) else TypeError)(
                 f'crosses must be "auto", None or a list of tuples of columns, got {crosses!r}'
             )
         return list(values)
 
-    groups = [listed(cross) for cross in listed([] if crosses is None else crosses)]
+    groups = [as_list(cross) for cross in as_list([] if crosses is None else crosses)]
     if not all(isinstance(name, str | numbers.Integral) for cross in groups for name in cross):
         raise TypeError(f"crosses must hold the names or positions of columns, got {crosses!r}")
     return [[str(name) for name in cross] for cross in groups]

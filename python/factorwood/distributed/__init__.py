@@ -21,7 +21,7 @@ from .._forest import _Forest
 from .._iterative import Iterative
 from .._running import seed
 from . import _forest, _rounds
-from ._shards import Part, naming, split
+from ._shards import Part, partition_in_errors, split
 
 __all__ = ["fit", "predict"]
 
@@ -61,13 +61,13 @@ def fit(
             f"{type(estimator).__name__} has no distributed form; the FM, FFM, neural models and "
             "forests have. Fit it on one machine, and score with factorwood.distributed.predict"
         )
-    settled = clone(estimator).set_params(random_state=seed(estimator.random_state), verbose=False)
+    seeded = clone(estimator).set_params(random_state=seed(estimator.random_state), verbose=False)
     with estimator._running() as run:
-        return estimator._take(train(settled, split(X, y, sample_weight), _client(client), run))
+        return estimator._take(train(seeded, split(X, y, sample_weight), _client(client), run))
 
 
 def predict(estimator: Any, X: Any, *, client: Any = None, method: str = "predict") -> Any:
-    """Score each file or partition where it is, with any fitted model.
+    """Predict each file or partition on a worker, with any fitted model.
 
     Parameters
     ----------
@@ -99,7 +99,7 @@ def predict(estimator: Any, X: Any, *, client: Any = None, method: str = "predic
 
 
 def _score(estimator: Any, method: str, part: Part) -> Any:
-    with naming(part):
+    with partition_in_errors(part):
         return getattr(estimator, method)(part.X)
 
 

@@ -1,7 +1,7 @@
 """A forest on a cluster: one worker bins all the rows, each grows ranges of trees, one joins them.
 
 A tree depends only on the seed and its index, so the result is the forest of a local fit, and Dask
-can compute again whatever a worker takes with it. This process sees only the final model.
+can recompute the results of a lost worker. The client receives only the final model.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from .._forest import _Forest
 from .._running import to_json
 from ._shards import Part
 
-# Short ranges even out slow workers, and bound the work that a lost one costs.
+# Short ranges even out slow workers, and bound the work lost with a failed one.
 RANGES_PER_THREAD = 4
 
 
@@ -36,7 +36,7 @@ def fit(estimator: Any, parts: list[Any], client: Any, run: _core.Run) -> _core.
     trees = int(estimator.n_estimators)
     count = min(trees, RANGES_PER_THREAD * max(1, sum(client.nthreads().values())))
     bounds = list(pairwise(trees * at // count for at in range(count + 1)))
-    # Left alone, the scheduler would keep every range on the worker that has the binned rows.
+    # By default, the scheduler would keep every range on the worker that has the binned rows.
     workers = sorted(client.nthreads()) or [None]
     ranges = [
         client.submit(
@@ -53,13 +53,13 @@ def fit(estimator: Any, parts: list[Any], client: Any, run: _core.Run) -> _core.
 
 def _bin(parts: list[Part], estimator: _Forest, params: str) -> tuple[bytes, list[str]]:
     """All the shards, in order, as one table of bins; and the warnings about it."""
-    X, y, weights = (_whole([part[at] for part in parts], at == 1) for at in (1, 2, 3))
+    X, y, weights = (_concatenate([part[at] for part in parts], at == 1) for at in (1, 2, 3))
     with estimator._running() as run, warnings.catch_warnings(action="ignore"):
         dataset = estimator._dataset(X, y, weights, run)
         return _core.forest_job(dataset, params, run), dataset.warnings
 
 
-def _whole(pieces: list[Any], are_files: bool) -> Any:
+def _concatenate(pieces: list[Any], are_files: bool) -> Any:
     if isinstance(pieces[0], str | None):
         return pieces if are_files else pieces[0]
     import pandas

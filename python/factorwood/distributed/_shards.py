@@ -1,4 +1,4 @@
-"""An input as shards that workers load for themselves."""
+"""Splits an input into shards, which the workers load themselves."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def split(X: Any, y: Any, sample_weight: Any) -> list[Any]:
             f"X must be a list or glob of files, or a Dask frame, got {type(X).__name__}"
         )
 
-    def beside(values: Any, name: str) -> list[Any]:
+    def per_shard(values: Any, name: str) -> list[Any]:
         if values is None or isinstance(values, str):
             return [values] * len(shards)
         if is_path(X) or getattr(values, "npartitions", None) != len(shards):
@@ -46,13 +46,13 @@ def split(X: Any, y: Any, sample_weight: Any) -> list[Any]:
             )
         return list(values.to_delayed())
 
-    columns = zip(shards, beside(y, "y"), beside(sample_weight, "sample_weight"), strict=True)
+    columns = zip(shards, per_shard(y, "y"), per_shard(sample_weight, "sample_weight"), strict=True)
     return [delayed(Part)(number, *column) for number, column in enumerate(columns)]
 
 
 @contextmanager
-def naming(part: Part) -> Iterator[None]:
-    """Say which partition an error is about. An error about a file names it already."""
+def partition_in_errors(part: Part) -> Iterator[None]:
+    """Prefix a ``ValueError`` with the partition's number. A file's errors already name it."""
     try:
         yield
     except ValueError as error:

@@ -1,4 +1,4 @@
-//! Where an FM's scores come from, measured on real rows.
+//! Explains an FM's scores on given rows: contributions by column, and pairwise interactions.
 #![allow(missing_docs)]
 
 use hashbrown::HashMap;
@@ -9,21 +9,21 @@ use crate::error::require;
 use crate::sgd::Rows;
 use crate::{Control, Data, Result};
 
-/// Pairs that are tracked at once. Beyond that, the lesser half is forgotten.
-const MOST_PAIRS: usize = 2_000_000;
+/// The most pairs tracked at once. Beyond that, the half with the smaller magnitudes is dropped.
+const MAX_PAIRS: usize = 2_000_000;
 
-/// Each column's share of each row's raw score, as compressed sparse rows.
+/// Each column's contribution to each row's raw score, as compressed sparse rows.
 #[derive(Default)]
-pub struct Shares {
+pub struct Contributions {
     pub ends: Vec<i64>,
     /// Fields, or slots.
     pub columns: Vec<i64>,
     pub values: Vec<f64>,
-    /// What every row has on top of its shares.
+    /// The intercept: a row's score is this plus its contributions.
     pub bias: f64,
 }
 
-/// What a pair of features has added to the scores of the rows that hold both.
+/// A feature pair's total effect on the scores of the rows that contain both.
 #[derive(Clone, Copy, Default)]
 pub struct Pair {
     pub rows: u64,
@@ -31,7 +31,7 @@ pub struct Pair {
     pub magnitude: f64,
 }
 
-/// Sums over the batches so far.
+/// The totals of each pair, accumulated over batches.
 #[derive(Default)]
 pub struct Pairs(HashMap<(u32, u32), Pair>);
 
@@ -58,25 +58,36 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 impl Fm {
-    /// A column's share is its linear terms, and half of each pair that it is in.
+    /// A column's contribution is its linear terms plus half of each pairwise term that it is in.
     #[doc(hidden)]
-    pub fn shares(&self, data: &Data<'_>, output: usize, control: &Control<'_>) -> Result<Shares> {
-        let (origin, unit) = self.0.link.origin_and_unit();
-        let (mut shares, mut q) = (Shares::default(), vec![0.0; self.0.network.shape.rank]);
+    pub fn contributions(
+        &self,
+        data: &Data<'_>,
+        output: usize,
+        control: &Control<'_>,
+    ) -> Result<Contributions> {
+        let (target_mean, target_scale) = self.0.objective.mean_and_scale();
+        let (mut contributions, mut q) =
+            (Contributions::default(), vec![0.0; self.0.network.shape.rank]);
         self.for_each_row(data, output, control, |terms| {
             q.fill(0.0);
             terms.iter().for_each(|term| q.iter_mut().zip(term.factors).for_each(|(q, v)| *q += v));
-            let share = |term: &Term<'_>| {
+            let contribution = |term: &Term<'_>| {
                 term.linear + 0.5 * (dot(term.factors, &q) - dot(term.factors, term.factors))
             };
             for column in terms.chunk_by(|a, b| a.column == b.column) {
-                shares.columns.push(column[0].column as i64);
-                shares.values.push(unit * column.iter().map(share).sum::<f64>());
+                contributions.columns.push(column[0].column as i64);
+                contributions
+                    .values
+                    .push(target_scale * column.iter().map(contribution).sum::<f64>());
             }
-            shares.ends.push(shares.values.len() as i64);
+            contributions.ends.push(contributions.values.len() as i64);
             Ok(())
         })?;
-        Ok(Shares { bias: origin + unit * f64::from(self.0.network.bias[output]), ..shares })
+        Ok(Contributions {
+            bias: target_mean + target_scale * f64::from(self.0.network.bias[output]),
+            ..contributions
+        })
     }
 
     /// Adds the pairs of features from different columns in these rows to `pairs`.
@@ -88,12 +99,12 @@ impl Fm {
         pairs: &mut Pairs,
         control: &Control<'_>,
     ) -> Result<()> {
-        let unit = self.0.link.origin_and_unit().1;
+        let target_scale = self.0.objective.mean_and_scale().1;
         self.for_each_row(data, output, control, |terms| {
             for (at, first) in terms.iter().enumerate() {
                 for second in terms[at + 1..].iter().filter(|second| second.column != first.column)
                 {
-                    let effect = unit * dot(first.factors, second.factors);
+                    let effect = target_scale * dot(first.factors, second.factors);
                     let pair = pairs.0.entry((first.id, second.id)).or_default();
                     *pair = Pair {
                         rows: pair.rows + 1,
@@ -101,9 +112,9 @@ impl Fm {
                         magnitude: pair.magnitude + effect.abs(),
                     };
                 }
-                if pairs.0.len() > MOST_PAIRS {
+                if pairs.0.len() > MAX_PAIRS {
                     control.check()?;
-                    pairs.0 = pairs.top(MOST_PAIRS / 2).into_iter().collect();
+                    pairs.0 = pairs.top(MAX_PAIRS / 2).into_iter().collect();
                 }
             }
             Ok(())

@@ -1,4 +1,4 @@
-//! The FM's parameters in memory, and the loops that score and learn a row.
+//! The memory layout of the FM's parameters, and the SIMD kernels that score and train a row.
 //!
 //! A *record* holds up to 32 factors of one feature in one output, padded to `K` vectors of eight,
 //! and then one more vector: the linear weight and the two AdaGrad sums. A higher rank is several
@@ -11,20 +11,21 @@
 use fearless_simd::{Simd, f32x8, prelude::*};
 
 use crate::kernels::{prefetch, simd};
-use crate::sgd::{Link, Rows, inverse_root};
+use crate::sgd::{Objective, Rows, approx_rsqrt};
 
 pub(super) type Lanes = [f32; 8];
 
-/// Places in a record's last vector.
+/// Offsets in a record's last vector.
 pub(super) const WEIGHT: usize = 0;
 pub(super) const WEIGHT_SUM: usize = 1;
 pub(super) const FACTOR_SUM: usize = 2;
 
-/// Rows between the one whose records are fetched and the one being learned.
-const AHEAD: usize = 3;
-/// A gradient of a class below this isn't worth a visit to the records.
+/// How many rows ahead records are prefetched.
+const PREFETCH_ROWS: usize = 3;
+/// With several classes, a class whose gradient is smaller than this is not updated.
 const NEGLIGIBLE: f32 = 1e-4;
 
+/// The sizes that fix the layout of a feature's records.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Geometry {
     pub(super) rank: usize,
@@ -40,7 +41,7 @@ impl Geometry {
         Self { rank, outputs, vectors, tiles: rank.div_ceil(32).max(1) }
     }
 
-    /// Vectors of one feature.
+    /// The number of vectors in all the records of one feature.
     pub(super) fn stride(&self) -> usize {
         self.outputs * self.tiles * (self.vectors + 1)
     }
@@ -56,8 +57,9 @@ impl Geometry {
     }
 }
 
+/// The learning rates of the factors and of the linear weights, and the L2 penalty.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Steps {
+pub(super) struct StepSettings {
     pub(super) factors: f32,
     pub(super) linear: f32,
     pub(super) l2: f32,
@@ -90,11 +92,11 @@ pub(super) fn score(table: &[Lanes], bias: &[f32], shape: Geometry, rows: &Rows,
         simd!(s => {
             let stride = shape.stride();
             for (row, scores) in out.chunks_exact_mut(shape.outputs).enumerate() {
-                fetch::<K>(table, stride, rows, row + AHEAD);
+                prefetch_row::<K>(table, stride, rows, row + PREFETCH_ROWS);
                 for (output, score) in scores.iter_mut().enumerate() {
                     *score = bias[output];
-                    for unit in output * shape.tiles..(output + 1) * shape.tiles {
-                        *score += forward::<_, K, ONES>(s, table, stride, unit * (K + 1), rows.row(row)).0;
+                    for record in output * shape.tiles..(output + 1) * shape.tiles {
+                        *score += forward::<_, K, ONES>(s, table, stride, record * (K + 1), rows.row(row)).0;
                     }
                 }
             }
@@ -102,25 +104,25 @@ pub(super) fn score(table: &[Lanes], bias: &[f32], shape: Geometry, rows: &Rows,
     );
 }
 
-/// Buffers for learning a row.
+/// Buffers for training on a row.
 #[derive(Default)]
 pub(crate) struct Workspace {
     scores: Vec<f32>,
     sums: Vec<Lanes>,
 }
 
-/// What one thread needs to learn rows. `bias` holds each output's bias, and then their sums.
-pub(super) struct Learner<'a> {
+/// One thread's view of the parameters. `bias` holds each output's bias, then their AdaGrad sums.
+pub(super) struct RowTrainer<'a> {
     pub(super) table: &'a mut [Lanes],
     pub(super) bias: &'a mut [f32],
     pub(super) shape: Geometry,
-    pub(super) steps: Steps,
-    pub(super) link: Link,
+    pub(super) steps: StepSettings,
+    pub(super) objective: Objective,
 }
 
-impl Learner<'_> {
-    /// Learns some rows in turn, and returns the sum of their losses.
-    pub(super) fn learn(
+impl RowTrainer<'_> {
+    /// Takes one step for each row of `range`, and returns the sum of their losses.
+    pub(super) fn train(
         &mut self,
         rows: &Rows,
         range: std::ops::Range<usize>,
@@ -135,11 +137,11 @@ impl Learner<'_> {
                 let mut total = 0.0;
                 if self.shape.stride() == K + 1 {
                     for row in range {
-                        total += f64::from(self.single::<_, K, ONES>(s, rows, row));
+                        total += f64::from(self.step_one_record::<_, K, ONES>(s, rows, row));
                     }
                 } else {
                     for row in range {
-                        total += f64::from(self.several::<_, K, ONES>(s, rows, row, work));
+                        total += f64::from(self.step_many_records::<_, K, ONES>(s, rows, row, work));
                     }
                 }
                 total
@@ -147,9 +149,9 @@ impl Learner<'_> {
         )
     }
 
-    /// A feature has one record, so `q` stays in registers.
+    /// The step when each feature has one record, so that `q` stays in registers.
     #[inline(always)]
-    fn single<S: Simd, const K: usize, const ONES: bool>(
+    fn step_one_record<S: Simd, const K: usize, const ONES: bool>(
         &mut self,
         s: S,
         rows: &Rows,
@@ -158,15 +160,16 @@ impl Learner<'_> {
         let entries = rows.row(row);
         let (sum, q) = forward::<S, K, ONES>(s, self.table, K + 1, 0, entries);
         let mut score = [self.bias[0] + sum];
-        fetch::<K>(self.table, K + 1, rows, row + AHEAD);
-        let loss = self.link.gradient(&mut score, rows.targets[row], rows.weights[row]);
+        prefetch_row::<K>(self.table, K + 1, rows, row + PREFETCH_ROWS);
+        let loss = self.objective.gradient(&mut score, rows.targets[row], rows.weights[row]);
         self.step_bias(0, score[0]);
         backward::<S, K, ONES>(s, self.table, K + 1, 0, entries, q, score[0], self.steps);
         loss
     }
 
+    /// The step for several outputs or tiles.
     #[inline(always)]
-    fn several<S: Simd, const K: usize, const ONES: bool>(
+    fn step_many_records<S: Simd, const K: usize, const ONES: bool>(
         &mut self,
         s: S,
         rows: &Rows,
@@ -176,33 +179,35 @@ impl Learner<'_> {
         let (entries, stride, Geometry { outputs, tiles, .. }) =
             (rows.row(row), self.shape.stride(), self.shape);
         work.scores.copy_from_slice(&self.bias[..outputs]);
-        for unit in 0..outputs * tiles {
-            let (sum, q) = forward::<S, K, ONES>(s, self.table, stride, unit * (K + 1), entries);
-            work.scores[unit / tiles] += sum;
+        for record in 0..outputs * tiles {
+            let (sum, q) = forward::<S, K, ONES>(s, self.table, stride, record * (K + 1), entries);
+            work.scores[record / tiles] += sum;
             for (k, q) in q.iter().enumerate() {
-                q.store_slice(&mut work.sums[unit * K + k]);
+                q.store_slice(&mut work.sums[record * K + k]);
             }
         }
-        let loss = self.link.gradient(&mut work.scores, rows.targets[row], rows.weights[row]);
+        let loss = self.objective.gradient(&mut work.scores, rows.targets[row], rows.weights[row]);
         for (output, &gradient) in work.scores.iter().enumerate() {
             if outputs > 1 && gradient.abs() < NEGLIGIBLE {
                 continue;
             }
             self.step_bias(output, gradient);
             for tile in 0..tiles {
-                let unit = output * tiles + tile;
+                let record = output * tiles + tile;
                 let mut q = [f32x8::splat(s, 0.0); K];
                 for (k, q) in q.iter_mut().enumerate() {
-                    *q = f32x8::from_slice(s, &work.sums[unit * K + k]);
+                    *q = f32x8::from_slice(s, &work.sums[record * K + k]);
                 }
                 // Only the first tile has a linear weight.
-                let steps =
-                    Steps { linear: if tile == 0 { self.steps.linear } else { 0.0 }, ..self.steps };
+                let steps = StepSettings {
+                    linear: if tile == 0 { self.steps.linear } else { 0.0 },
+                    ..self.steps
+                };
                 backward::<S, K, ONES>(
                     s,
                     self.table,
                     stride,
-                    unit * (K + 1),
+                    record * (K + 1),
                     entries,
                     q,
                     gradient,
@@ -217,12 +222,12 @@ impl Learner<'_> {
     fn step_bias(&mut self, output: usize, gradient: f32) {
         let sum = &mut self.bias[self.shape.outputs + output];
         *sum += gradient * gradient;
-        self.bias[output] -= self.steps.linear * gradient * inverse_root(*sum);
+        self.bias[output] -= self.steps.linear * gradient * approx_rsqrt(*sum);
     }
 }
 
 #[inline(always)]
-fn fetch<const K: usize>(table: &[Lanes], stride: usize, rows: &Rows, row: usize) {
+fn prefetch_row<const K: usize>(table: &[Lanes], stride: usize, rows: &Rows, row: usize) {
     if row < rows.len() {
         for &id in rows.row(row).0 {
             for k in (0..=K).step_by(2) {
@@ -240,7 +245,7 @@ fn value<const ONES: bool>(values: Option<&[f32]>, at: usize) -> f32 {
     }
 }
 
-/// What the records at `offset` add to their output, and their `q`.
+/// The forward pass over the records at `offset`: their term of the score, and their `q`.
 #[inline(always)]
 fn forward<S: Simd, const K: usize, const ONES: bool>(
     s: S,
@@ -255,7 +260,8 @@ fn forward<S: Simd, const K: usize, const ONES: bool>(
         let (record, x) =
             (&table[id as usize * stride + offset..][..=K], value::<ONES>(values, at));
         for k in 0..K {
-            // Each feature meets the sum of those before it, so nothing cancels.
+            // Multiply by the sum of the earlier features, which avoids the cancellation in
+            // `|q|^2 - sum |v x|^2`.
             let v = f32x8::from_slice(s, &record[k]) * x;
             pairs[k] = v.mul_add(q[k], pairs[k]);
             q[k] += v;
@@ -280,30 +286,30 @@ fn backward<S: Simd, const K: usize, const ONES: bool>(
     (ids, values): (&[u32], Option<&[f32]>),
     q: [f32x8<S>; K],
     gradient: f32,
-    steps: Steps,
+    steps: StepSettings,
 ) {
     for (at, &id) in ids.iter().enumerate() {
         let (record, x) =
             (&mut table[id as usize * stride + offset..][..=K], value::<ONES>(values, at));
         let (factors, tail) = record.split_at_mut(K);
-        let (tail, outer) = (&mut tail[0], gradient * x);
-        // outer (q - v x) + l2 |x| v, gathered by q and by v.
-        let own = f32x8::splat(s, steps.l2 * x.abs() - outer * x);
-        let (mut v, mut slopes, mut squares) = (q, q, f32x8::splat(s, 0.0));
+        let (tail, scaled_gradient) = (&mut tail[0], gradient * x);
+        // The gradient `g x (q - v x) + l2 |x| v`, rearranged as `g x q + v_coefficient v`.
+        let v_coefficient = f32x8::splat(s, steps.l2 * x.abs() - scaled_gradient * x);
+        let (mut v, mut gradients, mut squares) = (q, q, f32x8::splat(s, 0.0));
         for k in 0..K {
             v[k] = f32x8::from_slice(s, &factors[k]);
-            slopes[k] = v[k].mul_add(own, q[k] * outer);
-            squares = slopes[k].mul_add(slopes[k], squares);
+            gradients[k] = v[k].mul_add(v_coefficient, q[k] * scaled_gradient);
+            squares = gradients[k].mul_add(gradients[k], squares);
         }
         if K > 0 {
             tail[FACTOR_SUM] += squares.reduce_sum();
-            let step = f32x8::splat(s, -steps.factors * inverse_root(tail[FACTOR_SUM]));
+            let step = f32x8::splat(s, -steps.factors * approx_rsqrt(tail[FACTOR_SUM]));
             for k in 0..K {
-                slopes[k].mul_add(step, v[k]).store_slice(&mut factors[k]);
+                gradients[k].mul_add(step, v[k]).store_slice(&mut factors[k]);
             }
         }
-        let slope = outer + steps.l2 * x.abs() * tail[WEIGHT];
-        tail[WEIGHT_SUM] += slope * slope;
-        tail[WEIGHT] -= steps.linear * slope * inverse_root(tail[WEIGHT_SUM]);
+        let weight_gradient = scaled_gradient + steps.l2 * x.abs() * tail[WEIGHT];
+        tail[WEIGHT_SUM] += weight_gradient * weight_gradient;
+        tail[WEIGHT] -= steps.linear * weight_gradient * approx_rsqrt(tail[WEIGHT_SUM]);
     }
 }

@@ -2,9 +2,11 @@
 
 use proptest::prelude::*;
 
-use super::records::{self, FACTOR_SUM, Geometry, Learner, Steps, WEIGHT, WEIGHT_SUM, Workspace};
+use super::records::{
+    self, FACTOR_SUM, Geometry, RowTrainer, StepSettings, WEIGHT, WEIGHT_SUM, Workspace,
+};
 use crate::random::{normal, stream};
-use crate::sgd::{Link, Rows, inverse_root};
+use crate::sgd::{Objective, Rows, approx_rsqrt};
 
 const FEATURES: usize = 7;
 /// With sums this large, a step of `sqrt(SUM)` is plain gradient descent with a step of 1.
@@ -33,8 +35,8 @@ fn plain_scores(table: &[f64], shape: Geometry, row: &Rows) -> Vec<f64> {
         for (at, (a, x)) in entries.iter().enumerate() {
             sum += a[shape.tail(output, 0) + WEIGHT] * x;
             for (b, z) in &entries[..at] {
-                let places = (0..shape.rank).map(|f| shape.factor(output, f));
-                sum += x * z * places.map(|place| a[place] * b[place]).sum::<f64>();
+                let offsets = (0..shape.rank).map(|f| shape.factor(output, f));
+                sum += x * z * offsets.map(|offset| a[offset] * b[offset]).sum::<f64>();
             }
         }
         sum
@@ -42,11 +44,13 @@ fn plain_scores(table: &[f64], shape: Geometry, row: &Rows) -> Vec<f64> {
     (0..shape.outputs).map(score).collect()
 }
 
-fn plain_loss(link: Link, scores: &[f64]) -> f64 {
-    match link {
-        Link::Identity { .. } => 0.5 * (scores[0] - 1.0).powi(2),
-        Link::Logistic => (-scores[0]).exp().ln_1p(),
-        Link::Softmax(_) => scores.iter().map(|score| score.exp()).sum::<f64>().ln() - scores[1],
+fn plain_loss(objective: Objective, scores: &[f64]) -> f64 {
+    match objective {
+        Objective::SquaredError { .. } => 0.5 * (scores[0] - 1.0).powi(2),
+        Objective::Logistic => (-scores[0]).exp().ln_1p(),
+        Objective::Softmax(_) => {
+            scores.iter().map(|score| score.exp()).sum::<f64>().ln() - scores[1]
+        }
     }
 }
 
@@ -61,11 +65,11 @@ proptest! {
     #[test]
     fn scores_and_gradients_match_the_formula(
         rank in prop::sample::select(vec![0, 1, 8, 13, 24, 32, 40]),
-        link in prop::sample::select(vec![Link::Identity { mean: 0.0, scale: 1.0 }, Link::Logistic, Link::Softmax(3)]),
+        objective in prop::sample::select(vec![Objective::SquaredError { mean: 0.0, scale: 1.0 }, Objective::Logistic, Objective::Softmax(3)]),
         ids in prop::sample::subsequence((0..FEATURES as u32).collect::<Vec<_>>(), 0..=FEATURES),
         (valued, seed) in any::<(bool, u64)>(),
     ) {
-        let shape = Geometry::new(rank, link.outputs());
+        let shape = Geometry::new(rank, objective.outputs());
         let values = ids.iter().filter(|_| valued).map(|&id| 0.3 * id as f32 - 0.8).collect();
         let row = Rows { ends: vec![ids.len()], ids, values, targets: vec![1.0], weights: vec![2.0] };
         let mut table = table(shape, seed);
@@ -77,24 +81,24 @@ proptest! {
         let expected = plain_scores(&before, shape, &row);
         prop_assert!(scores.iter().zip(&expected).all(|(&a, b)| (f64::from(a) - b).abs() < 1e-4));
 
-        let step = inverse_root(SUM).recip();
+        let step = approx_rsqrt(SUM).recip();
         prop_assert!((step / SUM.sqrt() - 1.0).abs() < 0.035);
-        let steps = Steps { factors: step, linear: step, l2: 0.0 };
-        let mut learner = Learner { table: table.as_chunks_mut().0, bias: &mut bias, shape, steps, link };
-        let loss = learner.learn(&row, 0..1, &mut Workspace::default());
-        prop_assert!((loss - 2.0 * plain_loss(link, &expected)).abs() < 1e-3);
+        let steps = StepSettings { factors: step, linear: step, l2: 0.0 };
+        let mut trainer = RowTrainer { table: table.as_chunks_mut().0, bias: &mut bias, shape, steps, objective };
+        let loss = trainer.train(&row, 0..1, &mut Workspace::default());
+        prop_assert!((loss - 2.0 * plain_loss(objective, &expected)).abs() < 1e-3);
         let parameters = (0..shape.outputs).flat_map(|output| {
             (0..rank).map(move |f| shape.factor(output, f)).chain([shape.tail(output, 0) + WEIGHT])
         });
-        for place in parameters {
-            for at in (place..before.len()).step_by(8 * shape.stride()) {
+        for offset in parameters {
+            for at in (offset..before.len()).step_by(8 * shape.stride()) {
                 let nudged = |by: f64| {
                     let mut table = before.clone();
                     table[at] += by;
-                    2.0 * plain_loss(link, &plain_scores(&table, shape, &row))
+                    2.0 * plain_loss(objective, &plain_scores(&table, shape, &row))
                 };
                 let slope = (nudged(1e-6) - nudged(-1e-6)) / 2e-6;
-                prop_assert!((before[at] - f64::from(table[at]) - slope).abs() < 1e-3, "place {place}");
+                prop_assert!((before[at] - f64::from(table[at]) - slope).abs() < 1e-3, "offset {offset}");
             }
         }
     }

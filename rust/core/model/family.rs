@@ -1,4 +1,4 @@
-//! What a family of models provides, and what it gets in return.
+//! The trait that each model family implements, and the public methods that are built on it.
 
 use std::any::Any;
 
@@ -8,9 +8,9 @@ use crate::data::{Dense, Encoder, Features};
 use crate::file::Writer;
 use crate::{Control, Data, Result, Value};
 
-/// A fitted model. It is opened by its line in `kinds.rs`, and `fitted!` gives it its public methods.
+/// A fitted model. `kinds.rs` lists its reader, and `fitted!` adds its public methods.
 pub(crate) trait Family: Any + Send + Sync + Sized {
-    /// Buffers for scoring. One may pass from model to model, so size them on each call.
+    /// Buffers for scoring. They may be reused by another model, so resize them on each call.
     type Scratch: Default + Send + 'static;
 
     fn kind(&self) -> &'static str;
@@ -20,7 +20,7 @@ pub(crate) trait Family: Any + Send + Sync + Sized {
     /// The parameters that it was fitted with, under the Python estimator's names.
     fn params(&self) -> serde_json::Value;
 
-    /// Scores for each row.
+    /// The number of scores for each row.
     fn outputs(&self) -> usize {
         self.encoder().outputs()
     }
@@ -39,7 +39,8 @@ pub(crate) trait Family: Any + Send + Sync + Sized {
     /// the other rows. It allocates nothing once `scratch` is warm.
     fn score(&self, features: &Features, scratch: &mut Self::Scratch, out: &mut [f64]);
 
-    /// The same for a matrix whose columns are the fields. `false` declines.
+    /// Like `score`, for a dense matrix whose columns are the fields. Returns `false` if
+    /// unsupported.
     fn score_dense(
         &self,
         _rows: &Dense<'_>,
@@ -53,7 +54,7 @@ pub(crate) trait Family: Any + Send + Sync + Sized {
     fn write(&self, writer: &mut Writer, options: &SaveOptions);
 }
 
-/// A [`Family`] whose type is known only at run time.
+/// The object-safe form of [`Family`].
 pub(crate) trait AnyFamily: Any + Send + Sync {
     fn kind(&self) -> &'static str;
     fn encoder(&self) -> &Encoder;
@@ -66,7 +67,7 @@ pub(crate) trait AnyFamily: Any + Send + Sync {
     fn score_dense(&self, rows: &Dense<'_>, scratch: &mut Buffers, out: &mut [f64]) -> bool;
 }
 
-/// Some family's `Scratch`.
+/// Type-erased storage for any family's `Scratch`.
 #[derive(Default)]
 pub(crate) struct Buffers(Option<Box<dyn Any + Send>>);
 
@@ -134,37 +135,37 @@ impl dyn AnyFamily {
 /// The public methods of [`Model`](crate::Model) and of each family's fitted type.
 macro_rules! shared_methods {
     (|$model:ident| $family:expr, $note:expr) => {
-        fn erased(&self) -> &dyn $crate::model::AnyFamily {
+        fn as_dyn(&self) -> &dyn $crate::model::AnyFamily {
             let $model = self;
             $family
         }
 
         /// The labels of the classes, in the order of the scores. There is none for regression.
         pub fn classes(&self) -> Vec<&str> {
-            self.erased().encoder().classes().map_or(Vec::new(), |classes| classes.keys().collect())
+            self.as_dyn().encoder().classes().map_or(Vec::new(), |classes| classes.keys().collect())
         }
 
         /// How many scores a row gets.
         pub fn outputs(&self) -> usize {
-            self.erased().outputs()
+            self.as_dyn().outputs()
         }
 
         /// The scores of every row, row after row. Large batches use rayon's current pool.
         pub fn predict(&self, data: &$crate::Data<'_>) -> $crate::Result<Vec<f64>> {
-            Ok(self.erased().predict(data, &$crate::Control::default())?.scores)
+            Ok(self.as_dyn().predict(data, &$crate::Control::default())?.scores)
         }
 
         /// Scores one row of named values into `out`, which holds [`outputs`](Self::outputs)
         /// numbers. Names that the model doesn't read are ignored.
         ///
-        /// It allocates nothing once `scratch` has served a row as large.
+        /// It allocates nothing once `scratch` has been used for a row as large.
         pub fn score_row(
             &self,
             row: &[(&str, $crate::Value<'_>)],
             scratch: &mut $crate::Scratch,
             out: &mut [f64],
         ) -> $crate::Result<()> {
-            self.erased().score_row(row, scratch, out)
+            self.as_dyn().score_row(row, scratch, out)
         }
 
         /// Writes the model file. If that fails, an earlier file at `path` stays whole.

@@ -63,7 +63,7 @@ impl Model {
         to_bytes(self.family(), self.note.as_ref(), options)
     }
 
-    /// The model as its own type, such as `Fm`, for what only that family can do.
+    /// The model as its concrete type, for methods that only its family has.
     pub fn downcast<T: Any>(&self) -> Option<&T> {
         (self.family() as &dyn Any).downcast_ref()
     }

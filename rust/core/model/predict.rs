@@ -9,7 +9,7 @@ use crate::data::{Features, RowScratch};
 use crate::limits::check_memory;
 use crate::{Control, Data, Error, Result, Value};
 
-/// Buffers for scoring single rows. Keep one for each thread; it serves any model.
+/// Buffers for scoring single rows. Keep one for each thread; it works with any model.
 #[derive(Default)]
 pub struct Scratch {
     encoding: RowScratch,
@@ -25,9 +25,9 @@ impl std::fmt::Debug for Scratch {
 
 /// The scores of a batch.
 pub struct Predictions {
-    /// Row after row.
+    /// The scores, in row-major order.
     pub scores: Vec<f64>,
-    /// For each field, or once for a sparse model: how many categories were unseen, of how many.
+    /// For each field, or once for a sparse model: the counts of unseen and of all categories.
     pub unseen: Vec<(u64, u64)>,
 }
 
@@ -84,7 +84,7 @@ pub(super) fn batch(
         family.score(features, buffers, out);
         Ok(())
     };
-    // Workers wait here between blocks, so that there are never more of them than threads.
+    // A pool of idle workers, so that no more are allocated than there are threads.
     let idle = Mutex::new(Vec::new());
     let failure = |(index, out): (usize, &mut [f64])| {
         let waiting = idle.lock().ok().and_then(|mut idle| idle.pop());

@@ -1,13 +1,13 @@
-//! What lies between two products: batch norm, bias, ReLU and dropout, and their gradients.
+//! A hidden layer's batch norm, bias, ReLU and dropout, and their gradients.
 //!
-//! With `z` a unit's sums over the rows of a chunk,
+//! With `z` a unit's pre-activations over the rows of a chunk,
 //!
 //! ```text
 //! u = (z - mean(z)) / sqrt(var(z) + EPSILON)        or u = z without batch norm
 //! h = max(gain u + bias, 0) / keep                  or 0, with probability 1 - keep
 //! ```
 //!
-//! Each kernel walks down one cache line of units at a time, so all its passes stay in level 1.
+//! Each kernel handles one cache line of units at a time, so that all its passes hit the L1 cache.
 
 use fearless_simd::{Simd, f32x16, prelude::*, u32x16};
 
@@ -29,7 +29,7 @@ pub(super) enum Norm {
     Off,
     /// From the chunk, and the gradient flows through them.
     Chunk,
-    /// From earlier steps, as constants: for a chunk too small to have statistics of its own.
+    /// From the running statistics, as constants: for a chunk too small to estimate its own.
     Running,
 }
 
@@ -53,7 +53,7 @@ pub(super) fn store<S: Simd>(vector: f32x16<S>, floats: &mut [f32], at: usize) {
 }
 
 impl Activations {
-    /// Turns the sums into outputs. `seed` alone decides which are dropped.
+    /// Computes the outputs from the pre-activations. The dropout mask depends only on `seed`.
     #[inline(always)]
     pub(super) fn forward<S: Simd>(
         &mut self,
@@ -68,7 +68,7 @@ impl Activations {
         let (sums, outputs) = (self.sums.padded_mut(), self.outputs.padded_mut());
         let statistics = self.statistics.padded_mut();
         let zero = f32x16::splat(simd, 0.0);
-        let (share, boost) = (1.0 / rows as f32, 1.0 / (1.0 - dropout));
+        let (share, dropout_scale) = (1.0 / rows as f32, 1.0 / (1.0 - dropout));
         let threshold = u32x16::splat(simd, (f64::from(dropout) * 2f64.powi(32)) as u32);
         for first in (0..width).step_by(LINE) {
             if norm == Norm::Chunk {
@@ -85,8 +85,8 @@ impl Activations {
                 store(squares * share, statistics, VARIANCE * stride + first);
             }
             let (mean, scale) = standardizer(simd, statistics, stride, first, norm);
-            let gain = load(simd, units.padded(), GAIN * stride + first) * boost;
-            let bias = load(simd, units.padded(), BIAS * stride + first) * boost;
+            let gain = load(simd, units.padded(), GAIN * stride + first) * dropout_scale;
+            let bias = load(simd, units.padded(), BIAS * stride + first) * dropout_scale;
             let mut seeds = [0; LINE];
             for (lane, state) in seeds.iter_mut().enumerate() {
                 *state = keyed(seed, (first + lane) as u64) as u32 | 1;
@@ -105,8 +105,8 @@ impl Activations {
         }
     }
 
-    /// Turns `gradient`, taken at the outputs, into the one at the sums, and writes the bias's and
-    /// the gain's to `unit_gradient`.
+    /// Backpropagates `gradient` in place, from the outputs to the pre-activations, and writes the
+    /// gradients of the bias and the gain to `unit_gradient`.
     #[inline(always)]
     pub(super) fn backward<S: Simd>(
         &self,
@@ -121,27 +121,27 @@ impl Activations {
         let (standard, outputs) = (self.sums.padded(), self.outputs.padded());
         let gradient = gradient.padded_mut();
         let zero = f32x16::splat(simd, 0.0);
-        let boost = 1.0 / (1.0 - dropout);
+        let dropout_scale = 1.0 / (1.0 - dropout);
         let share = if norm == Norm::Chunk { 1.0 / rows as f32 } else { 0.0 };
         for first in (0..width).step_by(LINE) {
-            let (mut at_bias, mut at_gain) = (zero, zero);
+            let (mut bias_gradient, mut gain_gradient) = (zero, zero);
             let values = standard.chunks_exact(stride).zip(outputs.chunks_exact(stride));
             for (row, (u, h)) in gradient.chunks_exact_mut(stride).zip(values) {
                 let passed = load(simd, h, first).simd_gt(zero);
-                let g = passed.select(load(simd, row, first) * boost, zero);
+                let g = passed.select(load(simd, row, first) * dropout_scale, zero);
                 store(g, row, first);
-                at_bias += g;
-                at_gain = g.mul_add(load(simd, u, first), at_gain);
+                bias_gradient += g;
+                gain_gradient = g.mul_add(load(simd, u, first), gain_gradient);
             }
-            store(at_bias, unit_gradient.padded_mut(), BIAS * stride + first);
+            store(bias_gradient, unit_gradient.padded_mut(), BIAS * stride + first);
             if norm == Norm::Off {
                 continue;
             }
-            store(at_gain, unit_gradient.padded_mut(), GAIN * stride + first);
+            store(gain_gradient, unit_gradient.padded_mut(), GAIN * stride + first);
             // dz = gain / deviation * (g - mean(g) - u mean(g u))
             let (_, scale) = standardizer(simd, self.statistics.padded(), stride, first, norm);
             let scale = scale * load(simd, units.padded(), GAIN * stride + first);
-            let (centre, slope) = (at_bias * share, at_gain * share);
+            let (centre, slope) = (bias_gradient * share, gain_gradient * share);
             for (row, u) in gradient.chunks_exact_mut(stride).zip(standard.chunks_exact(stride)) {
                 let expected = load(simd, u, first).mul_add(slope, centre);
                 store((load(simd, row, first) - expected) * scale, row, first);
@@ -150,7 +150,7 @@ impl Activations {
     }
 }
 
-/// The mean and the reciprocal deviation of a line of units.
+/// The mean and the reciprocal standard deviation of one cache line of units.
 #[inline(always)]
 fn standardizer<S: Simd>(
     simd: S,

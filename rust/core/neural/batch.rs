@@ -1,4 +1,4 @@
-//! A borrowed stretch of rows.
+//! A borrowed range of rows.
 
 use crate::data::span;
 use crate::sgd::Rows;
@@ -38,7 +38,7 @@ impl<'a> Batch<'a> {
         self.end - self.start
     }
 
-    /// Stretch number `index` of those of `size` rows. The last may be shorter.
+    /// Sub-batch number `index`, for sub-batches of `size` rows. The last may be shorter.
     pub(super) fn part(self, index: usize, size: usize) -> Self {
         let start = self.start + index * size;
         Self { start, end: self.end.min(start + size), ..self }
@@ -59,7 +59,7 @@ impl<'a> Batch<'a> {
         (0..self.len()).map(move |index| self.row(index))
     }
 
-    /// The ids of all its rows, of which it must have one.
+    /// The feature ids of all its rows. The batch must not be empty.
     pub(super) fn ids(self) -> &'a [u32] {
         &self.rows.ids[span(&self.rows.ends, self.start).start..self.rows.ends[self.end - 1]]
     }

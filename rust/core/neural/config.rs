@@ -1,6 +1,6 @@
-//! What a network is made of and how it trains, with every choice made.
+//! A network's structure and training settings, with every default resolved.
 
-use super::deep::rate;
+use super::deep::default_rate;
 use super::embedding::LANES;
 use super::optimizer::Optimizer;
 use super::terms::Crosses;
@@ -9,36 +9,36 @@ use crate::kernels::Matrix;
 use crate::limits::check_memory;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Plan {
-    pub(super) wide: Option<WidePlan>,
-    pub(super) deep: Option<DeepPlan>,
+pub(crate) struct Config {
+    pub(super) wide: Option<WideConfig>,
+    pub(super) deep: Option<DeepConfig>,
     pub(super) outputs: usize,
     pub(super) batch_size: usize,
     pub(super) seed: u64,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct WidePlan {
+pub(super) struct WideConfig {
     pub(super) crosses: Crosses,
     pub(super) rate: f32,
     pub(super) l1: f32,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct DeepPlan {
+pub(super) struct DeepConfig {
     pub(super) rank: usize,
     pub(super) hidden_layers: Vec<usize>,
-    /// Whether the FM's pairs add to the scores.
+    /// Whether the score includes the FM's pairwise term.
     pub(super) pairs: bool,
     pub(super) batch_norm: bool,
     pub(super) dropout: f32,
     pub(super) optimizer: Optimizer,
     pub(super) rate: f32,
-    /// `None` follows the number of rows.
+    /// `None` derives it from the number of rows.
     pub(super) l2: Option<f32>,
 }
 
-impl DeepPlan {
+impl DeepConfig {
     /// Floats from one feature's vector to the next.
     pub(super) fn stride(&self) -> usize {
         self.rank.next_multiple_of(LANES)
@@ -49,22 +49,23 @@ impl DeepPlan {
         [&[fields * self.rank], &self.hidden_layers[..], &[outputs]].concat()
     }
 
-    /// The penalty on the mean loss, for data of `rows` rows that is learned in steps of `batch`.
+    /// The L2 penalty on the embeddings, for `rows` training rows in mini-batches of `batch`.
     ///
-    /// Batch norm makes the embeddings' scale free, so their penalty only sets how soon they forget,
-    /// which takes about `(batch / (l2 rate^2 rows^1.5))^(2/3)` epochs. The default holds that
-    /// steady. Without batch norm it is a fixed prior, capped where it would erase the embeddings
-    /// before the MLP has found a use for them.
+    /// With batch norm the loss doesn't depend on the embeddings' scale, so the penalty only sets
+    /// how fast old updates decay: in about `(batch / (l2 rate^2 rows^1.5))^(2/3)` epochs. The
+    /// default keeps that constant. Without batch norm it is a fixed prior, capped so that it
+    /// doesn't shrink the embeddings to zero before the MLP learns to use them.
     pub(super) fn l2(&self, rows: u64, batch: f32) -> f32 {
         let rows = (rows as f32).max(1000.0);
-        let haste = (self.rate / rate(self.optimizer) as f32).max(1.0);
-        let steady = 1200.0 * batch.min(rows / 16.0) / (rows * rows.sqrt() * haste * haste);
-        self.l2.unwrap_or(if self.batch_norm { steady } else { (20.0 / rows).min(1e-3) })
+        let rate_ratio = (self.rate / default_rate(self.optimizer) as f32).max(1.0);
+        let normalised =
+            1200.0 * batch.min(rows / 16.0) / (rows * rows.sqrt() * rate_ratio * rate_ratio);
+        self.l2.unwrap_or(if self.batch_norm { normalised } else { (20.0 / rows).min(1e-3) })
     }
 }
 
-impl Plan {
-    /// Refuses a network that can't be trained in memory, on batches of at most `rows` rows.
+impl Config {
+    /// Fails if training, on batches of at most `rows` rows, wouldn't fit in memory.
     pub(super) fn check_memory(&self, features: usize, fields: usize, rows: usize) -> Result<()> {
         // Each parameter has its average and its optimizer's state, and early stopping copies all.
         let mut floats = 0.0;

@@ -14,25 +14,30 @@ use rayon::prelude::*;
 
 use super::batch::Batch;
 use super::fields::Fields;
-use crate::sgd::{Link, Rows};
+use crate::sgd::{Objective, Rows};
 
 const MAX_CROSSES: usize = 16;
-/// With more fields, only those that matter most on their own are paired.
+/// With more fields than this, only those with the largest main effects are paired.
 const MAX_CANDIDATES: usize = 40;
 /// A field with more features in a row than this, on average, would make too many combinations.
 const MAX_FEATURES_PER_ROW: usize = 4;
 const MAX_CLASSES: usize = 4;
 const SHRINK: f32 = 5.0;
-/// Standard errors by which a gain must pass zero.
+/// Standard errors by which a gain must exceed zero.
 const CONFIDENCE: f32 = 3.5;
-/// The share of the target's variance that it must then explain. Shrinkage leaves a little behind.
-const LEAST_SHARE: f32 = 5e-4;
+/// The fraction of the target's variance that the rest of the gain must explain. It is above zero
+/// because shrinkage leaves some of the main effects in the residuals.
+const MIN_EXPLAINED_VARIANCE: f32 = 5e-4;
 
-/// The best pairs first.
-pub(super) fn choose_crosses(sample: &Rows, fields: &Fields, link: Link) -> Vec<[u32; 2]> {
+/// The pairs of fields to cross, by decreasing gain.
+pub(super) fn choose_crosses(
+    sample: &Rows,
+    fields: &Fields,
+    objective: Objective,
+) -> Vec<[u32; 2]> {
     let columns = columns(Batch::new(sample), fields);
     let mut strengths = vec![0.0; columns.len()];
-    let mut residuals = targets(sample, link);
+    let mut residuals = targets(sample, objective);
     let mut total = 0.0;
     for residuals in &mut residuals {
         let mean = residuals.iter().sum::<f32>() / residuals.len() as f32;
@@ -54,21 +59,21 @@ pub(super) fn choose_crosses(sample: &Rows, fields: &Fields, link: Link) -> Vec<
         (gain(&Column::new(0, keys), &residuals), [a.field, b.field])
     });
     let mut scored = scored.collect::<Vec<_>>();
-    scored.retain(|(gain, _)| *gain > LEAST_SHARE * total);
+    scored.retain(|(gain, _)| *gain > MIN_EXPLAINED_VARIANCE * total);
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     scored.into_iter().take(MAX_CROSSES).map(|(_, pair)| pair).collect()
 }
 
-/// Each row's cell, and the rows in each cell.
+/// A categorical variable: each row's cell (its level), and the number of rows in each cell.
 struct Column {
     field: u32,
     cells: Vec<u32>,
     counts: Vec<f32>,
 }
 
-/// The target as numbers: itself, or for many classes whether a row has each of the commonest.
-fn targets(sample: &Rows, link: Link) -> Vec<Vec<f32>> {
-    let Link::Softmax(classes) = link else { return vec![sample.targets.clone()] };
+/// The regression targets: the target itself, or an indicator of each of the commonest classes.
+fn targets(sample: &Rows, objective: Objective) -> Vec<Vec<f32>> {
+    let Objective::Softmax(classes) = objective else { return vec![sample.targets.clone()] };
     let mut counts: Vec<_> = (0..classes).map(|class| (0, class as f32)).collect();
     sample.targets.iter().for_each(|&class| counts[class as usize].0 += 1);
     counts.sort_by_key(|&(count, _)| std::cmp::Reverse(count));
@@ -102,7 +107,7 @@ fn columns(rows: Batch<'_>, fields: &Fields) -> Vec<Column> {
     let mut entries = vec![Vec::new(); fields.len()];
     for (index, row) in rows.iter().enumerate() {
         for (id, x) in row.entries() {
-            entries[fields.owners[id] as usize].push((index as u32, id as u32, x.abs()));
+            entries[fields.field_of[id] as usize].push((index as u32, id as u32, x.abs()));
         }
     }
     let usable = rows.len() / 20..=rows.len() * MAX_FEATURES_PER_ROW;

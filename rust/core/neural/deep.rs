@@ -1,13 +1,13 @@
 //! The parameters that DeepFM and Wide & Deep share.
 
-use super::config::DeepPlan;
+use super::config::DeepConfig;
 use super::optimizer::Optimizer;
 use crate::Result;
 use crate::error::require;
 
-/// The most that a rank, a layer's width or a batch's size may be.
-pub(super) const LARGEST: usize = 1 << 20;
-const MOST_LAYERS: usize = 64;
+/// The largest rank, layer width or batch size.
+pub(super) const MAX_SIZE: usize = 1 << 20;
+const MAX_LAYERS: usize = 64;
 
 /// Declares a network's parameters, with those of the deep part before them.
 macro_rules! deep_params {
@@ -19,17 +19,19 @@ macro_rules! deep_params {
                 rank: usize = 16,
                 /// The widths of the MLP's ReLU layers.
                 hidden_layers: Vec<usize> = vec![256, 128],
-                /// The chance that a hidden unit is dropped from a training row.
+                /// The probability that a hidden unit is dropped from a training row.
                 dropout: f64 = 0.0,
                 /// Whether to normalise each hidden layer in training. It costs nothing in serving.
                 batch_norm: bool = true,
-                /// The rows of a step. `None` takes 16 to 2,048, by the rows.
+                /// The rows in a mini-batch. `None` takes 16 to 2,048, depending on the number of
+                /// rows.
                 batch_size: Option<usize> = None,
-                /// How the embeddings and the MLP are stepped.
+                /// The optimizer of the embeddings and the MLP.
                 optimizer: $crate::neural::Optimizer = $crate::neural::Optimizer::Adam,
-                /// Their step size. `None` takes 0.002 for Adam and 0.02 for AdaGrad.
+                /// The learning rate of the embeddings and the MLP. `None` takes 0.002 for Adam and
+                /// 0.02 for AdaGrad.
                 learning_rate: Option<f64> = None,
-                /// The penalty `l2 / 2 |v|^2` on every embedding, beside the mean loss. `None`
+                /// The penalty `l2 / 2 |v|^2` on every embedding, added to the mean loss. `None`
                 /// makes it fall with the number of rows.
                 l2: Option<f64> = None,
                 /// The field of each column of a sparse matrix. Without them, and unless a libffm file
@@ -40,14 +42,14 @@ macro_rules! deep_params {
         }
 
         impl $name {
-            fn settle_deep(&mut self, rows: usize) {
-                self.batch_size.get_or_insert($crate::neural::deep::batch_size(rows));
-                self.learning_rate.get_or_insert($crate::neural::deep::rate(self.optimizer));
+            fn resolve_deep(&mut self, rows: usize) {
+                self.batch_size.get_or_insert($crate::neural::deep::default_batch_size(rows));
+                self.learning_rate.get_or_insert($crate::neural::deep::default_rate(self.optimizer));
             }
 
-            /// The deep part and the batch size.
-            fn plan_deep(&self, pairs: bool) -> $crate::Result<($crate::neural::config::DeepPlan, usize)> {
-                let plan = $crate::neural::config::DeepPlan {
+            /// The validated configuration of the deep part, and the batch size.
+            fn deep_config(&self, pairs: bool) -> $crate::Result<($crate::neural::config::DeepConfig, usize)> {
+                let config = $crate::neural::config::DeepConfig {
                     rank: self.rank,
                     hidden_layers: self.hidden_layers.clone(),
                     pairs,
@@ -58,36 +60,37 @@ macro_rules! deep_params {
                     l2: self.l2.map(|l2| l2 as f32),
                 };
                 let batch_size = self.batch_size.unwrap_or(0);
-                $crate::neural::deep::check(&plan, batch_size).map(|()| (plan, batch_size))
+                $crate::neural::deep::check(&config, batch_size).map(|()| (config, batch_size))
             }
         }
     };
 }
 pub(super) use deep_params;
 
-/// Twice the root of the rows: small data needs steps, and large data can afford efficient ones.
-pub(super) fn batch_size(rows: usize) -> usize {
+/// About `2 sqrt(rows)`: small data needs many steps, and large batches are more efficient.
+pub(super) fn default_batch_size(rows: usize) -> usize {
     (2 * rows.isqrt()).next_power_of_two().clamp(16, 2048)
 }
 
-/// FTRL's step beside a deep part. On few rows the linear weights must keep up with the MLP.
-pub(super) fn linear_rate(rows: usize) -> f64 {
+/// FTRL's default learning rate with a deep part. It is higher on few rows, so that the linear
+/// weights converge as fast as the MLP.
+pub(super) fn default_linear_rate(rows: usize) -> f64 {
     0.05 * (3000.0 / rows as f64).sqrt().clamp(1.0, 3.0)
 }
 
-pub(super) fn rate(optimizer: Optimizer) -> f64 {
+pub(super) fn default_rate(optimizer: Optimizer) -> f64 {
     match optimizer {
         Optimizer::Adam => 0.002,
         Optimizer::AdaGrad => 0.02,
     }
 }
 
-pub(super) fn check(plan: &DeepPlan, batch_size: usize) -> Result<()> {
-    let DeepPlan { rank, hidden_layers, dropout, rate, l2, .. } = plan;
-    let fits = |size: &usize| (1..=LARGEST).contains(size);
+pub(super) fn check(config: &DeepConfig, batch_size: usize) -> Result<()> {
+    let DeepConfig { rank, hidden_layers, dropout, rate, l2, .. } = config;
+    let fits = |size: &usize| (1..=MAX_SIZE).contains(size);
     require(fits(rank), "rank", rank, "from 1 to 1048576")?;
     require(
-        hidden_layers.len() <= MOST_LAYERS && hidden_layers.iter().all(fits),
+        hidden_layers.len() <= MAX_LAYERS && hidden_layers.iter().all(fits),
         "hidden_layers",
         format_args!("{hidden_layers:?}"),
         "at most 64 widths, each from 1 to 1048576",

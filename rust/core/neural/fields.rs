@@ -13,9 +13,10 @@ use crate::{Error, Result};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Fields {
     /// Each feature's field. Fields are counted in the order of their first features.
-    pub(super) owners: Vec<u32>,
-    /// An id at or below each field's first. A feature's distance from it stays the same when tables grow.
-    pub(super) firsts: Vec<u32>,
+    pub(super) field_of: Vec<u32>,
+    /// A lower bound on each field's ids. A feature's offset from it is stable as vocabularies
+    /// grow.
+    pub(super) first_ids: Vec<u32>,
     /// Each field's number in the input.
     labels: Vec<u32>,
     given: Option<Arc<[u32]>>,
@@ -35,36 +36,36 @@ impl Fields {
         let covered = (0..shape.features()).all(|slot| encoder.position(slot) < given.len());
         let fits = covered && (given.len() == width || !exact);
         require(fits, "fields", &found, &format!("a number for each of the {width} columns"))?;
-        let Self { owners, labels, .. } = Self::of(given.to_vec());
-        let owners = (0..shape.features()).map(|slot| owners[encoder.position(slot)]).collect();
-        Ok(Self { owners, firsts: vec![0; labels.len()], labels, given: Some(given.into()) })
+        let Self { field_of, labels, .. } = Self::of(given.to_vec());
+        let field_of = (0..shape.features()).map(|slot| field_of[encoder.position(slot)]).collect();
+        Ok(Self { field_of, first_ids: vec![0; labels.len()], labels, given: Some(given.into()) })
     }
 
-    /// From each feature's field as the input numbers it.
-    pub(super) fn of(mut owners: Vec<u32>) -> Self {
-        let (mut numbers, mut firsts, mut labels) = (HashMap::new(), Vec::new(), Vec::new());
-        for (id, owner) in owners.iter_mut().enumerate() {
-            *owner = *numbers.entry(*owner).or_insert_with(|| {
-                firsts.push(id as u32);
-                labels.push(*owner);
-                firsts.len() as u32 - 1
+    /// Builds the fields from each feature's field number in the input.
+    pub(super) fn of(mut field_of: Vec<u32>) -> Self {
+        let (mut numbers, mut first_ids, mut labels) = (HashMap::new(), Vec::new(), Vec::new());
+        for (id, field) in field_of.iter_mut().enumerate() {
+            *field = *numbers.entry(*field).or_insert_with(|| {
+                first_ids.push(id as u32);
+                labels.push(*field);
+                first_ids.len() as u32 - 1
             });
         }
-        if owners.is_empty() {
-            (firsts, labels) = (vec![0], vec![0]);
+        if field_of.is_empty() {
+            (first_ids, labels) = (vec![0], vec![0]);
         }
-        Self { owners, firsts, labels, given: None }
+        Self { field_of, first_ids, labels, given: None }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.firsts.len()
+        self.first_ids.len()
     }
 
     pub(super) fn features(&self) -> usize {
-        self.owners.len()
+        self.field_of.len()
     }
 
-    /// These fields with the features of `shape`, which can't add a field.
+    /// These fields extended to the features of `shape`. A new field is an error.
     pub(super) fn grown(&self, shape: &Shape<'_>) -> Result<Self> {
         let grown = Self::new(shape, self.given.as_deref())?;
         match grown.labels.get(self.len()) {
@@ -85,7 +86,7 @@ impl Fields {
         }
     }
 
-    /// The fields of each cross, which gives their names or their columns' positions.
+    /// Resolves each cross, given as column names or positions, to field indices.
     pub(super) fn find(&self, crosses: &[Vec<String>], shape: &Shape<'_>) -> Result<Vec<Vec<u32>>> {
         // A name wins over another column's position.
         let mut named = HashMap::new();
@@ -107,9 +108,9 @@ impl Fields {
     }
 }
 
-/// Copies each feature's `width` values in `old` to its new place in `new`.
-pub(super) fn move_features<T: Copy>(old: &[T], moves: &[u32], width: usize, new: &mut [T]) {
-    for (values, &id) in old.chunks_exact(width.max(1)).zip(moves) {
+/// Copies the `width` values of each feature `i` in `old` to feature `new_ids[i]` in `new`.
+pub(super) fn remap_features<T: Copy>(old: &[T], new_ids: &[u32], width: usize, new: &mut [T]) {
+    for (values, &id) in old.chunks_exact(width.max(1)).zip(new_ids) {
         new[id as usize * width..][..width].copy_from_slice(values);
     }
 }

@@ -7,7 +7,7 @@
 //! w  = 0 if |z| <= l1, else -(z - sign(z) l1) rate / (1 + sqrt(n'))
 //! ```
 
-use super::terms::{INTERCEPT, Terms};
+use super::terms::{INTERCEPT, LinearTerms};
 
 /// A weight, its `z`, its `sqrt(n)`, and the gradient that the current batch has given it.
 pub(super) type Record = [f32; 4];
@@ -32,48 +32,50 @@ impl Ftrl {
         Self { records, outputs, rate, l1 }
     }
 
-    /// Adds the gradient of some rows, given the loss's slope at each of their scores.
-    pub(super) fn gather(&mut self, terms: &Terms, slopes: &[f32], scale: f32) {
-        for (row, slopes) in terms.rows().zip(slopes.chunks_exact(self.outputs)) {
-            if let [slope] = slopes {
-                row.iter()
-                    .for_each(|&(slot, x)| self.records[slot as usize][3] += scale * slope * x);
+    /// Accumulates the gradient of some rows, given the loss's gradient at each of their scores.
+    pub(super) fn accumulate(&mut self, terms: &LinearTerms, score_gradients: &[f32], scale: f32) {
+        for (row, score_gradients) in terms.rows().zip(score_gradients.chunks_exact(self.outputs)) {
+            if let [score_gradient] = score_gradients {
+                row.iter().for_each(|&(slot, x)| {
+                    self.records[slot as usize][3] += scale * score_gradient * x
+                });
                 continue;
             }
             for &(slot, x) in row {
                 let own = self.records[slot as usize * self.outputs..].iter_mut();
-                own.zip(slopes).for_each(|(record, slope)| record[3] += scale * slope * x);
+                own.zip(score_gradients)
+                    .for_each(|(record, score_gradient)| record[3] += scale * score_gradient * x);
             }
         }
     }
 
-    /// Steps each weight of `terms` that has a gradient waiting.
-    pub(super) fn update(&mut self, terms: &Terms) {
+    /// Updates each weight of `terms` that has an accumulated gradient.
+    pub(super) fn update(&mut self, terms: &LinearTerms) {
         for &(slot, _) in terms.all() {
             for record in &mut self.records[slot as usize * self.outputs..][..self.outputs] {
-                let [w, z, root, g] = *record;
+                let [w, z, sqrt_n, g] = *record;
                 if g != 0.0 {
-                    let grown = (root * root + g * g).sqrt();
-                    let z = z + g - w * (grown - root) / self.rate;
-                    *record = [weight(z, grown, self.rate, self.l1, slot), z, grown, 0.0];
+                    let new_sqrt_n = (sqrt_n * sqrt_n + g * g).sqrt();
+                    let z = z + g - w * (new_sqrt_n - sqrt_n) / self.rate;
+                    *record = [weight(z, new_sqrt_n, self.rate, self.l1, slot), z, new_sqrt_n, 0.0];
                 }
             }
         }
     }
 
-    /// Moves by `share` of the way to `other`.
-    pub(super) fn mix(&mut self, other: &Self, share: f32) {
-        for (index, ([w, z, root, _], other)) in
+    /// Interpolates `z` and `sqrt(n)` towards `other` by `share`, and recomputes the weights.
+    pub(super) fn lerp_toward(&mut self, other: &Self, share: f32) {
+        for (index, ([w, z, sqrt_n, _], other)) in
             self.records.iter_mut().zip(&other.records).enumerate()
         {
             *z += share * (other[1] - *z);
-            *root += share * (other[2] - *root);
-            *w = weight(*z, *root, self.rate, self.l1, (index / self.outputs) as u32);
+            *sqrt_n += share * (other[2] - *sqrt_n);
+            *w = weight(*z, *sqrt_n, self.rate, self.l1, (index / self.outputs) as u32);
         }
     }
 
-    /// Moves `averages` by `share` of the way to the weights, and keeps their exact zeros.
-    pub(super) fn blend_into(&self, averages: &mut [f32], share: f32) {
+    /// Interpolates `averages` towards the weights by `share`. A weight of exactly zero stays zero.
+    pub(super) fn lerp_into(&self, averages: &mut [f32], share: f32) {
         for (mean, &[w, ..]) in averages.iter_mut().zip(&self.records) {
             *mean = if w == 0.0 { 0.0 } else { *mean + share * (w - *mean) };
         }
@@ -81,9 +83,9 @@ impl Ftrl {
 }
 
 #[inline(always)]
-fn weight(z: f32, root: f32, rate: f32, l1: f32, slot: u32) -> f32 {
+fn weight(z: f32, sqrt_n: f32, rate: f32, l1: f32, slot: u32) -> f32 {
     let l1 = if slot == INTERCEPT { 0.0 } else { l1 };
-    (z.clamp(-l1, l1) - z) * rate / (1.0 + root)
+    (z.clamp(-l1, l1) - z) * rate / (1.0 + sqrt_n)
 }
 
 #[cfg(test)]
@@ -95,11 +97,11 @@ mod tests {
     #[test]
     fn it_follows_the_formula_through_zero() {
         let rows = Rows { ends: vec![1, 2], ids: vec![0, 0], ..Rows::default() };
-        let (mut terms, mut ftrl) = (Terms::default(), Ftrl::new(2, &[0.3], 0.5, 1.0));
+        let (mut terms, mut ftrl) = (LinearTerms::default(), Ftrl::new(2, &[0.3], 0.5, 1.0));
         terms.fill(Batch::new(&rows), &Fields::of(vec![0]), &Crosses::default());
         let (mut w, mut z, mut n, mut zeros) = (0.0f32, 0.0f32, 0.0f32, 0);
         for g in [0.6f32, 0.8, 0.4, -1.5, -2.0, -0.3] {
-            ftrl.gather(&terms, &[0.25 * g, 0.75 * g], 1.0);
+            ftrl.accumulate(&terms, &[0.25 * g, 0.75 * g], 1.0);
             ftrl.update(&terms);
             z += g - w * ((n + g * g).sqrt() - n.sqrt()) / 0.5;
             n += g * g;

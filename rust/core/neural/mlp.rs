@@ -1,6 +1,6 @@
-//! A ReLU network as it is served: weights and biases, with any batch norm folded in.
+//! An MLP for inference: weights and biases, with any batch norm folded in.
 
-use super::tower::blend;
+use super::tower::lerp;
 use crate::kernels::{Matrix, multiply_add};
 
 #[derive(Clone, Debug)]
@@ -24,17 +24,17 @@ impl Mlp {
         Self { layers: widths.windows(2).map(layer).collect() }
     }
 
-    /// Moves by `share` of the way to `other`.
-    pub(super) fn mix(&mut self, other: &Self, share: f32) {
+    /// Interpolates towards `other` by `share`.
+    pub(super) fn lerp_toward(&mut self, other: &Self, share: f32) {
         for (own, other) in self.layers.iter_mut().zip(&other.layers) {
-            blend(own.weights.padded_mut(), other.weights.padded(), share);
-            blend(&mut own.bias, &other.bias, share);
+            lerp(own.weights.padded_mut(), other.weights.padded(), share);
+            lerp(&mut own.bias, &other.bias, share);
         }
     }
 
     /// Adds the outputs for the rows of `input` to `scores`, row after row.
-    pub(super) fn add_scores(&self, input: &Matrix, spare: &mut [Matrix; 2], scores: &mut [f32]) {
-        let [current, next] = spare;
+    pub(super) fn add_scores(&self, input: &Matrix, buffers: &mut [Matrix; 2], scores: &mut [f32]) {
+        let [current, next] = buffers;
         let (mut current, mut next) = (current, next);
         for (index, Dense { weights, bias }) in self.layers.iter().enumerate() {
             let source = if index == 0 { input.view() } else { current.view() };

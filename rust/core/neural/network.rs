@@ -1,150 +1,153 @@
-//! DeepFM and Wide & Deep as the FM's trainer sees them. They differ only in their [`Design`].
+//! The [`Network`] behind both DeepFM and Wide & Deep, which differ only in their [`Architecture`].
 
 use std::marker::PhantomData;
 
-use super::averaged::{Scratch, Served};
+use super::averaged::{AveragedModel, Scratch};
 use super::batch::Batch;
-use super::config::Plan;
+use super::config::Config;
 use super::fields::Fields;
-use super::step::{Lesson, Workspace};
-use super::training::Trainee;
+use super::step::{StepContext, Workspace};
+use super::training::TrainingState;
 use crate::file::{Reader, Writer};
-use crate::sgd::{Link, Network, NetworkParams, Rows, Shape, Start};
+use crate::sgd::{InitContext, Network, NetworkParams, Objective, Rows, Shape};
 use crate::{Control, Error, Result};
 
 /// Parameters that describe a [`Net`].
-pub(crate) trait Design: NetworkParams + 'static {
+pub(crate) trait Architecture: NetworkParams + 'static {
     const KIND: &'static str;
 
     fn given_fields(&self) -> Option<&[u32]>;
 
-    /// A copy with the open choices made from the data.
-    fn settled(&self, fields: &Fields, start: &Start<'_>) -> Self;
+    /// A copy with the data-dependent defaults filled in.
+    fn resolved(&self, fields: &Fields, init: &InitContext<'_>) -> Self;
 
-    /// Checks settled parameters, and says what they build.
-    fn plan(&self, fields: &Fields, shape: &Shape<'_>) -> Result<Plan>;
+    /// Validates resolved parameters, and returns the network's configuration.
+    fn config(&self, fields: &Fields, shape: &Shape<'_>) -> Result<Config>;
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Net<D> {
-    plan: Plan,
+    config: Config,
     fields: Fields,
-    served: Served,
+    averaged: AveragedModel,
     /// Empty in a model that was saved without its optimizer's state. That one is never trained.
-    trainee: Trainee,
-    design: PhantomData<D>,
+    state: TrainingState,
+    architecture: PhantomData<D>,
 }
 
-impl<D: Design> Network for Net<D> {
+impl<D: Architecture> Network for Net<D> {
     const KIND: &'static str = D::KIND;
-    /// The running average goes on improving by a little for many epochs, and each is costly.
+    /// The averaged model improves slightly for many costly epochs, so the tolerance is higher.
     const TOLERANCE: f64 = 5e-3;
     type Params = D;
     type Scratch = Scratch;
     type Workspace = Workspace;
 
-    fn candidates(params: &D, start: &Start<'_>) -> Result<Vec<D>> {
-        let fields = Fields::new(&start.shape, params.given_fields())?;
-        let settled = params.settled(&fields, start);
-        settled.plan(&fields, &start.shape)?;
-        Ok(vec![settled])
+    fn candidates(params: &D, init: &InitContext<'_>) -> Result<Vec<D>> {
+        let fields = Fields::new(&init.shape, params.given_fields())?;
+        let resolved = params.resolved(&fields, init);
+        resolved.config(&fields, &init.shape)?;
+        Ok(vec![resolved])
     }
 
-    fn new(params: &D, start: &Start<'_>) -> Result<Self> {
-        let fields = Fields::new(&start.shape, params.given_fields())?;
-        let plan = params.plan(&fields, &start.shape)?;
-        plan.check_memory(fields.features(), fields.len(), start.rows)?;
-        let trainee = Trainee::new(&plan, &fields, start.priors, start.rows as u64);
-        let served = Served::zeros(&plan, &fields);
-        Ok(Self { plan, fields, served, trainee, design: PhantomData })
+    fn new(params: &D, init: &InitContext<'_>) -> Result<Self> {
+        let fields = Fields::new(&init.shape, params.given_fields())?;
+        let config = params.config(&fields, &init.shape)?;
+        config.check_memory(fields.features(), fields.len(), init.rows)?;
+        let state = TrainingState::new(&config, &fields, init.base_scores, init.rows as u64);
+        let averaged = AveragedModel::zeros(&config, &fields);
+        Ok(Self { config, fields, averaged, state, architecture: PhantomData })
     }
 
     fn batch_rows(&self) -> usize {
-        self.plan.batch_size
+        self.config.batch_size
     }
 
     fn train(
         &mut self,
         rows: &Rows,
-        link: Link,
+        objective: Objective,
         work: &mut Workspace,
         control: &Control<'_>,
     ) -> Result<f64> {
-        let lesson = Lesson { plan: &self.plan, fields: &self.fields, link, control };
+        let context =
+            StepContext { config: &self.config, fields: &self.fields, objective, control };
         let mut loss = 0.0;
-        for batch in Batch::new(rows).parts(self.plan.batch_size) {
-            loss += self.trainee.step(lesson, batch, work)?;
-            if self.trainee.average_is_due(&self.served) {
-                self.trainee.average_into(&self.plan, &mut self.served);
+        for batch in Batch::new(rows).parts(self.config.batch_size) {
+            loss += self.state.step(context, batch, work)?;
+            if self.state.average_is_due(&self.averaged) {
+                self.state.average_into(&self.config, &mut self.averaged);
             }
         }
-        // A loss comes before its step, so it can't show that the last step overflowed.
-        Ok(if self.trainee.tower.is_finite() { loss } else { f64::NAN })
+        // The loss is computed before each update, so check separately that the last one didn't
+        // overflow.
+        Ok(if self.state.tower.is_finite() { loss } else { f64::NAN })
     }
 
-    fn settle(&mut self) {
-        self.trainee.average_into(&self.plan, &mut self.served);
+    fn prepare_to_score(&mut self) {
+        self.state.average_into(&self.config, &mut self.averaged);
     }
 
     fn score(&self, rows: &Rows, scratch: &mut Scratch, out: &mut [f32]) {
-        self.served.score(&self.plan, &self.fields, Batch::new(rows), scratch, out);
+        self.averaged.score(&self.config, &self.fields, Batch::new(rows), scratch, out);
     }
 
-    fn grown(&self, moves: &[u32], shape: &Shape<'_>) -> Result<Self> {
-        let (plan, features) = (&self.plan, shape.features());
-        let mut grown = if moves.len() == features {
+    fn grown(&self, new_ids: &[u32], shape: &Shape<'_>) -> Result<Self> {
+        let (config, features) = (&self.config, shape.features());
+        let mut grown = if new_ids.len() == features {
             self.clone()
         } else {
             let fields = self.fields.grown(shape)?;
-            plan.check_memory(features, fields.len(), plan.batch_size)?;
-            let served = self.served.grown(plan, moves, features);
-            let trainee = self.trainee.grown(plan, moves, features);
-            Self { plan: plan.clone(), fields, served, trainee, design: PhantomData }
+            config.check_memory(features, fields.len(), config.batch_size)?;
+            let averaged = self.averaged.grown(config, new_ids, features);
+            let state = self.state.grown(config, new_ids, features);
+            Self { config: config.clone(), fields, averaged, state, architecture: PhantomData }
         };
-        grown.trainee.clock.streaming = true;
+        grown.state.clock.streaming = true;
         Ok(grown)
     }
 
     fn merge(&mut self, shards: &[&Self], rows: &[usize]) {
-        let (mut trainees, mut total) = (Vec::new(), 0);
+        let (mut states, mut total) = (Vec::new(), 0);
         for (shard, &rows) in shards.iter().zip(rows).filter(|(_, rows)| **rows > 0) {
             total += rows;
             let share = rows as f32 / total as f32;
-            self.served.mix(&shard.served, share);
-            trainees.push((&shard.trainee, share));
+            self.averaged.lerp_toward(&shard.averaged, share);
+            states.push((&shard.state, share));
         }
-        if !trainees.is_empty() {
-            self.trainee = Trainee::merged(&self.plan, &trainees);
+        if !states.is_empty() {
+            self.state = TrainingState::merged(&self.config, &states);
         }
     }
 
     fn embedding(&self, feature: usize, out: &mut Vec<f32>) {
-        if let Some(deep) = &self.plan.deep {
-            out.extend_from_slice(&self.served.vectors[feature * deep.stride()..][..deep.rank]);
+        if let Some(deep) = &self.config.deep {
+            out.extend_from_slice(&self.averaged.vectors[feature * deep.stride()..][..deep.rank]);
         }
     }
 
     fn linear(&self, feature: usize, output: usize) -> f32 {
-        self.plan.wide.as_ref().map_or(0.0, |wide| {
-            self.served.linear
-                [(wide.crosses.first_feature() + feature) * self.plan.outputs + output]
+        self.config.wide.as_ref().map_or(0.0, |wide| {
+            self.averaged.linear
+                [(wide.crosses.first_feature() + feature) * self.config.outputs + output]
         })
     }
 
     fn write(&self, writer: &mut Writer, resumable: bool) {
-        self.served.write(&self.plan, writer);
+        self.averaged.write(&self.config, writer);
         if resumable {
-            writer.scope("training", |writer| self.trainee.write(&self.plan, writer));
+            writer.scope("training", |writer| self.state.write(&self.config, writer));
         }
     }
 
     fn read(params: &D, shape: &Shape<'_>, reader: &Reader<'_>, resumable: bool) -> Result<Self> {
         let fields = Fields::new(shape, params.given_fields()).map_err(damaged)?;
-        let plan = params.plan(&fields, shape).map_err(damaged)?;
-        let served = Served::read(&plan, &fields, reader)?;
-        let trainee = resumable.then(|| Trainee::read(&plan, &fields, &reader.scope("training")));
-        let trainee = trainee.transpose()?.unwrap_or_default();
-        Ok(Self { plan, fields, served, trainee, design: PhantomData })
+        let config = params.config(&fields, shape).map_err(damaged)?;
+        let averaged = AveragedModel::read(&config, &fields, reader)?;
+        let state =
+            resumable.then(|| TrainingState::read(&config, &fields, &reader.scope("training")));
+        let state = state.transpose()?.unwrap_or_default();
+        Ok(Self { config, fields, averaged, state, architecture: PhantomData })
     }
 }
 

@@ -1,4 +1,4 @@
-//! From a row's features to the input of the MLP and to the FM's pairs, and back.
+//! Embedding lookup, forward and backward: sum pooling by field for the MLP, and the FM's pairs.
 //!
 //! ```text
 //! input[field] = sum of x_i v_i over the field's features
@@ -9,18 +9,18 @@
 use fearless_simd::{Simd, f32x8, prelude::*};
 
 use super::batch::Batch;
-use super::embedding::{LANES, Table, Touched, load, store};
+use super::embedding::{EmbeddingTable, LANES, Touched, load, store};
 use super::fields::Fields;
 use crate::kernels::{Matrix, prefetch};
 
-/// How an embedding table is laid out.
+/// Pools embeddings of length `rank` by field.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Embedder<'a> {
     pub(super) rank: usize,
     pub(super) fields: &'a Fields,
 }
 
-/// Where each row's `input`, `q` and `pairs` go.
+/// The outputs of the forward pass: each row's `input`, `q` (`totals`) and `pairs`.
 #[derive(Debug)]
 pub(super) struct Pooled<'a> {
     pub(super) input: &'a mut Matrix,
@@ -46,7 +46,7 @@ impl Embedder<'_> {
         pooled.pairs.reshape(rows.len(), self.rank);
         for &id in rows.ids() {
             prefetch(vectors, id as usize * stride);
-            prefetch(&self.fields.owners, id as usize);
+            prefetch(&self.fields.field_of, id as usize);
         }
         for (index, row) in rows.iter().enumerate() {
             let target = input.overhanging_mut(index);
@@ -54,7 +54,7 @@ impl Embedder<'_> {
                 let (mut total, mut pairs) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, 0.0));
                 for (id, x) in row.entries() {
                     let v = load(simd, vectors, id * stride + at) * x;
-                    let place = self.fields.owners[id] as usize * self.rank + at;
+                    let place = self.fields.field_of[id] as usize * self.rank + at;
                     store(load(simd, target, place) + v, target, place);
                     pairs = total.mul_add(v, pairs);
                     total += v;
@@ -65,35 +65,35 @@ impl Embedder<'_> {
         }
     }
 
-    /// Adds to the gradients of the touched vectors, given those at the input, and `q` with
-    /// those at the pairs.
-    /// Their padding gets arbitrary values.
+    /// Accumulates the gradients of the batch's embeddings in `touched`; their padding gets
+    /// arbitrary values. `pair_terms` holds `q` and the gradient at the pairs.
     #[inline(always)]
     pub(super) fn backward<S: Simd>(
         self,
         simd: S,
         rows: Batch<'_>,
-        table: &Table,
-        at_input: &Matrix,
-        at_pairs: Option<(&Matrix, &Matrix)>,
+        table: &EmbeddingTable,
+        input_gradient: &Matrix,
+        pair_terms: Option<(&Matrix, &Matrix)>,
         touched: &mut Touched,
     ) {
         let stride = table.stride();
         let (vectors, gradients) = (&table.vectors[..], &mut touched.gradients[..]);
         for (index, row) in rows.iter().enumerate() {
-            let source = at_input.overhanging(index);
-            let pairs = at_pairs
-                .map(|(totals, slopes)| (totals.overhanging(index), slopes.overhanging(index)));
+            let source = input_gradient.overhanging(index);
+            let pairs = pair_terms.map(|(totals, pair_gradients)| {
+                (totals.overhanging(index), pair_gradients.overhanging(index))
+            });
             for (id, x) in row.entries() {
-                let field = self.fields.owners[id] as usize * self.rank;
+                let field = self.fields.field_of[id] as usize * self.rank;
                 let target = &mut gradients[table.records[id].slot as usize * stride..][..stride];
                 for at in (0..stride).step_by(LANES) {
                     let mut g = load(simd, source, field + at);
-                    if let Some((totals, slopes)) = pairs {
+                    if let Some((totals, pair_gradients)) = pairs {
                         let own = load(simd, vectors, id * stride + at);
                         g = own
                             .mul_add(-x, load(simd, totals, at))
-                            .mul_add(load(simd, slopes, at), g);
+                            .mul_add(load(simd, pair_gradients, at), g);
                     }
                     store(g.mul_add(x, load(simd, target, at)), target, at);
                 }

@@ -1,16 +1,16 @@
-//! A network in the model file.
+//! Reads and writes a network's part of the model file.
 //!
-//! Matrices are row-major with no padding, and the linear weights are a bit mask with the values
-//! that aren't zero. What is served is read first, and its arrays bound all that is allocated.
+//! Matrices are row-major with no padding, and the linear weights are a bit mask plus the non-zero
+//! values. The averaged model is read first, so that its arrays bound every allocation.
 
 use super::activation::VARIANCE;
-use super::averaged::Served;
-use super::config::Plan;
-use super::embedding::Record;
+use super::averaged::AveragedModel;
+use super::config::Config;
+use super::embedding::OptimizerState;
 use super::fields::Fields;
 use super::mlp::{Dense, Mlp};
 use super::tower::{STATISTICS_ROWS, Tower};
-use super::training::{Clock, Trainee};
+use super::training::{Clock, TrainingState};
 use crate::Result;
 use crate::file::{Reader, Writer, check};
 use crate::kernels::{AlignedVec, Matrix, View};
@@ -103,33 +103,33 @@ impl Mlp {
     }
 }
 
-impl Served {
-    pub(super) fn write(&self, plan: &Plan, writer: &mut Writer) {
-        if plan.wide.is_some() {
+impl AveragedModel {
+    pub(super) fn write(&self, config: &Config, writer: &mut Writer) {
+        if config.wide.is_some() {
             write_sparse(writer, "linear", self.linear.iter().map(|&weight| [weight]));
         }
-        if let Some(deep) = &plan.deep {
+        if let Some(deep) = &config.deep {
             write_padded(writer, "vectors", &self.vectors, deep.rank, deep.stride());
             self.mlp.write(writer, "mlp");
-            self.mixer.write(writer, "mixer");
+            self.pair_head.write(writer, "mixer");
         }
     }
 
-    pub(super) fn read(plan: &Plan, fields: &Fields, reader: &Reader<'_>) -> Result<Self> {
-        let mut served = Self::default();
-        if let Some(wide) = &plan.wide {
-            let len = (wide.crosses.first_feature() + fields.features()) * plan.outputs;
-            served.linear = read_sparse::<1>(reader, "linear", len)?.into_flattened();
+    pub(super) fn read(config: &Config, fields: &Fields, reader: &Reader<'_>) -> Result<Self> {
+        let mut averaged = Self::default();
+        if let Some(wide) = &config.wide {
+            let len = (wide.crosses.first_feature() + fields.features()) * config.outputs;
+            averaged.linear = read_sparse::<1>(reader, "linear", len)?.into_flattened();
         }
-        if let Some(deep) = &plan.deep {
-            served.vectors =
+        if let Some(deep) = &config.deep {
+            averaged.vectors =
                 read_padded(reader, "vectors", fields.features(), deep.rank, deep.stride())?;
-            served.mlp = Mlp::read(reader, "mlp", &deep.widths(fields.len(), plan.outputs))?;
+            averaged.mlp = Mlp::read(reader, "mlp", &deep.widths(fields.len(), config.outputs))?;
             if deep.pairs {
-                served.mixer = Mlp::read(reader, "mixer", &[deep.rank, plan.outputs])?;
+                averaged.pair_head = Mlp::read(reader, "mixer", &[deep.rank, config.outputs])?;
             }
         }
-        Ok(served)
+        Ok(averaged)
     }
 }
 
@@ -175,50 +175,61 @@ impl Tower {
     }
 }
 
-impl Trainee {
-    pub(super) fn write(&self, plan: &Plan, writer: &mut Writer) {
+impl TrainingState {
+    pub(super) fn write(&self, config: &Config, writer: &mut Writer) {
         writer.entry("clock", &self.clock);
-        if plan.wide.is_some() {
-            let states = self.linear.records.iter().map(|&[w, z, root, _]| [w, z, root]);
+        if config.wide.is_some() {
+            let states = self.linear.records.iter().map(|&[w, z, sqrt_n, _]| [w, z, sqrt_n]);
             write_sparse(writer, "linear", states);
         }
-        if let Some(deep) = &plan.deep {
+        if let Some(deep) = &config.deep {
             let records = || self.table.records.iter();
             write_padded(writer, "vectors", &self.table.vectors, deep.rank, deep.stride());
-            writer.array("seconds", &records().map(|record| record.second).collect::<Vec<_>>());
-            writer.array("masses", &records().map(|record| record.mass).collect::<Vec<_>>());
+            writer.array(
+                "seconds",
+                &records().map(|record| record.second_moment).collect::<Vec<_>>(),
+            );
+            writer.array(
+                "masses",
+                &records().map(|record| record.bias_correction).collect::<Vec<_>>(),
+            );
             writer.array("steps", &records().map(|record| record.step).collect::<Vec<_>>());
             writer.scope("tower", |writer| self.tower.write(writer));
-            writer.scope("mixer", |writer| self.mixer.write(writer));
+            writer.scope("mixer", |writer| self.pair_head.write(writer));
         }
     }
 
-    pub(super) fn read(plan: &Plan, fields: &Fields, reader: &Reader<'_>) -> Result<Self> {
-        let mut trainee = Self::new(plan, fields, &vec![0.0; plan.outputs], 0);
+    pub(super) fn read(config: &Config, fields: &Fields, reader: &Reader<'_>) -> Result<Self> {
+        let mut state = Self::new(config, fields, &vec![0.0; config.outputs], 0);
         let clock: Clock = reader.entry("clock")?;
         let sane = clock.steps.max(clock.rows).max(clock.data_rows) < 1 << 62;
         check(sane && clock.rows_averaged <= clock.rows, "the optimizer's clock")?;
-        trainee.clock = clock;
-        if plan.wide.is_some() {
-            let states = read_sparse::<3>(reader, "linear", trainee.linear.records.len())?;
-            check(states.iter().all(|&[_, _, root]| root >= 0.0), "a second moment")?;
-            trainee.linear.records = states.iter().map(|&[w, z, root]| [w, z, root, 0.0]).collect();
+        state.clock = clock;
+        if config.wide.is_some() {
+            let states = read_sparse::<3>(reader, "linear", state.linear.records.len())?;
+            check(states.iter().all(|&[_, _, sqrt_n]| sqrt_n >= 0.0), "a second moment")?;
+            state.linear.records =
+                states.iter().map(|&[w, z, sqrt_n]| [w, z, sqrt_n, 0.0]).collect();
         }
-        if let Some(deep) = &plan.deep {
+        if let Some(deep) = &config.deep {
             let features = fields.features();
-            trainee.table.vectors =
+            state.table.vectors =
                 read_padded(reader, "vectors", features, deep.rank, deep.stride())?;
             let seconds: Vec<f32> = reader.floats("seconds", features)?;
-            let masses: Vec<f32> = reader.floats("masses", features)?;
+            let bias_corrections: Vec<f32> = reader.floats("masses", features)?;
             let steps: Vec<u32> = reader.array_of("steps", features)?;
-            check(seconds.iter().chain(&masses).all(|&x| x >= 0.0), "a second moment")?;
-            for (id, record) in trainee.table.records.iter_mut().enumerate() {
-                *record =
-                    Record { second: seconds[id], mass: masses[id], step: steps[id], slot: 0 };
+            check(seconds.iter().chain(&bias_corrections).all(|&x| x >= 0.0), "a second moment")?;
+            for (id, record) in state.table.records.iter_mut().enumerate() {
+                *record = OptimizerState {
+                    second_moment: seconds[id],
+                    bias_correction: bias_corrections[id],
+                    step: steps[id],
+                    slot: 0,
+                };
             }
-            trainee.tower.read(&reader.scope("tower"))?;
-            trainee.mixer.read(&reader.scope("mixer"))?;
+            state.tower.read(&reader.scope("tower"))?;
+            state.pair_head.read(&reader.scope("mixer"))?;
         }
-        Ok(trainee)
+        Ok(state)
     }
 }

@@ -35,15 +35,15 @@ impl Crosses {
 
 /// The slots and values of some rows.
 #[derive(Debug, Default)]
-pub(super) struct Terms {
+pub(super) struct LinearTerms {
     entries: Vec<(u32, f32)>,
     ends: Vec<usize>,
     /// For the current row: where each field's first feature is, and each feature's successor.
     heads: Vec<u32>,
-    links: Vec<u32>,
+    next: Vec<u32>,
 }
 
-impl Terms {
+impl LinearTerms {
     pub(super) fn all(&self) -> &[(u32, f32)] {
         &self.entries
     }
@@ -52,7 +52,7 @@ impl Terms {
         (0..self.ends.len()).map(|row| &self.entries[span(&self.ends, row)])
     }
 
-    /// Becomes the terms of `rows`.
+    /// Overwrites the terms with those of `rows`.
     pub(super) fn fill(&mut self, rows: Batch<'_>, fields: &Fields, crosses: &Crosses) {
         self.entries.clear();
         self.ends.clear();
@@ -63,10 +63,10 @@ impl Terms {
             if !crosses.groups.is_empty() {
                 self.heads.clear();
                 self.heads.resize(fields.len(), END);
-                self.links.resize(row.ids.len(), END);
+                self.next.resize(row.ids.len(), END);
                 for (at, &id) in row.ids.iter().enumerate().rev() {
-                    let head = &mut self.heads[fields.owners[id as usize] as usize];
-                    self.links[at] = std::mem::replace(head, at as u32);
+                    let head = &mut self.heads[fields.field_of[id as usize] as usize];
+                    self.next[at] = std::mem::replace(head, at as u32);
                 }
                 for group in &crosses.groups {
                     self.cross(row, fields, group, crosses.buckets);
@@ -90,14 +90,14 @@ impl Terms {
         'combinations: for _ in 0..MAX_COMBINATIONS {
             let (mut key, mut x) = ([[0u32; 2]; MAX_ORDER], 1.0);
             for ((key, &place), &field) in key.iter_mut().zip(&*places).zip(group) {
-                *key = [field, row.ids[place as usize] - fields.firsts[field as usize]];
+                *key = [field, row.ids[place as usize] - fields.first_ids[field as usize]];
                 x *= row.value(place as usize);
             }
             let hash = xxh3_64(bytemuck::cast_slice(&key[..group.len()]));
             self.entries.push((1 + (hash as u32 & (buckets - 1)), x));
-            // Count on, as an odometer does.
+            // Advance to the next combination, with the first field varying fastest.
             for (place, &field) in places.iter_mut().zip(group) {
-                *place = self.links[*place as usize];
+                *place = self.next[*place as usize];
                 if *place != END {
                     continue 'combinations;
                 }
@@ -139,7 +139,7 @@ mod tests {
         let (ids, values) = (vec![0, 1, 3, 4], vec![0.25, 0.75, 1.0, 2.0]);
         let rows = Rows { ends: vec![4], ids, values, ..Rows::default() };
         let crosses = Crosses { groups: vec![vec![0, 1], vec![0, 2]], buckets: 1 << 20 };
-        let mut terms = Terms::default();
+        let mut terms = LinearTerms::default();
         terms.fill(Batch::new(&rows), &fields, &crosses);
         let slot = |a: u8, b: u8| {
             1 + (xxh3_64(&[0, 0, 0, 0, a, 0, 0, 0, 1, 0, 0, 0, b, 0, 0, 0]) % (1 << 20)) as u32

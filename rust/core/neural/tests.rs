@@ -2,49 +2,49 @@
 
 use rand::RngExt;
 
-use super::averaged::{Scratch, Served};
+use super::averaged::{AveragedModel, Scratch};
 use super::batch::Batch;
-use super::config::{DeepPlan, Plan, WidePlan};
+use super::config::{Config, DeepConfig, WideConfig};
 use super::fields::Fields;
 use super::optimizer::Optimizer;
-use super::step::{Lesson, Workspace};
+use super::step::{StepContext, Workspace};
 use super::terms::Crosses;
-use super::training::Trainee;
+use super::training::TrainingState;
 use crate::Control;
 use crate::random::stream;
-use crate::sgd::{Link, Rows};
+use crate::sgd::{Objective, Rows};
 
-pub(super) const OWNERS: [u32; 9] = [0, 0, 0, 1, 1, 2, 2, 2, 2];
+pub(super) const FIELD_OF: [u32; 9] = [0, 0, 0, 1, 1, 2, 2, 2, 2];
 
 /// Weighted rows in which a field has any number of features, with any values.
-pub(super) fn ragged_rows(count: usize, link: Link) -> Rows {
+pub(super) fn ragged_rows(count: usize, objective: Objective) -> Rows {
     let (mut rows, mut rng) = (Rows::default(), stream(7, 0, 0));
     for row in 0..count {
-        for id in 0..OWNERS.len() as u32 {
+        for id in 0..FIELD_OF.len() as u32 {
             if rng.random_bool(0.45) {
                 rows.ids.push(id);
                 rows.values.push(rng.random_range(-1.0..1.0));
             }
         }
         rows.ends.push(rows.ids.len());
-        rows.targets.push((row % link.outputs().max(2)) as f32);
+        rows.targets.push((row % objective.outputs().max(2)) as f32);
         rows.weights.push(rng.random_range(0.5..1.5));
     }
     rows
 }
 
 struct Case {
-    plan: Plan,
+    config: Config,
     fields: Fields,
-    link: Link,
+    objective: Objective,
     rows: Rows,
-    trainee: Trainee,
+    state: TrainingState,
 }
 
 impl Case {
-    fn new(link: Link, rows: usize, batch_norm: bool, dropout: f32) -> Self {
+    fn new(objective: Objective, rows: usize, batch_norm: bool, dropout: f32) -> Self {
         let crosses = Crosses { groups: vec![vec![0, 2], vec![0, 1, 2]], buckets: 8 };
-        let deep = DeepPlan {
+        let deep = DeepConfig {
             rank: 5,
             hidden_layers: vec![18, 7],
             pairs: true,
@@ -54,37 +54,41 @@ impl Case {
             rate: 0.01,
             l2: Some(0.0),
         };
-        let plan = Plan {
-            wide: Some(WidePlan { crosses, rate: 0.1, l1: 0.0 }),
+        let config = Config {
+            wide: Some(WideConfig { crosses, rate: 0.1, l1: 0.0 }),
             deep: Some(deep),
-            outputs: link.outputs(),
+            outputs: objective.outputs(),
             batch_size: rows,
             seed: 3,
         };
-        let fields = Fields::of(OWNERS.to_vec());
-        let mut trainee = Trainee::new(&plan, &fields, &vec![0.1; link.outputs()], 100);
-        trainee.table.vectors.iter_mut().for_each(|v| *v *= 40.0);
+        let fields = Fields::of(FIELD_OF.to_vec());
+        let mut state = TrainingState::new(&config, &fields, &vec![0.1; objective.outputs()], 100);
+        state.table.vectors.iter_mut().for_each(|v| *v *= 40.0);
         // With no bias, an empty row would sit on the kink of every unit.
-        for layer in &mut trainee.tower.layers {
+        for layer in &mut state.tower.layers {
             layer.units.values.row_mut(0).fill(0.2);
         }
-        Self { plan, fields, link, rows: ragged_rows(rows, link), trainee }
+        Self { config, fields, objective, rows: ragged_rows(rows, objective), state }
     }
 
-    /// Steps `trainee`, and gives the mean loss from before the step, and the gradients.
-    fn step(&self, trainee: &mut Trainee) -> (f64, Workspace) {
+    /// Steps `state`, and gives the mean loss from before the step, and the gradients.
+    fn step(&self, state: &mut TrainingState) -> (f64, Workspace) {
         let (control, mut work) = (Control::default(), Workspace::default());
-        let lesson =
-            Lesson { plan: &self.plan, fields: &self.fields, link: self.link, control: &control };
-        let loss = trainee.step(lesson, Batch::new(&self.rows), &mut work).unwrap();
+        let context = StepContext {
+            config: &self.config,
+            fields: &self.fields,
+            objective: self.objective,
+            control: &control,
+        };
+        let loss = state.step(context, Batch::new(&self.rows), &mut work).unwrap();
         (loss / self.rows.len() as f64, work)
     }
 
     /// A wide difference may straddle a ReLU's kink and a narrow one is noisy, so one must agree.
     /// Right beside a kink, only the difference that leads away from it can.
-    fn check(&self, what: &str, gradient: f32, place: impl Fn(&mut Trainee) -> &mut f32) {
+    fn check(&self, what: &str, gradient: f32, place: impl Fn(&mut TrainingState) -> &mut f32) {
         let loss = |shift: f32| {
-            let mut moved = self.trainee.clone();
+            let mut moved = self.state.clone();
             *place(&mut moved) += shift;
             self.step(&mut moved).0
         };
@@ -102,7 +106,7 @@ impl Case {
     }
 
     fn check_every_gradient(&self) {
-        let mut stepped = self.trainee.clone();
+        let mut stepped = self.state.clone();
         let (_, work) = self.step(&mut stepped);
         let stride = stepped.table.stride();
         for (slot, &id) in work.touched.ids.iter().enumerate() {
@@ -111,8 +115,8 @@ impl Case {
                 self.check("vector", gradient, |t| &mut t.table.vectors[id as usize * stride + f]);
             }
         }
-        for (index, space) in work.tower.iter().enumerate() {
-            let (weights, units) = (&space.weight_gradient, &space.unit_gradient);
+        for (index, buffers) in work.tower.iter().enumerate() {
+            let (weights, units) = (&buffers.weight_gradient, &buffers.unit_gradient);
             for j in 0..weights.columns() {
                 for i in (j % 4..weights.rows()).step_by(4) {
                     self.check("weight", weights.row(i)[j], |t| {
@@ -126,85 +130,94 @@ impl Case {
                 }
             }
         }
-        let mixer = &work.mixer[0].weight_gradient;
-        for (i, j) in (0..mixer.rows()).flat_map(|i| (0..mixer.columns()).map(move |j| (i, j))) {
-            self.check("mixer", mixer.row(i)[j], |t| {
-                &mut t.mixer.layers[0].weights.values.row_mut(i)[j]
+        let pair_head = &work.pair_head[0].weight_gradient;
+        for (i, j) in
+            (0..pair_head.rows()).flat_map(|i| (0..pair_head.columns()).map(move |j| (i, j)))
+        {
+            self.check("pair head", pair_head.row(i)[j], |t| {
+                &mut t.pair_head.layers[0].weights.values.row_mut(i)[j]
             });
         }
         // From a weight of zero, FTRL's first step leaves the summed gradient in `z`.
-        for (index, record) in stepped.linear.records.iter().enumerate().skip(self.plan.outputs) {
+        for (index, record) in stepped.linear.records.iter().enumerate().skip(self.config.outputs) {
             let gradient = record[1] / self.rows.len() as f32;
             self.check("linear", gradient, |t| &mut t.linear.records[index][0]);
         }
     }
 }
 
-const SQUARED: Link = Link::Identity { mean: 0.0, scale: 1.0 };
+const SQUARED: Objective = Objective::SquaredError { mean: 0.0, scale: 1.0 };
 
 #[test]
 fn gradients_without_batch_norm() {
     Case::new(SQUARED, 20, false, 0.0).check_every_gradient();
-    Case::new(Link::Softmax(3), 20, false, 0.3).check_every_gradient();
+    Case::new(Objective::Softmax(3), 20, false, 0.3).check_every_gradient();
 }
 
 #[test]
 fn gradients_through_batch_norm_and_dropout() {
-    Case::new(Link::Logistic, 24, true, 0.25).check_every_gradient();
+    Case::new(Objective::Logistic, 24, true, 0.25).check_every_gradient();
 }
 
 #[test]
 fn gradients_of_a_batch_too_small_to_normalise() {
-    Case::new(Link::Logistic, 5, true, 0.0).check_every_gradient();
+    Case::new(Objective::Logistic, 5, true, 0.0).check_every_gradient();
 }
 
 #[test]
 fn gradients_summed_over_chunks() {
-    Case::new(Link::Softmax(3), 131, true, 0.0).check_every_gradient();
+    Case::new(Objective::Softmax(3), 131, true, 0.0).check_every_gradient();
 }
 
 #[test]
-fn the_served_network_scores_as_training_did() {
+fn the_averaged_model_scores_as_training_did() {
     // After one chunk the running statistics are that chunk's, so folding must change nothing.
-    let mut case = Case::new(Link::Softmax(3), 100, true, 0.0);
-    case.plan.deep.as_mut().unwrap().rate = 0.0;
-    let mut trainee = case.trainee.clone();
-    let (loss, _) = case.step(&mut trainee);
-    trainee.linear = case.trainee.linear.clone();
-    let mut served = Served::zeros(&case.plan, &case.fields);
-    trainee.average_into(&case.plan, &mut served);
+    let mut case = Case::new(Objective::Softmax(3), 100, true, 0.0);
+    case.config.deep.as_mut().unwrap().rate = 0.0;
+    let mut state = case.state.clone();
+    let (loss, _) = case.step(&mut state);
+    state.linear = case.state.linear.clone();
+    let mut averaged = AveragedModel::zeros(&case.config, &case.fields);
+    state.average_into(&case.config, &mut averaged);
 
     let (rows, mut scores) = (&case.rows, vec![0.0; 300]);
-    served.score(&case.plan, &case.fields, Batch::new(rows), &mut Scratch::default(), &mut scores);
+    averaged.score(
+        &case.config,
+        &case.fields,
+        Batch::new(rows),
+        &mut Scratch::default(),
+        &mut scores,
+    );
     let row_loss = |(i, scores): (usize, &mut [f32])| {
-        case.link.gradient(scores, rows.targets[i], rows.weights[i])
+        case.objective.gradient(scores, rows.targets[i], rows.weights[i])
     };
-    let served_loss: f32 = scores.chunks_mut(3).enumerate().map(row_loss).sum();
-    assert!((f64::from(served_loss) / 100.0 - loss).abs() < 1e-5);
+    let averaged_loss: f32 = scores.chunks_mut(3).enumerate().map(row_loss).sum();
+    assert!((f64::from(averaged_loss) / 100.0 - loss).abs() < 1e-5);
 }
 
 #[test]
-fn a_served_score_is_the_fm_plus_the_mlp() {
-    let mut case = Case::new(Link::Logistic, 140, true, 0.1);
-    case.plan.wide.as_mut().unwrap().crosses.groups.clear();
-    let (mut trainee, mut served) = (case.trainee.clone(), Served::zeros(&case.plan, &case.fields));
-    case.step(&mut trainee);
-    trainee.average_into(&case.plan, &mut served);
+fn a_score_is_the_fm_plus_the_mlp() {
+    let mut case = Case::new(Objective::Logistic, 140, true, 0.1);
+    case.config.wide.as_mut().unwrap().crosses.groups.clear();
+    let (mut state, mut averaged) =
+        (case.state.clone(), AveragedModel::zeros(&case.config, &case.fields));
+    case.step(&mut state);
+    state.average_into(&case.config, &mut averaged);
     let (rows, mut scores) = (Batch::new(&case.rows), vec![0.0; 140]);
-    served.score(&case.plan, &case.fields, rows, &mut Scratch::default(), &mut scores);
+    averaged.score(&case.config, &case.fields, rows, &mut Scratch::default(), &mut scores);
 
-    let v = |id: usize, f: usize| served.vectors[id * 8 + f];
+    let v = |id: usize, f: usize| averaged.vectors[id * 8 + f];
     for (row, score) in rows.iter().zip(scores) {
-        let (mut expected, mut values) = (served.linear[0], vec![0.0f32; 15]);
+        let (mut expected, mut values) = (averaged.linear[0], vec![0.0f32; 15]);
         for (at, (i, x)) in row.entries().enumerate() {
-            expected += served.linear[9 + i] * x;
+            expected += averaged.linear[9 + i] * x;
             for f in 0..5 {
-                values[OWNERS[i] as usize * 5 + f] += x * v(i, f);
+                values[FIELD_OF[i] as usize * 5 + f] += x * v(i, f);
                 expected +=
                     row.entries().take(at).map(|(j, y)| x * y * v(i, f) * v(j, f)).sum::<f32>();
             }
         }
-        for (index, layer) in served.mlp.layers.iter().enumerate() {
+        for (index, layer) in averaged.mlp.layers.iter().enumerate() {
             let sum = |j: usize| {
                 values.iter().enumerate().map(|(i, x)| x * layer.weights.row(i)[j]).sum::<f32>()
             };

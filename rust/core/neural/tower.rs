@@ -1,31 +1,31 @@
-//! A ReLU network in training.
+//! A trainable MLP (a *tower*): the forward pass, backpropagation and the optimizer's update.
 //!
-//! A batch is cut into chunks. Each goes forward and back alone, on any thread, and is normalised by
-//! its own statistics (ghost batch norm; Hoffer et al., 2017). Then each band of a weight matrix sums
-//! its gradient over the chunks in order and takes its step, so threads never change a result.
+//! A batch is split into chunks. Each runs forward and backward on any thread, and is normalised by
+//! its own statistics (ghost batch norm; Hoffer et al., 2017). Then each band of rows of a weight
+//! matrix sums its gradient in chunk order and is updated, so no result depends on the threads.
 
 use rand::RngExt;
 use rayon::prelude::*;
 
 use super::activation::{Activations, BIAS, EPSILON, GAIN, MEAN, Norm, VARIANCE};
 use super::mlp::Mlp;
-use super::optimizer::Rule;
+use super::optimizer::UpdateRule;
 use crate::kernels::{Matrix, multiply, multiply_add, simd};
 use crate::random::{Rng, keyed};
 
-/// The fewest rows whose statistics batch norm trusts.
+/// A chunk with fewer rows is normalised by the running statistics.
 const MIN_NORM_ROWS: usize = 8;
-/// Rows that the running statistics remember.
+/// The window of batch norm's running statistics, in rows.
 pub(super) const STATISTICS_ROWS: f32 = 2048.0;
 
 /// A matrix of parameters, with the optimizer's two moments.
 #[derive(Clone, Debug)]
-pub(super) struct Trained {
+pub(super) struct Parameter {
     pub(super) values: Matrix,
     pub(super) moments: [Matrix; 2],
 }
 
-impl Trained {
+impl Parameter {
     fn zeros(rows: usize, columns: usize) -> Self {
         let zeros = || Matrix::zeros(rows, columns);
         Self { values: zeros(), moments: [zeros(), zeros()] }
@@ -34,22 +34,22 @@ impl Trained {
 
 #[derive(Clone, Debug)]
 pub(super) struct Layer {
-    pub(super) weights: Trained,
+    pub(super) weights: Parameter,
     /// Each unit's bias and gain.
-    pub(super) units: Trained,
+    pub(super) units: Parameter,
     /// Each unit's running mean and variance.
     pub(super) statistics: Matrix,
 }
 
 impl Layer {
     pub(super) fn matrices(&self) -> [&Matrix; 7] {
-        let (Trained { values: a, moments: [b, c] }, units) = (&self.weights, &self.units);
+        let (Parameter { values: a, moments: [b, c] }, units) = (&self.weights, &self.units);
         [a, b, c, &units.values, &units.moments[0], &units.moments[1], &self.statistics]
     }
 
     pub(super) fn matrices_mut(&mut self) -> [&mut Matrix; 7] {
-        let Trained { values: a, moments: [b, c] } = &mut self.weights;
-        let Trained { values: d, moments: [e, f] } = &mut self.units;
+        let Parameter { values: a, moments: [b, c] } = &mut self.weights;
+        let Parameter { values: d, moments: [e, f] } = &mut self.units;
         [a, b, c, d, e, f, &mut self.statistics]
     }
 }
@@ -60,11 +60,11 @@ pub(super) struct Tower {
     pub(super) layers: Vec<Layer>,
     pub(super) batch_norm: bool,
     pub(super) dropout: f32,
-    /// Rows behind the running statistics, up to `STATISTICS_ROWS`.
+    /// The rows averaged into the running statistics, up to `STATISTICS_ROWS`.
     pub(super) rows_seen: f32,
 }
 
-/// One chunk's way through a tower.
+/// The activations and gradients of one chunk.
 #[derive(Debug, Default)]
 pub(super) struct Pass {
     pub(super) input: Matrix,
@@ -75,9 +75,9 @@ pub(super) struct Pass {
     unit_gradients: Vec<Matrix>,
 }
 
-/// What a step needs for each layer, apart from the chunks.
+/// A layer's buffers that all chunks share: its transposed weights and its summed gradients.
 #[derive(Debug, Default)]
-pub(super) struct LayerSpace {
+pub(super) struct LayerBuffers {
     transposed: Matrix,
     pub(super) weight_gradient: Matrix,
     pub(super) unit_gradient: Matrix,
@@ -94,7 +94,8 @@ impl Tower {
     pub(super) fn new(widths: &[usize], batch_norm: bool, dropout: f32, rng: &mut Rng) -> Self {
         let count = widths.len() - 1;
         let mut layer = |(index, w): (usize, &[usize])| {
-            let (mut weights, mut units) = (Trained::zeros(w[0], w[1]), Trained::zeros(2, w[1]));
+            let (mut weights, mut units) =
+                (Parameter::zeros(w[0], w[1]), Parameter::zeros(2, w[1]));
             // Small output weights keep the first scores near the prior.
             let bound = if index + 1 == count { 0.3 } else { 1.0 } / (w[0] as f32).sqrt();
             for row in 0..w[0] {
@@ -121,11 +122,11 @@ impl Tower {
         self.layers.iter().flat_map(Layer::matrices).all(finite)
     }
 
-    /// Moves by `share` of the way to `other`, optimizer and all.
-    pub(super) fn mix(&mut self, other: &Self, share: f32) {
+    /// Interpolates towards `other` by `share`, including the optimizer's state.
+    pub(super) fn lerp_toward(&mut self, other: &Self, share: f32) {
         for (own, other) in self.layers.iter_mut().zip(&other.layers) {
             for (own, other) in own.matrices_mut().into_iter().zip(other.matrices()) {
-                blend(own.padded_mut(), other.padded(), share);
+                lerp(own.padded_mut(), other.padded(), share);
             }
         }
     }
@@ -138,11 +139,11 @@ impl Tower {
         }
     }
 
-    /// Readies `space` for the chunks of one step.
-    pub(super) fn prepare(&self, space: &mut Vec<LayerSpace>) {
-        space.resize_with(self.layers.len(), LayerSpace::default);
-        for (layer, space) in self.layers.iter().zip(space) {
-            space.transposed.assign(layer.weights.values.view().transposed());
+    /// Transposes the weights into `buffers`, for the backward passes of one step.
+    pub(super) fn prepare(&self, buffers: &mut Vec<LayerBuffers>) {
+        buffers.resize_with(self.layers.len(), LayerBuffers::default);
+        for (layer, buffers) in self.layers.iter().zip(buffers) {
+            buffers.transposed.assign(layer.weights.values.view().transposed());
         }
     }
 
@@ -170,8 +171,13 @@ impl Tower {
         multiply_add(pass.source(last).view(), &top.weights.values, scores, bias.len());
     }
 
-    /// Carries `slopes`, the gradient at the scores, back to `pass.input_gradient`.
-    pub(super) fn backward(&self, pass: &mut Pass, space: &[LayerSpace], slopes: &[f32]) {
+    /// Backpropagates `score_gradients` to `pass.input_gradient`.
+    pub(super) fn backward(
+        &self,
+        pass: &mut Pass,
+        buffers: &[LayerBuffers],
+        score_gradients: &[f32],
+    ) {
         let Some(last) = self.layers.len().checked_sub(1) else { return };
         let rows = pass.input.rows();
         let norm = self.norm(rows);
@@ -181,45 +187,45 @@ impl Tower {
             gradient.reshape(2, layer.statistics.columns());
             gradient.padded_mut().fill(0.0);
         }
-        let outputs = slopes.len() / rows;
+        let outputs = score_gradients.len() / rows;
         pass.gradients[last].reshape(rows, outputs);
-        for (row, slopes) in slopes.chunks_exact(outputs).enumerate() {
-            pass.gradients[last].row_mut(row).copy_from_slice(slopes);
-            add(pass.unit_gradients[last].row_mut(BIAS), slopes);
+        for (row, score_gradients) in score_gradients.chunks_exact(outputs).enumerate() {
+            pass.gradients[last].row_mut(row).copy_from_slice(score_gradients);
+            add(pass.unit_gradients[last].row_mut(BIAS), score_gradients);
         }
         for index in (0..=last).rev() {
             let (below, own) = pass.gradients.split_at_mut(index);
             let target = below.last_mut().unwrap_or(&mut pass.input_gradient);
-            let transposed = &space[index].transposed;
+            let transposed = &buffers[index].transposed;
             target.reshape(rows, transposed.columns());
             multiply(own[0].view(), transposed, target.padded_mut(), transposed.stride());
             if let Some(below) = index.checked_sub(1) {
                 let (values, units) = (&pass.hidden[below], &self.layers[below].units.values);
-                let at_units = &mut pass.unit_gradients[below];
-                simd!(simd => values.backward(simd, units, norm, self.dropout, target, at_units));
+                let unit_gradient = &mut pass.unit_gradients[below];
+                simd!(simd => values.backward(simd, units, norm, self.dropout, target, unit_gradient));
             }
         }
     }
 
-    /// Sums the gradients of `passes` into `space`, and takes a step.
+    /// Sums the gradients of `passes` into `buffers`, and takes a step.
     pub(super) fn update<'a>(
         &mut self,
         passes: impl Iterator<Item = &'a Pass> + Clone + Sync,
-        space: &mut [LayerSpace],
-        rule: Rule,
+        buffers: &mut [LayerBuffers],
+        rule: UpdateRule,
     ) {
         for pass in passes.clone().filter(|pass| pass.input.rows() >= MIN_NORM_ROWS) {
             let rows = pass.input.rows() as f32;
             self.rows_seen = STATISTICS_ROWS.min(self.rows_seen + rows);
             for (layer, values) in self.layers.iter_mut().zip(&pass.hidden) {
                 let running = layer.statistics.padded_mut();
-                blend(running, values.statistics.padded(), rows / self.rows_seen);
+                lerp(running, values.statistics.padded(), rows / self.rows_seen);
             }
         }
-        let layers = self.layers.par_iter_mut().zip(space).enumerate();
-        layers.for_each(|(index, (layer, space))| {
-            let Trained { values, moments: [first, second] } = &mut layer.units;
-            let total = &mut space.unit_gradient;
+        let layers = self.layers.par_iter_mut().zip(buffers).enumerate();
+        layers.for_each(|(index, (layer, buffers))| {
+            let Parameter { values, moments: [first, second] } = &mut layer.units;
+            let total = &mut buffers.unit_gradient;
             total.reshape(2, values.columns());
             total.padded_mut().fill(0.0);
             for pass in passes.clone() {
@@ -228,10 +234,10 @@ impl Tower {
             let state = [values.padded_mut(), first.padded_mut(), second.padded_mut()];
             simd!(simd => rule.apply(simd, total.padded(), state));
 
-            let Trained { values, moments: [first, second] } = &mut layer.weights;
+            let Parameter { values, moments: [first, second] } = &mut layer.weights;
             let (band, stride) = (band_rows(values.rows()), values.stride());
-            space.weight_gradient.reshape(values.rows(), values.columns());
-            let [a, b, c, d] = [&mut space.weight_gradient, values, first, second]
+            buffers.weight_gradient.reshape(values.rows(), values.columns());
+            let [a, b, c, d] = [&mut buffers.weight_gradient, values, first, second]
                 .map(|matrix| matrix.padded_mut().par_chunks_mut(band * stride));
             let bands = (a, b, c, d).into_par_iter().enumerate().with_max_len(1);
             bands.for_each(|(number, (gradient, values, first, second))| {
@@ -246,9 +252,9 @@ impl Tower {
         });
     }
 
-    /// Moves `served` by `share` of the way to this network, with its batch norm folded in.
-    pub(super) fn blend_into(&self, served: &mut Mlp, share: f32) {
-        for (index, (layer, dense)) in self.layers.iter().zip(&mut served.layers).enumerate() {
+    /// Interpolates `averaged` by `share` towards this network, with its batch norm folded in.
+    pub(super) fn lerp_into(&self, averaged: &mut Mlp, share: f32) {
+        for (index, (layer, dense)) in self.layers.iter().zip(&mut averaged.layers).enumerate() {
             let mut bias = layer.units.values.row(BIAS).to_vec();
             let mut scale = vec![1.0; bias.len()];
             if self.batch_norm && index + 1 < self.layers.len() {
@@ -258,7 +264,7 @@ impl Tower {
                     bias[unit] -= scale[unit] * statistics.row(MEAN)[unit];
                 }
             }
-            blend(&mut dense.bias, &bias, share);
+            lerp(&mut dense.bias, &bias, share);
             for row in 0..dense.weights.rows() {
                 let folded = layer.weights.values.row(row).iter().zip(&scale).map(|(w, s)| w * s);
                 for (average, weight) in dense.weights.row_mut(row).iter_mut().zip(folded) {
@@ -269,7 +275,7 @@ impl Tower {
     }
 }
 
-/// Rows of a weight matrix in one task. It changes no sum, so it may follow the thread count.
+/// Rows of a weight matrix in one task. No sum depends on it, so it may depend on the thread count.
 fn band_rows(rows: usize) -> usize {
     rows.div_ceil(rayon::current_num_threads()).next_multiple_of(48).min(144)
 }
@@ -278,7 +284,7 @@ fn add(totals: &mut [f32], values: &[f32]) {
     totals.iter_mut().zip(values).for_each(|(total, value)| *total += value);
 }
 
-/// Moves `averages` by `share` of the way to `values`.
-pub(super) fn blend(averages: &mut [f32], values: &[f32], share: f32) {
+/// Linear interpolation in place: `average += share * (value - average)`.
+pub(super) fn lerp(averages: &mut [f32], values: &[f32], share: f32) {
     averages.iter_mut().zip(values).for_each(|(mean, value)| *mean += share * (value - *mean));
 }

@@ -1,26 +1,27 @@
-//! A network in training, with its optimizers' state.
+//! A network's training weights and optimizer state, and their Polyak average.
 //!
-//! Steps stay large throughout, which regularises, and what scores is a running average of the
-//! parameters, which takes the noise out again (Polyak and Juditsky, 1992). The parameters after `t`
-//! rows count in proportion to `t^3`, so the average needs no horizon that suits the data.
+//! The learning rate never decays, which regularises. Predictions use a running average of the
+//! parameters, which removes the noise (Polyak and Juditsky, 1992). The parameters after `t` rows
+//! have a weight proportional to `t^3`, so there is no window to tune.
 
-use super::averaged::Served;
-use super::config::{DeepPlan, Plan};
-use super::embedding::{Pace, Table};
-use super::fields::{Fields, move_features};
+use super::averaged::AveragedModel;
+use super::config::{Config, DeepConfig};
+use super::embedding::{EmbeddingTable, StepSettings};
+use super::fields::{Fields, remap_features};
 use super::ftrl::Ftrl;
 use super::tower::Tower;
 use crate::kernels::Matrix;
 use crate::random::stream;
 
 const AVERAGE_POWER: i32 = 4;
-/// The average remembers about this many steps at most, so that it follows an endless stream.
-const LONGEST_MEMORY: f64 = 10_000.0;
+/// The longest window of the average, in steps, so that it tracks an endless stream.
+const MAX_AVERAGE_STEPS: f64 = 10_000.0;
 
+/// Step and row counters. The field names are keys in the model file.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Clock {
     pub(super) steps: u64,
-    /// Rows learned so far, and when the average was last brought up to date.
+    /// Rows trained on so far, and that count at the last update of the average.
     pub(super) rows: u64,
     pub(super) rows_averaged: u64,
     /// The size of the data, which sets the default penalty.
@@ -31,117 +32,127 @@ pub(super) struct Clock {
 
 /// A part that is switched off is empty.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Trainee {
+pub(super) struct TrainingState {
     pub(super) clock: Clock,
     pub(super) linear: Ftrl,
-    pub(super) table: Table,
+    pub(super) table: EmbeddingTable,
     pub(super) tower: Tower,
-    pub(super) mixer: Tower,
+    pub(super) pair_head: Tower,
 }
 
 impl Clock {
-    pub(super) fn pace(&self, deep: &DeepPlan, batch_size: usize) -> Pace {
+    pub(super) fn settings(&self, deep: &DeepConfig, batch_size: usize) -> StepSettings {
         let (optimizer, rate) = (deep.optimizer, deep.rate);
         let batch = batch_size as f32;
-        Pace { optimizer, rate, l2: deep.l2(self.data_rows, batch), step: self.steps as u32 }
+        StepSettings {
+            optimizer,
+            rate,
+            l2: deep.l2(self.data_rows, batch),
+            step: self.steps as u32,
+        }
     }
 }
 
-impl Trainee {
-    /// An untrained network whose scores start near `priors`.
-    pub(super) fn new(plan: &Plan, fields: &Fields, priors: &[f32], data_rows: u64) -> Self {
-        let mut trainee =
-            Self { clock: Clock { data_rows, ..Clock::default() }, ..Self::default() };
-        if let Some(wide) = &plan.wide {
+impl TrainingState {
+    /// An untrained network whose scores start near `base_scores`.
+    pub(super) fn new(
+        config: &Config,
+        fields: &Fields,
+        base_scores: &[f32],
+        data_rows: u64,
+    ) -> Self {
+        let mut state = Self { clock: Clock { data_rows, ..Clock::default() }, ..Self::default() };
+        if let Some(wide) = &config.wide {
             let slots = wide.crosses.first_feature() + fields.features();
-            trainee.linear = Ftrl::new(slots, priors, wide.rate, wide.l1);
+            state.linear = Ftrl::new(slots, base_scores, wide.rate, wide.l1);
         }
-        if let Some(deep) = &plan.deep {
-            let mut rng = stream(plan.seed, 2, 0);
-            let widths = deep.widths(fields.len(), plan.outputs);
-            trainee.table = Table::new(fields.features(), deep.rank, plan.seed);
-            trainee.tower = Tower::new(&widths, deep.batch_norm, deep.dropout, &mut rng);
-            if plan.wide.is_none() {
-                trainee.tower.set_output_bias(priors);
+        if let Some(deep) = &config.deep {
+            let mut rng = stream(config.seed, 2, 0);
+            let widths = deep.widths(fields.len(), config.outputs);
+            state.table = EmbeddingTable::new(fields.features(), deep.rank, config.seed);
+            state.tower = Tower::new(&widths, deep.batch_norm, deep.dropout, &mut rng);
+            if config.wide.is_none() {
+                state.tower.set_output_bias(base_scores);
             }
             if deep.pairs {
-                trainee.mixer = Tower::new(&[deep.rank, plan.outputs], false, 0.0, &mut rng);
-                let weights: &mut Matrix = &mut trainee.mixer.layers[0].weights.values;
+                state.pair_head = Tower::new(&[deep.rank, config.outputs], false, 0.0, &mut rng);
+                let weights: &mut Matrix = &mut state.pair_head.layers[0].weights.values;
                 for row in 0..deep.rank {
-                    let sign = |w: &mut f32| *w = if plan.outputs == 1 { 1.0 } else { w.signum() };
+                    let sign =
+                        |w: &mut f32| *w = if config.outputs == 1 { 1.0 } else { w.signum() };
                     weights.row_mut(row).iter_mut().for_each(sign);
                 }
             }
         }
-        trainee
+        state
     }
 
-    /// A copy with `features` features, in which feature `i` has become `moves[i]`.
-    pub(super) fn grown(&self, plan: &Plan, moves: &[u32], features: usize) -> Self {
-        let (tower, mixer) = (self.tower.clone(), self.mixer.clone());
-        let mut grown = Self { clock: self.clock, tower, mixer, ..Self::default() };
-        if let Some(wide) = &plan.wide {
-            let first = wide.crosses.first_feature() * plan.outputs;
+    /// A copy extended to `features` features, in which feature `i` has the id `new_ids[i]`.
+    pub(super) fn grown(&self, config: &Config, new_ids: &[u32], features: usize) -> Self {
+        let (tower, pair_head) = (self.tower.clone(), self.pair_head.clone());
+        let mut grown = Self { clock: self.clock, tower, pair_head, ..Self::default() };
+        if let Some(wide) = &config.wide {
+            let first = wide.crosses.first_feature() * config.outputs;
             let (fixed, moving) = self.linear.records.split_at(first);
             let mut records = fixed.to_vec();
-            records.resize(first + features * plan.outputs, [0.0; 4]);
-            move_features(moving, moves, plan.outputs, &mut records[first..]);
+            records.resize(first + features * config.outputs, [0.0; 4]);
+            remap_features(moving, new_ids, config.outputs, &mut records[first..]);
             grown.linear = Ftrl { records, ..self.linear };
         }
-        if let Some(deep) = &plan.deep {
-            grown.table = Table::new(features, deep.rank, plan.seed);
-            move_features(&self.table.vectors, moves, deep.stride(), &mut grown.table.vectors);
-            move_features(&self.table.records, moves, 1, &mut grown.table.records);
+        if let Some(deep) = &config.deep {
+            grown.table = EmbeddingTable::new(features, deep.rank, config.seed);
+            remap_features(&self.table.vectors, new_ids, deep.stride(), &mut grown.table.vectors);
+            remap_features(&self.table.records, new_ids, 1, &mut grown.table.records);
         }
         grown
     }
 
     /// Whether the average should be updated. That reads every parameter, so it must stay a small
     /// share of the work.
-    pub(super) fn average_is_due(&self, served: &Served) -> bool {
+    pub(super) fn average_is_due(&self, averaged: &AveragedModel) -> bool {
         let waited = self.clock.rows - self.clock.rows_averaged;
-        let floats = (served.vectors.len() + 2 * served.linear.len()) as u64;
+        let floats = (averaged.vectors.len() + 2 * averaged.linear.len()) as u64;
         waited >= (self.clock.rows / 64).max(floats / 128)
     }
 
-    /// Adds the present parameters to the running average in `served`.
-    pub(super) fn average_into(&mut self, plan: &Plan, served: &mut Served) {
+    /// Adds the present parameters to the running average in `averaged`.
+    pub(super) fn average_into(&mut self, config: &Config, averaged: &mut AveragedModel) {
         let Clock { rows, rows_averaged, .. } = self.clock;
         if rows == rows_averaged {
             return;
         }
-        let steps = (rows - rows_averaged) as f64 / plan.batch_size as f64;
+        let steps = (rows - rows_averaged) as f64 / config.batch_size as f64;
         let kept = (rows_averaged as f64 / rows as f64).powi(AVERAGE_POWER);
-        let share = (1.0 - kept.min((-steps / LONGEST_MEMORY).exp())) as f32;
+        let share = (1.0 - kept.min((-steps / MAX_AVERAGE_STEPS).exp())) as f32;
         self.clock.rows_averaged = rows;
-        self.linear.blend_into(&mut served.linear, share);
-        if let Some(deep) = &plan.deep {
-            self.table.blend_into(
-                &mut served.vectors,
-                self.clock.pace(deep, plan.batch_size),
+        self.linear.lerp_into(&mut averaged.linear, share);
+        if let Some(deep) = &config.deep {
+            self.table.lerp_into(
+                &mut averaged.vectors,
+                self.clock.settings(deep, config.batch_size),
                 share,
             );
-            self.tower.blend_into(&mut served.mlp, share);
-            self.mixer.blend_into(&mut served.mixer, share);
+            self.tower.lerp_into(&mut averaged.mlp, share);
+            self.pair_head.lerp_into(&mut averaged.pair_head, share);
         }
     }
 
-    /// The mean of copies of one network that have each learned other rows. Each comes with its
-    /// share of the rows of itself and those before it, so the first has 1.
-    pub(super) fn merged(plan: &Plan, shards: &[(&Self, f32)]) -> Self {
+    /// The row-weighted mean of copies of one network, each trained on one shard. Copy `i` comes
+    /// with `rows[i] / sum(rows[..=i])`, its weight in a running mean, so the first has 1.
+    pub(super) fn merged(config: &Config, shards: &[(&Self, f32)]) -> Self {
         let mut merged = shards[0].0.clone();
         for &(shard, share) in &shards[1..] {
-            merged.linear.mix(&shard.linear, share);
-            merged.tower.mix(&shard.tower, share);
-            merged.mixer.mix(&shard.mixer, share);
+            merged.linear.lerp_toward(&shard.linear, share);
+            merged.tower.lerp_toward(&shard.tower, share);
+            merged.pair_head.lerp_toward(&shard.pair_head, share);
         }
         let clocks = shards.iter().map(|(shard, _)| shard.clock);
         merged.clock = clocks.max_by_key(|clock| clock.rows).unwrap_or(merged.clock);
-        if let Some(deep) = &plan.deep {
+        if let Some(deep) = &config.deep {
             for &(shard, share) in shards {
-                merged.table.mix(
+                merged.table.lerp_toward(
                     &shard.table,
-                    shard.clock.pace(deep, plan.batch_size),
+                    shard.clock.settings(deep, config.batch_size),
                     share,
                     merged.clock.steps as u32,
                 );

@@ -1,13 +1,13 @@
-//! What a first fit settles before any row is learned.
+//! Feature layout, objective and class weights, fixed by the first fit.
 
 use std::sync::Arc;
 
-use super::fitted::Machine;
-use super::holdout::{Packer, Part, dropout_chances, weight_factors};
+use super::fitted::SgdModel;
+use super::holdout::{Packer, Subset, masking_probabilities, weight_factors};
 use super::layout::Layout;
-use super::network::{Network, NetworkParams, Shape, Start};
-use super::objective::Link;
-use super::packed::{Dropout, Packed};
+use super::network::{InitContext, Network, NetworkParams, Shape};
+use super::objective::Objective;
+use super::packed::{PackedRows, UnseenMasking};
 use super::rows::Rows;
 use super::statistics::Statistics;
 use super::trainer::Checkpoint;
@@ -15,83 +15,104 @@ use crate::Result;
 use crate::data::Encoder;
 use crate::file::{Reader, Writer};
 
+/// The approximate size of the sample that initialises a network.
 const SAMPLE_ROWS: usize = 20_000;
 
-pub(super) struct Ground {
+/// Everything that is derived from the data's statistics before training starts.
+pub(super) struct FitContext {
     pub(super) encoder: Arc<Encoder>,
     pub(super) layout: Layout,
-    pub(super) link: Link,
-    pub(super) factors: Vec<f64>,
-    pub(super) chances: Vec<u16>,
+    pub(super) objective: Objective,
+    /// The multiplier of the sample weights, for each class.
+    pub(super) weight_factors: Vec<f64>,
+    /// Each feature's masking probability; see [`UnseenMasking`].
+    pub(super) probabilities: Vec<u16>,
     pub(super) rows: usize,
-    priors: Vec<f32>,
+    /// The best constant raw scores.
+    base_scores: Vec<f32>,
 }
 
-impl Ground {
+impl FitContext {
     pub(super) fn new(
         params: &impl NetworkParams,
         encoder: &Arc<Encoder>,
         statistics: &Statistics,
     ) -> Result<Self> {
-        let schedule = params.schedule();
-        schedule.check()?;
-        let layout = Layout::new(encoder, statistics, schedule.bins)?;
-        let link = Link::new(encoder, &statistics.totals);
-        let factors =
-            weight_factors(&schedule, &Shape { encoder, layout: &layout, link }, statistics)?;
+        let settings = params.trainer_params();
+        settings.check()?;
+        let layout = Layout::new(encoder, statistics, settings.bins)?;
+        let objective = Objective::new(encoder, &statistics.totals);
+        let weight_factors =
+            weight_factors(&settings, &Shape { encoder, layout: &layout, objective }, statistics)?;
         let classes: Vec<f64> =
-            statistics.totals.classes.iter().zip(&factors).map(|(a, b)| a * b).collect();
-        let chances = dropout_chances(&layout, statistics);
+            statistics.totals.classes.iter().zip(&weight_factors).map(|(a, b)| a * b).collect();
+        let probabilities = masking_probabilities(&layout, statistics);
         Ok(Self {
             encoder: encoder.clone(),
             rows: statistics.totals.rows,
-            priors: link.priors(&classes),
+            base_scores: objective.base_scores(&classes),
             layout,
-            link,
-            factors,
-            chances,
+            objective,
+            weight_factors,
+            probabilities,
         })
     }
 
     pub(super) fn packer(&self) -> Packer<'_> {
-        Packer { layout: &self.layout, link: self.link, factors: &self.factors, may_spill: true }
+        Packer {
+            layout: &self.layout,
+            objective: self.objective,
+            weight_factors: &self.weight_factors,
+            may_spill: true,
+        }
     }
 
-    pub(super) fn dropout(&self) -> Dropout<'_> {
-        Dropout { layout: &self.layout, chances: &self.chances }
+    pub(super) fn masking(&self) -> UnseenMasking<'_> {
+        UnseenMasking { layout: &self.layout, probabilities: &self.probabilities }
     }
 
-    pub(super) fn sample(&self, packed: &Packed, seed: u64) -> Result<Rows> {
-        let part = Part::all(packed).about(SAMPLE_ROWS.min((1 << 22) / packed.row_words() + 1));
+    pub(super) fn sample(&self, packed: &PackedRows, seed: u64) -> Result<Rows> {
+        let subset =
+            Subset::all(packed).subsample(SAMPLE_ROWS.min((1 << 22) / packed.row_words() + 1));
         let mut sample = Rows::default();
-        part.feed(Dropout { chances: &[], ..self.dropout() }, seed)
-            .fill(part.rows(), &mut sample)?;
+        subset
+            .loader(UnseenMasking { probabilities: &[], ..self.masking() }, seed)
+            .fill(subset.rows(), &mut sample)?;
         Ok(sample)
     }
 
-    pub(super) fn start<'a>(&'a self, rows: usize, sample: &'a Rows) -> Start<'a> {
-        let shape = Shape { encoder: &self.encoder, layout: &self.layout, link: self.link };
-        Start { shape, rows, sample, priors: &self.priors }
+    pub(super) fn init<'a>(&'a self, rows: usize, sample: &'a Rows) -> InitContext<'a> {
+        let shape =
+            Shape { encoder: &self.encoder, layout: &self.layout, objective: self.objective };
+        InitContext { shape, rows, sample, base_scores: &self.base_scores }
     }
 
-    pub(super) fn machine<N: Network>(
+    pub(super) fn model<N: Network>(
         &self,
         params: N::Params,
         network: N,
         history: Vec<Checkpoint>,
-    ) -> Machine<N> {
-        let (encoder, layout, factors) =
-            (self.encoder.clone(), self.layout.clone(), Some(self.factors.clone()));
-        Machine { encoder, layout, link: self.link, params, network, history, factors }
+    ) -> SgdModel<N> {
+        let (encoder, layout, weight_factors) =
+            (self.encoder.clone(), self.layout.clone(), Some(self.weight_factors.clone()));
+        SgdModel {
+            encoder,
+            layout,
+            objective: self.objective,
+            params,
+            network,
+            history,
+            weight_factors,
+        }
     }
 
     pub(super) fn write(&self, writer: &mut Writer) {
         writer.scope("encoder", |writer| self.encoder.write(writer));
         self.layout.write(writer);
-        self.link.write(writer);
-        writer.array("factors", &self.factors);
-        writer.array("chances", &self.chances);
-        writer.array("priors", &self.priors);
+        self.objective.write(writer);
+        writer.array("factors", &self.weight_factors);
+        writer.array("chances", &self.probabilities);
+        writer.array("priors", &self.base_scores);
         writer.entry("rows", &self.rows);
     }
 
@@ -99,11 +120,11 @@ impl Ground {
         let encoder = Arc::new(Encoder::read(&reader.scope("encoder"))?);
         Ok(Self {
             layout: Layout::read(&encoder, reader)?,
-            link: Link::read(&encoder, reader)?,
+            objective: Objective::read(&encoder, reader)?,
             encoder,
-            factors: reader.array("factors")?,
-            chances: reader.array("chances")?,
-            priors: reader.array("priors")?,
+            weight_factors: reader.array("factors")?,
+            probabilities: reader.array("chances")?,
+            base_scores: reader.array("priors")?,
             rows: reader.entry("rows")?,
         })
     }

@@ -1,55 +1,58 @@
-//! The models of this family and their parameters, for callers that learn the kind at run time.
+//! Object-safe traits over SGD models and their parameters, for callers such as the Python
+//! bindings, which know the model's kind only at run time.
 
 #![allow(missing_docs)]
 
 use super::fit::fit;
-use super::fitted::Machine;
+use super::fitted::SgdModel;
 use super::layout::RESERVED;
 use super::network::{Network, NetworkParams};
-use super::shard::{Plan, Report, Shard, Stretch};
+use super::shard::{Plan, Report, RoundRows, Shard};
 use super::summary;
 use super::trainer::Checkpoint;
 use crate::{Control, Dataset, Encoding, Error, Model, Result};
 
-/// A network that has a public type.
-pub(crate) trait Wrapped: Network {
-    fn wrap(machine: Machine<Self>) -> Model;
-    fn unwrap(model: &Model) -> Option<&Machine<Self>>;
+/// Converts between a network's [`SgdModel`] and the type-erased [`Model`].
+pub(crate) trait ModelConversion: Network {
+    fn into_model(model: SgdModel<Self>) -> Model;
+    fn from_model(model: &Model) -> Option<&SgdModel<Self>>;
 }
 
-/// Parameters of a model of this family.
-pub trait Learns {
+/// Implemented by the parameters of each SGD model.
+pub trait ToLearner {
     fn learner(&self) -> Box<dyn Learner>;
 }
 
+/// Fits one kind of model with fixed parameters, locally or in shards.
 pub trait Learner: Send + Sync {
-    /// `streaming` makes it the first `partial_fit`: one pass, over every row.
+    /// Fits a model. With `streaming`, this is the first `partial_fit`: one epoch over all rows.
     fn fit(&self, data: &Dataset<'_>, streaming: bool, control: &Control<'_>) -> Result<Model>;
-    /// Merges the shards' surveys. The strings are warnings.
-    fn plan(&self, surveys: &[&[u8]], encoding: &Encoding) -> Result<(Plan, Vec<String>)>;
-    /// The untrained model for a plan, with its open settings chosen on one of its shards.
-    fn begin(&self, shard: &Shard, control: &Control<'_>) -> Result<Model>;
+    /// Merges the shards' summaries into a plan. Also returns the warnings about the data.
+    fn plan(&self, summaries: &[&[u8]], encoding: &Encoding) -> Result<(Plan, Vec<String>)>;
+    /// The untrained model of a sharded fit. Unset hyperparameters are searched on `shard`.
+    fn initial_model(&self, shard: &Shard, control: &Control<'_>) -> Result<Model>;
 }
 
-pub(crate) struct Settings<N: Network>(pub(crate) N::Params);
+/// The [`Learner`] of network `N`.
+pub(crate) struct NetworkLearner<N: Network>(pub(crate) N::Params);
 
-impl<N: Wrapped> Learner for Settings<N> {
+impl<N: ModelConversion> Learner for NetworkLearner<N> {
     fn fit(&self, data: &Dataset<'_>, streaming: bool, control: &Control<'_>) -> Result<Model> {
-        fit::<N>(&self.0, data, streaming, control).map(N::wrap)
+        fit::<N>(&self.0, data, streaming, control).map(N::into_model)
     }
 
-    fn plan(&self, surveys: &[&[u8]], encoding: &Encoding) -> Result<(Plan, Vec<String>)> {
-        let (ground, warnings) = summary::merge(&self.0, surveys, encoding)?;
-        Ok((Plan::new(ground, &self.0.schedule()), warnings))
+    fn plan(&self, summaries: &[&[u8]], encoding: &Encoding) -> Result<(Plan, Vec<String>)> {
+        let (context, warnings) = summary::merge(&self.0, summaries, encoding)?;
+        Ok((Plan::new(context, &self.0.trainer_params()), warnings))
     }
 
-    fn begin(&self, shard: &Shard, control: &Control<'_>) -> Result<Model> {
-        shard.begin::<N>(&self.0, control).map(N::wrap)
+    fn initial_model(&self, shard: &Shard, control: &Control<'_>) -> Result<Model> {
+        shard.initial_model::<N>(&self.0, control).map(N::into_model)
     }
 }
 
-/// What a feature stands for within its field.
-pub enum Meaning {
+/// What a feature id represents within its field.
+pub enum FeatureKind {
     Unseen,
     Missing,
     /// A code of the field's vocabulary.
@@ -59,56 +62,55 @@ pub enum Meaning {
     Slot,
 }
 
-pub trait Iterative: Send + Sync {
-    fn resumed(&self, data: &Dataset<'_>, control: &Control<'_>) -> Result<Model>;
+/// A fitted SGD model of any kind.
+pub trait AnySgdModel: Send + Sync {
+    fn partial_fit(&self, data: &Dataset<'_>, control: &Control<'_>) -> Result<Model>;
     fn history(&self) -> &[Checkpoint];
-    /// The features that rows can have: each one's id, its field or slot, and its meaning.
-    fn features(&self) -> Vec<(usize, usize, Meaning)>;
-    /// The embeddings of these features, one after another.
+    /// Every feature that a row can have, as (id, field or slot, kind).
+    fn features(&self) -> Vec<(usize, usize, FeatureKind)>;
+    /// The embeddings of these features, concatenated.
     fn embeddings(&self, features: &[usize]) -> Vec<f32>;
-    /// Their linear weights in each output, in the target's units for a regression, and for a
-    /// sparse model per unit of the raw value.
+    /// The linear weights of these features, one for each output. They are in the target's units
+    /// for regression, and per unit of the unscaled input for a sparse model.
     fn linear(&self, features: &[usize]) -> Vec<f64>;
 
-    fn learn(
+    fn train_round(
         &self,
         shard: &Shard,
-        stretch: Stretch,
+        round_rows: RoundRows,
         control: &Control<'_>,
     ) -> Result<(Model, Report)>;
     fn validate(&self, shard: &Shard, control: &Control<'_>) -> Result<Report>;
-    /// This model with what its copies have learned.
-    fn merged(&self, learned: &[(&Model, Report)]) -> Result<Model>;
-    /// This model with a smaller step, if its kind goes on so once validation has stalled.
-    fn slowed(&self) -> Option<Model>;
+    /// Merges copies of this model that were each trained on one shard.
+    fn merged(&self, copies: &[(&Model, Report)]) -> Result<Model>;
+    /// A copy with a lower learning rate, if this kind of model trains on after a plateau.
+    fn with_lower_rate(&self) -> Option<Model>;
     fn with_history(&self, points: &[(f64, f64, Option<f64>)]) -> Model;
 }
 
-impl<N: Wrapped> Iterative for Machine<N> {
-    fn resumed(&self, data: &Dataset<'_>, control: &Control<'_>) -> Result<Model> {
-        self.resumed(data, control).map(N::wrap)
+impl<N: ModelConversion> AnySgdModel for SgdModel<N> {
+    fn partial_fit(&self, data: &Dataset<'_>, control: &Control<'_>) -> Result<Model> {
+        self.partial_fit(data, control).map(N::into_model)
     }
 
     fn history(&self) -> &[Checkpoint] {
         &self.history
     }
 
-    fn features(&self) -> Vec<(usize, usize, Meaning)> {
+    fn features(&self) -> Vec<(usize, usize, FeatureKind)> {
         let mut all: Vec<_> =
-            (0..self.layout.scales.len()).map(|slot| (slot, slot, Meaning::Slot)).collect();
+            (0..self.layout.scales.len()).map(|slot| (slot, slot, FeatureKind::Slot)).collect();
         for (at, field) in self.encoder.fields().iter().enumerate() {
             let (start, knots) = (self.layout.starts[at] as usize, &self.layout.knots[at]);
             if !field.kind.is_numeric() {
-                all.push((start, at, Meaning::Unseen));
+                all.push((start, at, FeatureKind::Unseen));
             }
             if self.layout.has_missing[at] || field.kind == crate::ColumnKind::List {
-                all.push((start + 1, at, Meaning::Missing));
+                all.push((start + 1, at, FeatureKind::Missing));
             }
-            let categories = (0..field.vocabulary.len()).map(Meaning::Category);
-            let meanings = categories.chain(knots.iter().copied().map(Meaning::Knot));
-            all.extend(
-                (start + RESERVED as usize..).zip(meanings).map(|(id, meaning)| (id, at, meaning)),
-            );
+            let categories = (0..field.vocabulary.len()).map(FeatureKind::Category);
+            let kinds = categories.chain(knots.iter().copied().map(FeatureKind::Knot));
+            all.extend((start + RESERVED as usize..).zip(kinds).map(|(id, kind)| (id, at, kind)));
         }
         all
     }
@@ -120,50 +122,54 @@ impl<N: Wrapped> Iterative for Machine<N> {
     }
 
     fn linear(&self, features: &[usize]) -> Vec<f64> {
-        let unit = self.link.origin_and_unit().1;
+        let target_scale = self.objective.mean_and_scale().1;
         let weights = |&feature: &usize| {
-            let unit =
-                unit * self.layout.scales.get(feature).map_or(1.0, |&scale| f64::from(scale));
-            (0..self.link.outputs())
-                .map(move |output| unit * f64::from(self.network.linear(feature, output)))
+            let target_scale = target_scale
+                * self.layout.scales.get(feature).map_or(1.0, |&scale| f64::from(scale));
+            (0..self.objective.outputs())
+                .map(move |output| target_scale * f64::from(self.network.linear(feature, output)))
         };
         features.iter().flat_map(weights).collect()
     }
 
-    fn learn(
+    fn train_round(
         &self,
         shard: &Shard,
-        stretch: Stretch,
+        round_rows: RoundRows,
         control: &Control<'_>,
     ) -> Result<(Model, Report)> {
-        shard.learn(self, stretch, control).map(|(machine, report)| (N::wrap(machine), report))
+        shard
+            .train_round(self, round_rows, control)
+            .map(|(model, report)| (N::into_model(model), report))
     }
 
     fn validate(&self, shard: &Shard, control: &Control<'_>) -> Result<Report> {
         shard.validate(self, control)
     }
 
-    fn merged(&self, learned: &[(&Model, Report)]) -> Result<Model> {
+    fn merged(&self, copies: &[(&Model, Report)]) -> Result<Model> {
         let (mut networks, mut rows, mut merged) = (Vec::new(), Vec::new(), self.clone());
-        for (model, report) in learned.iter().filter(|(_, report)| report.rows > 0) {
+        for (model, report) in copies.iter().filter(|(_, report)| report.rows > 0) {
             networks.push(
-                &N::unwrap(model).ok_or_else(|| Error::data("the models differ in kind"))?.network,
+                &N::from_model(model)
+                    .ok_or_else(|| Error::data("the models differ in kind"))?
+                    .network,
             );
             rows.push(report.rows);
         }
         if !networks.is_empty() {
             merged.network.merge(&networks, &rows);
-            merged.network.settle();
+            merged.network.prepare_to_score();
         }
-        Ok(N::wrap(merged))
+        Ok(N::into_model(merged))
     }
 
-    fn slowed(&self) -> Option<Model> {
-        let mut slowed = self.clone();
-        slowed.network.slow_down().then(|| N::wrap(slowed))
+    fn with_lower_rate(&self) -> Option<Model> {
+        let mut model = self.clone();
+        model.network.lower_learning_rate().then(|| N::into_model(model))
     }
 
     fn with_history(&self, points: &[(f64, f64, Option<f64>)]) -> Model {
-        N::wrap(self.with_history(points))
+        N::into_model(self.with_history(points))
     }
 }

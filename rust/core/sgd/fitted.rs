@@ -1,70 +1,72 @@
-//! A fitted network with all that surrounds it, and the public type that wraps one.
+//! A fitted SGD model, and the macro that declares its public type.
 
 use std::sync::Arc;
 
 use super::layout::Layout;
 use super::network::{Network, Shape};
-use super::objective::Link;
+use super::objective::Objective;
 use super::rows::Rows;
 use super::trainer::Checkpoint;
 use crate::data::{Encoder, Features};
 use crate::file::{Reader, Writer, check};
 use crate::{Result, SaveOptions};
 
+/// A trained network with its encoder, feature layout, objective and history.
 #[derive(Clone)]
-pub(crate) struct Machine<N: Network> {
+pub(crate) struct SgdModel<N: Network> {
     pub(crate) encoder: Arc<Encoder>,
     pub(crate) layout: Layout,
-    pub(crate) link: Link,
-    /// With nothing left open.
+    pub(crate) objective: Objective,
+    /// The parameters, with every searched or data-dependent value filled in.
     pub(crate) params: N::Params,
     pub(crate) network: N,
     pub(crate) history: Vec<Checkpoint>,
-    /// The factors on the rows' weights. They are absent, like the optimizer's state, in a model
-    /// that can't train on.
-    pub(super) factors: Option<Vec<f64>>,
+    /// The multipliers of the sample weights. Like the optimizer's state, they are absent from a
+    /// model that wasn't saved as resumable.
+    pub(super) weight_factors: Option<Vec<f64>>,
 }
 
-/// Buffers for scoring, given the network's own.
+/// Buffers for scoring. `S` is the network's own.
 #[derive(Default)]
-pub(crate) struct MachineScratch<S> {
+pub(crate) struct SgdScratch<S> {
     rows: Rows,
     scores: Vec<f32>,
     network: S,
 }
 
-impl<N: Network> Machine<N> {
+impl<N: Network> SgdModel<N> {
     pub(crate) fn score(
         &self,
         features: &Features,
-        scratch: &mut MachineScratch<N::Scratch>,
+        scratch: &mut SgdScratch<N::Scratch>,
         out: &mut [f64],
     ) {
         self.layout.pack(features, &mut scratch.rows);
-        scratch.scores.resize(scratch.rows.len() * self.link.outputs(), 0.0);
+        scratch.scores.resize(scratch.rows.len() * self.objective.outputs(), 0.0);
         self.network.score(&scratch.rows, &mut scratch.network, &mut scratch.scores);
-        self.link.predict(&scratch.scores, out);
+        self.objective.predict(&scratch.scores, out);
     }
 
     pub(crate) fn write(&self, writer: &mut Writer, options: &SaveOptions) {
-        let factors = self.factors.as_ref().filter(|_| options.resumable);
+        let weight_factors = self.weight_factors.as_ref().filter(|_| options.resumable);
         let triple =
             |point: &Checkpoint| [point.epoch, point.train_loss, point.valid_loss.unwrap_or(-1.0)];
         writer.entry("params", &self.params);
         writer.array("history", &self.history.iter().flat_map(triple).collect::<Vec<f64>>());
-        if let Some(factors) = factors {
-            writer.array("weight_factors", factors);
+        if let Some(weight_factors) = weight_factors {
+            writer.array("weight_factors", weight_factors);
         }
         self.layout.write(writer);
-        self.link.write(writer);
-        writer.scope("network", |writer| self.network.write(writer, factors.is_some()));
+        self.objective.write(writer);
+        writer.scope("network", |writer| self.network.write(writer, weight_factors.is_some()));
     }
 
     pub(crate) fn read(encoder: Arc<Encoder>, reader: &Reader<'_>) -> Result<Self> {
         let params: N::Params = reader.entry("params")?;
-        let (layout, link) = (Layout::read(&encoder, reader)?, Link::read(&encoder, reader)?);
+        let (layout, objective) =
+            (Layout::read(&encoder, reader)?, Objective::read(&encoder, reader)?);
         let resumable = reader.has("weight_factors");
-        let factors =
+        let weight_factors =
             resumable.then(|| reader.floats("weight_factors", encoder.outputs())).transpose()?;
         let points: Vec<f64> = reader.array("history")?;
         let (triples, rest) = points.as_chunks();
@@ -77,26 +79,26 @@ impl<N: Network> Machine<N> {
             train_loss,
             valid_loss: (valid >= 0.0).then_some(valid),
         };
-        let shape = Shape { encoder: &encoder, layout: &layout, link };
+        let shape = Shape { encoder: &encoder, layout: &layout, objective };
         let network = N::read(&params, &shape, &reader.scope("network"), resumable)?;
         Ok(Self {
             encoder,
             layout,
-            link,
+            objective,
             params,
             network,
             history: triples.iter().map(point).collect(),
-            factors,
+            weight_factors,
         })
     }
 }
 
 /// Declares the public fitted type of a network, and the `fit` methods of its parameters.
-macro_rules! machine {
+macro_rules! sgd_model {
     ($(#[$meta:meta])* pub struct $name:ident($network:ty) from $params:ty) => {
         $(#[$meta])*
         #[derive(Clone)]
-        pub struct $name(pub(crate) $crate::sgd::Machine<$network>);
+        pub struct $name(pub(crate) $crate::sgd::SgdModel<$network>);
 
         impl $params {
             /// Trains a model.
@@ -117,10 +119,10 @@ macro_rules! machine {
                 $crate::DatasetBuilder::extending(&self.0.encoder)
             }
 
-            /// This model after one pass over a dataset that [`more_rows`](Self::more_rows) began.
-            /// A loaded model must have been saved as resumable.
+            /// A copy of this model after one epoch on a dataset from
+            /// [`more_rows`](Self::more_rows). A loaded model must have been saved as resumable.
             pub fn partial_fit(&self, data: &$crate::Dataset<'_>) -> $crate::Result<Self> {
-                self.0.resumed(data, &$crate::Control::default()).map(Self)
+                self.0.partial_fit(data, &$crate::Control::default()).map(Self)
             }
 
             /// The losses during training.
@@ -132,28 +134,28 @@ macro_rules! machine {
                 encoder: std::sync::Arc<$crate::data::Encoder>,
                 reader: &$crate::file::Reader<'_>,
             ) -> $crate::Result<Self> {
-                $crate::sgd::Machine::read(encoder, reader).map(Self)
+                $crate::sgd::SgdModel::read(encoder, reader).map(Self)
             }
         }
 
-        impl $crate::sgd::Wrapped for $network {
-            fn wrap(machine: $crate::sgd::Machine<Self>) -> $crate::Model {
-                $name(machine).into()
+        impl $crate::sgd::ModelConversion for $network {
+            fn into_model(model: $crate::sgd::SgdModel<Self>) -> $crate::Model {
+                $name(model).into()
             }
 
-            fn unwrap(model: &$crate::Model) -> Option<&$crate::sgd::Machine<Self>> {
+            fn from_model(model: &$crate::Model) -> Option<&$crate::sgd::SgdModel<Self>> {
                 model.downcast::<$name>().map(|wrapper| &wrapper.0)
             }
         }
 
-        impl $crate::sgd::Learns for $params {
+        impl $crate::sgd::ToLearner for $params {
             fn learner(&self) -> Box<dyn $crate::sgd::Learner> {
-                Box::new($crate::sgd::Settings::<$network>(self.clone()))
+                Box::new($crate::sgd::NetworkLearner::<$network>(self.clone()))
             }
         }
 
         impl $crate::model::Family for $name {
-            type Scratch = $crate::sgd::MachineScratch<<$network as $crate::sgd::Network>::Scratch>;
+            type Scratch = $crate::sgd::SgdScratch<<$network as $crate::sgd::Network>::Scratch>;
 
             fn kind(&self) -> &'static str {
                 <$network as $crate::sgd::Network>::KIND
@@ -185,4 +187,4 @@ macro_rules! machine {
         $crate::model::fitted!($name);
     };
 }
-pub(crate) use machine;
+pub(crate) use sgd_model;

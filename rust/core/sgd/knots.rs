@@ -1,29 +1,29 @@
-//! Numbers as features.
+//! Piecewise-linear encoding of numeric columns.
 //!
-//! A numeric field has a feature at each of a few *knots*. A value on a knot is that feature, and a
-//! value between two knots is shared between them in proportion, so the model is continuous in it
-//! and blind to its scale. Beyond the outer knots it is flat.
+//! A numeric field has one feature for each of a few *knots*. A value between two knots activates
+//! both, with linear interpolation weights that sum to 1. So the score is continuous in the value
+//! and independent of its scale. Beyond the outer knots it is constant.
 
-/// At most `most` rising knots from a sample. Frequent values are knots, and the other values are
-/// spread evenly over the knots that remain.
-pub(super) fn choose(sample: &mut [f64], most: usize) -> Vec<f64> {
+/// Chooses at most `max_knots` increasing knots from a sample. Frequent values become knots, and
+/// the remaining knots are quantiles of the other values.
+pub(super) fn choose(sample: &mut [f64], max_knots: usize) -> Vec<f64> {
     sample.sort_unstable_by(f64::total_cmp);
     let runs: Vec<(f64, usize)> =
         sample.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).collect();
-    if runs.len() <= most {
+    if runs.len() <= max_knots {
         return runs.iter().map(|run| run.0).collect();
     }
-    // No value counts for more than one step, so that a spike doesn't use up the knots.
-    let mut step = sample.len() as f64 / (most - 1) as f64;
+    // Cap each value's count at one quantile step, so that a spike takes only one knot.
+    let mut step = sample.len() as f64 / (max_knots - 1) as f64;
     let mass = |count: usize, step: f64| (count as f64).min(step);
     for _ in 0..20 {
-        step = runs.iter().map(|run| mass(run.1, step)).sum::<f64>() / (most - 1) as f64;
+        step = runs.iter().map(|run| mass(run.1, step)).sum::<f64>() / (max_knots - 1) as f64;
     }
     let (mut knots, mut passed) = (vec![runs[0].0], mass(runs[0].1, step));
     for &(value, count) in &runs[1..runs.len() - 1] {
         let before = (passed / step + 1e-9).floor();
         passed += mass(count, step);
-        if (passed / step + 1e-9).floor() > before && knots.len() < most - 1 {
+        if (passed / step + 1e-9).floor() > before && knots.len() < max_knots - 1 {
             knots.push(value);
         }
     }
@@ -31,14 +31,14 @@ pub(super) fn choose(sample: &mut [f64], most: usize) -> Vec<f64> {
     knots
 }
 
-/// The knot at or below `x`, and the share of `x` that goes to the next one.
+/// The index of the knot at or below `x`, and the interpolation weight of the next knot.
 #[inline(always)]
 pub(super) fn locate(knots: &[f64], x: f64) -> (usize, f32) {
     match knots.partition_point(|&knot| knot <= x) {
         0 => (0, 0.0),
         above if above == knots.len() => (above - 1, 0.0),
         above => {
-            // Halves, because a difference of values near the float maximum would overflow.
+            // Halve first: a difference of values near the float maximum would overflow.
             let (low, high) = (0.5 * knots[above - 1], 0.5 * knots[above]);
             let share = ((0.5 * x - low) / (high - low)) as f32;
             (above - 1, if share > 1e-6 { share } else { 0.0 })

@@ -1,6 +1,6 @@
-//! Which feature ids stand for a row's categories and numbers.
+//! Maps a row's categories and numbers to feature ids.
 //!
-//! Each field of a table owns a run of ids: one for unseen categories (the *fallback*), one for a
+//! Each field of a table has a range of ids: one for unseen categories (the *fallback*), one for a
 //! missing value, and then one for each category or knot. A sparse model's ids are its slots.
 
 use super::knots;
@@ -13,8 +13,8 @@ use crate::{Error, Result};
 
 /// Ids of a field before its first category or knot.
 pub(super) const RESERVED: u32 = 2;
-/// A scaled sparse value is cut here, so that no score overflows.
-const LARGEST_VALUE: f64 = 1e4;
+/// Scaled sparse values are clipped to this magnitude, so that no score overflows.
+const MAX_VALUE: f64 = 1e4;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Layout {
@@ -25,8 +25,9 @@ pub(crate) struct Layout {
     /// Whether a field's id for missing values has been trained. If not, a missing category is
     /// the fallback, and a missing number is the middle knot.
     pub(super) has_missing: Vec<bool>,
-    /// What each slot's values are multiplied by, to bring those of training within ±1.
+    /// Each slot's multiplier, which scales its training values into [-1, 1].
     pub(super) scales: Vec<f32>,
+    /// Whether rows carry values. If not, every feature's value is 1.
     pub(super) has_values: bool,
 }
 
@@ -36,18 +37,24 @@ impl Layout {
         statistics: &Statistics,
         bins: Option<usize>,
     ) -> Result<Self> {
-        let most =
+        let max_knots =
             bins.unwrap_or(((statistics.totals.rows as f64).sqrt() as usize / 4).clamp(4, 32));
-        let knots = |(field, column): (&crate::data::Field, &super::statistics::Column)| {
-            let numeric = field.kind.is_numeric();
-            if numeric { knots::choose(&mut column.numbers.clone(), most) } else { Vec::new() }
-        };
+        let knots =
+            |(field, column): (&crate::data::Field, &super::statistics::ColumnStatistics)| {
+                let numeric = field.kind.is_numeric();
+                if numeric {
+                    knots::choose(&mut column.numbers.clone(), max_knots)
+                } else {
+                    Vec::new()
+                }
+            };
         let knots: Vec<_> = encoder.fields().iter().zip(&statistics.columns).map(knots).collect();
         Self { has_missing: vec![false; knots.len()], knots, ..Self::default() }
             .grown(encoder, statistics)
     }
 
-    /// This layout for an encoder whose vocabularies have grown by the rows of `statistics`.
+    /// This layout extended to `encoder`, whose vocabularies have grown by the rows of
+    /// `statistics`.
     pub(super) fn grown(&self, encoder: &Encoder, statistics: &Statistics) -> Result<Self> {
         let mut layout = self.clone();
         for (has_missing, column) in layout.has_missing.iter_mut().zip(&statistics.columns) {
@@ -59,11 +66,11 @@ impl Layout {
                 .scales
                 .extend(largest.iter().map(|x| (x.max(1.0).recip() as f32).max(f32::MIN_POSITIVE)));
         }
-        layout.arrange(encoder)?;
+        layout.assign_ids(encoder)?;
         Ok(layout)
     }
 
-    fn arrange(&mut self, encoder: &Encoder) -> Result<()> {
+    fn assign_ids(&mut self, encoder: &Encoder) -> Result<()> {
         let mut next = 0;
         self.starts = vec![0];
         for (field, knots) in encoder.fields().iter().zip(&self.knots) {
@@ -88,13 +95,13 @@ impl Layout {
     }
 
     /// Each feature's id in a layout that has [grown](Self::grown) from this one.
-    pub(super) fn moves(&self, grown: &Self) -> Vec<u32> {
+    pub(super) fn new_ids(&self, grown: &Self) -> Vec<u32> {
         let runs = self.starts.windows(2).zip(&grown.starts);
         let table = runs.flat_map(|(old, &new)| new..new + old[1] - old[0]);
         table.chain(0..self.scales.len() as u32).collect()
     }
 
-    /// Replaces the features of `out` by these rows'.
+    /// Overwrites `out` with the feature ids and values of these rows.
     pub(crate) fn pack(&self, features: &Features, out: &mut Rows) {
         out.clear();
         match features {
@@ -168,10 +175,10 @@ impl Layout {
             let (slots, values) = rows.row(row);
             for (&slot, &value) in slots.iter().zip(values) {
                 let scaled = value * f64::from(self.scales[slot as usize]);
-                // This leaves out NaN too.
+                // The comparison also drops NaN.
                 if scaled.abs() > 1e-12 {
                     out.ids.push(slot);
-                    out.values.push(scaled.clamp(-LARGEST_VALUE, LARGEST_VALUE) as f32);
+                    out.values.push(scaled.clamp(-MAX_VALUE, MAX_VALUE) as f32);
                 }
             }
             out.ends.push(out.ids.len());
@@ -209,7 +216,7 @@ impl Layout {
         let flags: Vec<u8> = reader.array_of("has_missing", fields.len())?;
         let has_missing = flags.iter().map(|&flag| flag != 0).collect();
         let mut layout = Self { knots, has_missing, scales, ..Self::default() };
-        layout.arrange(encoder)?;
+        layout.assign_ids(encoder)?;
         Ok(layout)
     }
 }

@@ -20,17 +20,17 @@ mod statistics;
 mod summary;
 mod trainer;
 
-pub use dynamic::{Iterative, Learner, Learns, Meaning};
-pub use shard::{Plan, Referee, Report, Shard, Stretch};
-pub use summary::survey;
+pub use dynamic::{AnySgdModel, FeatureKind, Learner, ToLearner};
+pub use shard::{EarlyStopping, Plan, Report, RoundRows, Shard};
+pub use summary::summarize;
 pub use trainer::Checkpoint;
 
 pub(crate) use {
-    adagrad::inverse_root,
-    dynamic::{Settings, Wrapped},
+    adagrad::approx_rsqrt,
+    dynamic::{ModelConversion, NetworkLearner},
     fit::fit,
-    fitted::{Machine, MachineScratch, machine},
-    network::{Network, NetworkParams, Schedule, Shape, Start, network_params},
-    objective::Link,
+    fitted::{SgdModel, SgdScratch, sgd_model},
+    network::{InitContext, Network, NetworkParams, Shape, TrainerParams, network_params},
+    objective::Objective,
     rows::Rows,
 };

@@ -1,19 +1,19 @@
-//! What the trainer asks of a model that reads [`Rows`]: the FM, the FFM and the neural ones.
+//! The interface between the trainer and a model: the FM, the FFM, DeepFM or Wide & Deep.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::layout::Layout;
-use super::objective::Link;
+use super::objective::Objective;
 use super::rows::Rows;
 use crate::data::Encoder;
 use crate::error::require;
 use crate::file::{Reader, Writer};
 use crate::{ClassWeight, Control, Result};
 
-/// The parameters that the trainer reads. `network_params!` adds them to a network's own.
+/// The trainer's own parameters. `network_params!` adds them to each network's.
 #[derive(Clone, Debug)]
-pub(crate) struct Schedule {
+pub(crate) struct TrainerParams {
     pub(crate) max_epochs: usize,
     pub(crate) early_stopping: bool,
     pub(crate) validation_fraction: f64,
@@ -22,7 +22,7 @@ pub(crate) struct Schedule {
     pub(crate) random_state: u64,
 }
 
-impl Schedule {
+impl TrainerParams {
     pub(super) fn check(&self) -> Result<()> {
         let fraction = self.validation_fraction;
         require(self.max_epochs >= 1, "max_epochs", self.max_epochs, "at least 1")?;
@@ -40,10 +40,10 @@ impl Schedule {
 pub(crate) trait NetworkParams:
     Clone + std::fmt::Debug + Send + Sync + Serialize + DeserializeOwned
 {
-    fn schedule(&self) -> Schedule;
+    fn trainer_params(&self) -> TrainerParams;
 }
 
-/// Declares a network's parameters, with those of the [`Schedule`] after them.
+/// Declares a network's parameter struct, with the fields of [`TrainerParams`] appended.
 macro_rules! network_params {
     (
         $(#[$meta:meta])*
@@ -53,15 +53,16 @@ macro_rules! network_params {
             $(#[$meta])*
             pub struct $name {
                 $($(#[doc = $doc])* $field: $type = $default,)*
-                /// The most passes over the training rows.
+                /// The maximum number of epochs.
                 max_epochs: usize = 100,
                 /// Whether to keep the model at its lowest validation loss, and stop once that
                 /// no longer falls.
                 early_stopping: bool = true,
-                /// The share of rows held out for validation, up to 50,000 rows, unless the dataset
-                /// has validation rows of its own.
+                /// The fraction of rows held out for validation, up to 50,000 rows, unless the
+                /// dataset has validation rows of its own.
                 validation_fraction: f64 = 0.1,
-                /// The most features for a numeric column. `None` takes 4 to 32, by the rows.
+                /// The maximum number of features for a numeric column. `None` takes 4 to 32,
+                /// depending on the number of rows.
                 bins: Option<usize> = None,
                 /// Weights for the classes.
                 class_weight: Option<$crate::ClassWeight> = None,
@@ -71,8 +72,8 @@ macro_rules! network_params {
         }
 
         impl $crate::sgd::NetworkParams for $name {
-            fn schedule(&self) -> $crate::sgd::Schedule {
-                $crate::sgd::Schedule {
+            fn trainer_params(&self) -> $crate::sgd::TrainerParams {
+                $crate::sgd::TrainerParams {
                     max_epochs: self.max_epochs,
                     early_stopping: self.early_stopping,
                     validation_fraction: self.validation_fraction,
@@ -91,7 +92,7 @@ pub(crate) use network_params;
 pub(crate) struct Shape<'a> {
     pub(crate) encoder: &'a Encoder,
     pub(crate) layout: &'a Layout,
-    pub(crate) link: Link,
+    pub(crate) objective: Objective,
 }
 
 impl Shape<'_> {
@@ -108,69 +109,70 @@ impl Shape<'_> {
     }
 }
 
-/// What is known of the training rows when a network starts.
+/// The data that initialises a network and its default hyperparameters.
 #[derive(Clone, Copy)]
-pub(crate) struct Start<'a> {
+pub(crate) struct InitContext<'a> {
     pub(crate) shape: Shape<'a>,
     /// Training rows in an epoch.
     pub(crate) rows: usize,
-    /// Some thousands of them, shuffled.
+    /// A shuffled sample of up to about 20,000 training rows.
     pub(crate) sample: &'a Rows,
     /// The best constant raw scores, for the bias.
-    pub(crate) priors: &'a [f32],
+    pub(crate) base_scores: &'a [f32],
 }
 
+/// A model that is trained by stochastic gradient descent on [`Rows`].
 pub(crate) trait Network: Clone + Send + Sync + 'static {
     const KIND: &'static str;
-    /// In a local fit, a validation loss must fall by this share to count as progress.
+    /// The relative fall in validation loss that counts as an improvement, in a local fit.
     const TOLERANCE: f64 = super::trainer::TOLERANCE;
     type Params: NetworkParams;
-    /// Buffers for scoring, and for training. They may pass between networks of other sizes.
+    /// Buffers for scoring, and for training. They may be reused by networks of other sizes.
     type Scratch: Default + Send + 'static;
     type Workspace: Default + Send;
 
-    /// Checks the parameters, and lists complete settings for those left to choose. The first is
-    /// the safest. If there are several, they are raced on validation rows.
-    fn candidates(params: &Self::Params, start: &Start<'_>) -> Result<Vec<Self::Params>>;
+    /// Validates the parameters, and lists candidates with every unset value filled in, safest
+    /// first. If there are several, the search compares them on validation rows.
+    fn candidates(params: &Self::Params, init: &InitContext<'_>) -> Result<Vec<Self::Params>>;
 
-    /// The rows that each runner of a race learns, for four epochs. Fewer rows get more epochs.
-    fn race_rows(_params: &Self::Params, _start: &Start<'_>) -> usize {
+    /// Rows in an epoch of one trial of the search.
+    fn trial_rows(_params: &Self::Params, _init: &InitContext<'_>) -> usize {
         50_000
     }
 
-    /// An untrained network, for one of the `candidates`. It checks the memory that it needs.
-    fn new(params: &Self::Params, start: &Start<'_>) -> Result<Self>;
+    /// An untrained network for one of the `candidates`. It fails if memory is too small.
+    fn new(params: &Self::Params, init: &InitContext<'_>) -> Result<Self>;
 
     /// `train` gets a multiple of this many rows, except at the end of an epoch.
     fn batch_rows(&self) -> usize {
         1
     }
 
-    /// Learns the rows in order, and returns the sum of their weighted losses. It may use rayon.
+    /// Trains on the rows in order, and returns the sum of their weighted losses. It may use rayon.
     fn train(
         &mut self,
         rows: &Rows,
-        link: Link,
+        objective: Objective,
         work: &mut Self::Workspace,
         control: &Control<'_>,
     ) -> Result<f64>;
 
-    /// Makes the network ready to score. It is called before each validation and at the end.
-    fn settle(&mut self) {}
+    /// Updates the weights that `score` reads. It is called at each checkpoint, the last included.
+    fn prepare_to_score(&mut self) {}
 
-    /// Called on the best network so far when validation no longer improves. `true` trains on from
-    /// it, presumably with a smaller step.
-    fn slow_down(&mut self) -> bool {
+    /// Called on the best network so far when the validation loss reaches a plateau. Return `true`
+    /// to resume from it with a lower learning rate, or `false` to stop.
+    fn lower_learning_rate(&mut self) -> bool {
         false
     }
 
     /// Fills `out` with each row's raw scores, on this thread, without allocating once warm.
     fn score(&self, rows: &Rows, scratch: &mut Self::Scratch, out: &mut [f32]);
 
-    /// A copy with the features of `shape`, in which feature `i` has become `moves[i]`.
-    fn grown(&self, moves: &[u32], shape: &Shape<'_>) -> Result<Self>;
+    /// A copy extended to the features of `shape`, in which feature `i` has the id `new_ids[i]`.
+    fn grown(&self, new_ids: &[u32], shape: &Shape<'_>) -> Result<Self>;
 
-    /// Takes in what copies of this network have learned, each from one shard's rows.
+    /// Merges copies of this network, of which `shards[i]` was trained on `rows[i]` rows.
     fn merge(&mut self, shards: &[&Self], rows: &[usize]);
 
     /// Appends a feature's embedding, which has the same length for every feature.
@@ -182,7 +184,7 @@ pub(crate) trait Network: Clone + Send + Sync + 'static {
     /// Writes the optimizer's state too if `resumable`.
     fn write(&self, writer: &mut Writer, resumable: bool);
 
-    /// `params` are those that `new` got, but come from the file and must be checked.
+    /// Reads what `write` wrote. `params` come from the file too, so they must be validated.
     fn read(
         params: &Self::Params,
         shape: &Shape<'_>,

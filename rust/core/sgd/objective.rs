@@ -1,20 +1,20 @@
-//! From a network's raw scores to a loss, its gradient and a prediction.
+//! The training objective: the loss of raw scores, its gradient, and the inverse link function.
 
 use crate::Result;
 use crate::data::{Encoder, Totals};
 use crate::file::{Reader, Writer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Link {
-    /// One score, for the target less `mean` and over `scale`. The loss is half its squared error.
-    Identity { mean: f64, scale: f64 },
+pub(crate) enum Objective {
+    /// One score, which predicts `(target - mean) / scale`. The loss is half the squared error.
+    SquaredError { mean: f64, scale: f64 },
     /// One score: the log odds of the second of two classes.
     Logistic,
     /// One score for each of this many classes.
     Softmax(usize),
 }
 
-impl Link {
+impl Objective {
     pub(super) fn new(encoder: &Encoder, totals: &Totals) -> Self {
         Self::of(encoder, totals.mean, totals.deviation())
     }
@@ -23,26 +23,26 @@ impl Link {
         match encoder.classes().map(|classes| classes.len()) {
             // A constant target gets a scale at which later batches can still be learned.
             None if deviation <= 1e-14 * mean.abs() => {
-                Self::Identity { mean, scale: mean.abs().max(1.0) }
+                Self::SquaredError { mean, scale: mean.abs().max(1.0) }
             }
-            None => Self::Identity { mean, scale: deviation },
+            None => Self::SquaredError { mean, scale: deviation },
             Some(2) => Self::Logistic,
             Some(classes) => Self::Softmax(classes),
         }
     }
 
-    /// Raw scores for a row.
+    /// The number of raw scores for each row.
     pub(crate) fn outputs(self) -> usize {
         if let Self::Softmax(classes) = self { classes } else { 1 }
     }
 
     /// The best constant scores, given the classes' total weights.
-    pub(super) fn priors(self, totals: &[f64]) -> Vec<f32> {
+    pub(super) fn base_scores(self, totals: &[f64]) -> Vec<f32> {
         let sum: f64 = totals.iter().sum();
         let logs: Vec<f64> =
             totals.iter().map(|total| (total / sum).max(1e-4 / totals.len() as f64).ln()).collect();
         match self {
-            Self::Identity { .. } => vec![0.0],
+            Self::SquaredError { .. } => vec![0.0],
             Self::Logistic => vec![(logs[1] - logs[0]) as f32],
             Self::Softmax(_) => logs.iter().map(|&log| log as f32).collect(),
         }
@@ -50,7 +50,7 @@ impl Link {
 
     pub(super) fn standardise(self, target: f64) -> f32 {
         match self {
-            Self::Identity { mean, scale } => ((target - mean) / scale) as f32,
+            Self::SquaredError { mean, scale } => ((target - mean) / scale) as f32,
             _ => target as f32,
         }
     }
@@ -59,7 +59,7 @@ impl Link {
     #[inline(always)]
     pub(crate) fn gradient(self, scores: &mut [f32], target: f32, weight: f32) -> f32 {
         match self {
-            Self::Identity { .. } => {
+            Self::SquaredError { .. } => {
                 let error = scores[0] - target;
                 scores[0] = weight * error;
                 0.5 * weight * error * error
@@ -87,21 +87,21 @@ impl Link {
         }
     }
 
-    /// A mean loss in the user's terms: log loss, or the root mean squared error.
-    pub(super) fn reported(self, loss: f64) -> f64 {
-        if let Self::Identity { scale, .. } = self { scale * (2.0 * loss).sqrt() } else { loss }
+    /// Converts a mean loss to the reported metric: log loss, or RMSE in the target's units.
+    pub(super) fn to_metric(self, loss: f64) -> f64 {
+        if let Self::SquaredError { scale, .. } = self { scale * (2.0 * loss).sqrt() } else { loss }
     }
 
-    /// What a raw score of zero stands for, and what one unit adds.
-    pub(crate) fn origin_and_unit(self) -> (f64, f64) {
-        if let Self::Identity { mean, scale } = self { (mean, scale) } else { (0.0, 1.0) }
+    /// The target's standardisation: `value = mean + scale * score`. It is (0, 1) for classes.
+    pub(crate) fn mean_and_scale(self) -> (f64, f64) {
+        if let Self::SquaredError { mean, scale } = self { (mean, scale) } else { (0.0, 1.0) }
     }
 
     /// Turns rows of raw scores into values, or into a probability for each class.
     pub(super) fn predict(self, scores: &[f32], out: &mut [f64]) {
         let wide = |score: &f32| f64::from(score.clamp(f32::MIN, f32::MAX));
         match self {
-            Self::Identity { mean, scale } => {
+            Self::SquaredError { mean, scale } => {
                 out.iter_mut()
                     .zip(scores)
                     .for_each(|(out, score)| *out = mean + scale * wide(score));
@@ -127,13 +127,13 @@ impl Link {
     }
 
     pub(super) fn write(self, writer: &mut Writer) {
-        writer.array("target", &<[f64; 2]>::from(self.origin_and_unit()));
+        writer.array("target", &<[f64; 2]>::from(self.mean_and_scale()));
     }
 
     pub(super) fn read(encoder: &Encoder, reader: &Reader<'_>) -> Result<Self> {
         let target: Vec<f64> = reader.floats("target", 2)?;
         Ok(match Self::of(encoder, 0.0, 1.0) {
-            Self::Identity { .. } => Self::Identity { mean: target[0], scale: target[1] },
+            Self::SquaredError { .. } => Self::SquaredError { mean: target[0], scale: target[1] },
             classes => classes,
         })
     }

@@ -1,9 +1,9 @@
-//! Training rows, packed once and then fed to a network in a new order each epoch.
+//! Compact storage for training rows, and a loader that shuffles them each epoch.
 //!
-//! The rows lie on a tape in their original order, cut into *segments* of about 16 kB. An epoch
-//! reads them in *groups*, each of which takes one random segment from every part of the tape and
-//! is shuffled in memory. So a file sorted by label feeds as well as a shuffled one, and the
-//! order is the same whether the tape is in memory or on disk.
+//! The rows are stored in their original order, in memory or on disk, in *segments* of about 16 kB.
+//! An epoch reads them in *groups*. A group takes one random segment from each region of the data,
+//! and its rows are shuffled in memory. So a file sorted by label trains as well as a shuffled one,
+//! and the order doesn't depend on where the rows are stored.
 
 use rand::seq::SliceRandom;
 use rand::{Rng as _, RngExt};
@@ -18,21 +18,24 @@ use crate::random::{Rng, stream};
 
 const SEGMENT_WORDS: usize = 4096;
 const GROUP_SEGMENTS: usize = 128;
-/// A row is its length, target and weight, then its ids, and then their values if there are any.
-const HEAD: usize = 3;
+/// The 32-bit words of a row's header: length, target and weight. Its ids follow, and then their
+/// values if there are any.
+const HEADER_WORDS: usize = 3;
 
+/// Rows as a sequence of 32-bit words.
 #[derive(Debug, Default)]
-pub(super) struct Packed {
+pub(super) struct PackedRows {
     pub(super) tape: Tape,
     pub(super) has_values: bool,
     /// Where each segment ends: in words, and in rows.
     pub(super) word_ends: Vec<usize>,
     pub(super) row_ends: Vec<usize>,
-    open: Vec<u32>,
+    /// The words of the unfinished segment.
+    pending: Vec<u32>,
     rows: usize,
 }
 
-impl Packed {
+impl PackedRows {
     pub(super) fn new(budget: usize, has_values: bool) -> Self {
         Self { tape: Tape::new(budget), has_values, ..Self::default() }
     }
@@ -43,7 +46,7 @@ impl Packed {
 
     /// The mean size of a row, in words.
     pub(super) fn row_words(&self) -> usize {
-        self.word_ends.last().map_or(HEAD, |words| words / self.rows())
+        self.word_ends.last().map_or(HEADER_WORDS, |words| words / self.rows())
     }
 
     #[inline]
@@ -53,33 +56,33 @@ impl Packed {
         target: f32,
         weight: f32,
     ) -> Result<()> {
-        self.open.extend([ids.len() as u32, target.to_bits(), weight.to_bits()]);
-        self.open.extend_from_slice(ids);
-        self.open.extend_from_slice(bytemuck::cast_slice(values.unwrap_or_default()));
+        self.pending.extend([ids.len() as u32, target.to_bits(), weight.to_bits()]);
+        self.pending.extend_from_slice(ids);
+        self.pending.extend_from_slice(bytemuck::cast_slice(values.unwrap_or_default()));
         self.rows += 1;
-        if self.open.len() >= SEGMENT_WORDS { self.close() } else { Ok(()) }
+        if self.pending.len() >= SEGMENT_WORDS { self.flush() } else { Ok(()) }
     }
 
-    /// Ends the open segment. Its rows count from then on.
-    pub(super) fn close(&mut self) -> Result<()> {
-        if !self.open.is_empty() {
-            self.tape.append(bytemuck::cast_slice(&self.open))?;
+    /// Finishes the pending segment. Its rows can't be read or counted until then.
+    pub(super) fn flush(&mut self) -> Result<()> {
+        if !self.pending.is_empty() {
+            self.tape.append(bytemuck::cast_slice(&self.pending))?;
             self.word_ends.push(self.tape.len() as usize / 4);
             self.row_ends.push(self.rows);
-            self.open.clear();
+            self.pending.clear();
         }
         Ok(())
     }
 
-    /// Appends the rows of another.
-    pub(super) fn absorb(&mut self, other: &Self) -> Result<()> {
+    /// Appends all the rows of `other`.
+    pub(super) fn extend_from(&mut self, other: &Self) -> Result<()> {
         let mut rows = Rows::default();
         for segment in 0..other.row_ends.len() {
             other.read(&[segment], &mut rows)?;
             (0..rows.len())
                 .try_for_each(|at| self.push(rows.row(at), rows.targets[at], rows.weights[at]))?;
         }
-        self.close()
+        self.flush()
     }
 
     pub(super) fn write(&self, writer: &mut Writer) -> Result<()> {
@@ -112,7 +115,7 @@ impl Packed {
         self.tape.read(4 * range.start as u64, bytemuck::cast_slice_mut(&mut words[at..]))?;
         while at < words.len() {
             starts.push(at);
-            at += HEAD + (words[at] as usize) * (1 + usize::from(self.has_values));
+            at += HEADER_WORDS + (words[at] as usize) * (1 + usize::from(self.has_values));
         }
         Ok(())
     }
@@ -122,9 +125,9 @@ impl Packed {
         let len = words[0] as usize;
         out.targets.push(f32::from_bits(words[1]));
         out.weights.push(f32::from_bits(words[2]));
-        out.ids.extend_from_slice(&words[HEAD..][..len]);
+        out.ids.extend_from_slice(&words[HEADER_WORDS..][..len]);
         if self.has_values {
-            out.values.extend_from_slice(bytemuck::cast_slice(&words[HEAD + len..][..len]));
+            out.values.extend_from_slice(bytemuck::cast_slice(&words[HEADER_WORDS + len..][..len]));
         }
         out.ends.push(out.ids.len());
     }
@@ -139,21 +142,21 @@ impl Packed {
     }
 }
 
-/// Trains each field's fallback by putting it in the place of rare categories, which are the ones
-/// that resemble the unseen.
+/// Randomly replaces categories by their field's fallback id, so that the fallback is trained. Rare
+/// categories are replaced most often, since they best resemble unseen ones.
 #[derive(Clone, Copy)]
-pub(super) struct Dropout<'a> {
+pub(super) struct UnseenMasking<'a> {
     pub(super) layout: &'a Layout,
-    /// Each feature's chance of being replaced, in 65,536ths; none for a sparse model.
-    pub(super) chances: &'a [u16],
+    /// Each feature's probability of being replaced, in 65,536ths; empty for a sparse model.
+    pub(super) probabilities: &'a [u16],
 }
 
-impl Dropout<'_> {
+impl UnseenMasking<'_> {
     fn apply(&self, ids: &mut [u32], rng: &mut Rng) {
-        for four in ids.chunks_mut(4).filter(|_| !self.chances.is_empty()) {
+        for four in ids.chunks_mut(4).filter(|_| !self.probabilities.is_empty()) {
             let mut bits = rng.next_u64();
             for id in four {
-                if (bits as u16) < self.chances[*id as usize] {
+                if (bits as u16) < self.probabilities[*id as usize] {
                     *id = self.layout.starts[self.layout.field_of(*id)];
                 }
                 bits >>= 16;
@@ -162,30 +165,30 @@ impl Dropout<'_> {
     }
 }
 
-/// The rows of some segments, epoch after epoch.
-pub(super) struct Feed<'a> {
-    packed: &'a Packed,
+/// Yields the rows of some segments, shuffled and masked, for any number of epochs.
+pub(super) struct RowLoader<'a> {
+    packed: &'a PackedRows,
     segments: &'a [usize],
-    dropout: Dropout<'a>,
+    masking: UnseenMasking<'a>,
     rng: Rng,
     groups: Vec<Vec<usize>>,
     words: Vec<u32>,
-    /// The rows of the present group that are yet to come, from the last to the first.
+    /// Offsets in `words` of the current group's remaining rows, taken from the end.
     starts: Vec<usize>,
 }
 
-impl<'a> Feed<'a> {
+impl<'a> RowLoader<'a> {
     pub(super) fn new(
-        packed: &'a Packed,
+        packed: &'a PackedRows,
         segments: &'a [usize],
-        dropout: Dropout<'a>,
+        masking: UnseenMasking<'a>,
         seed: u64,
     ) -> Self {
         let rng = stream(seed, 0, 0);
         Self {
             packed,
             segments,
-            dropout,
+            masking,
             rng,
             groups: Vec::new(),
             words: Vec::new(),
@@ -207,7 +210,7 @@ impl<'a> Feed<'a> {
             }
             self.packed.unpack(&self.words[start..], out);
         }
-        self.dropout.apply(&mut out.ids, &mut self.rng);
+        self.masking.apply(&mut out.ids, &mut self.rng);
         Ok(())
     }
 

@@ -1,8 +1,8 @@
-//! Rows as lists of feature ids, which is what every network reads.
+//! Rows as lists of feature ids: the input of every network.
 
 use crate::data::span;
 
-/// Rows of features. Within a row of a table, the features come in the order of their fields.
+/// Compressed sparse rows. For a table, a row's features are ordered by field.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Rows {
     pub(crate) ends: Vec<usize>,

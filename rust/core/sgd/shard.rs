@@ -1,55 +1,59 @@
-//! Training in shards, by rounds. Whoever calls these decides where each one runs.
+//! Distributed training by model averaging. The caller decides where each step runs.
 //!
-//! In a round, each shard trains a copy of the model on a stretch of its rows, and the copies are
-//! merged in the order of the shards. Every step is a pure function of its arguments.
+//! In a *round*, each shard trains a copy of the model on part of its rows, and the copies are
+//! merged in shard order. Every step is a pure function of its arguments, so it can be retried.
 #![allow(missing_docs)]
 
 use std::sync::Arc;
 
-use super::context::Ground;
-use super::fit::{one_pass, race};
-use super::fitted::Machine;
-use super::holdout::{Packer, Part, Validation, holdout_share};
-use super::network::{Network, NetworkParams, Schedule};
-use super::packed::Packed;
+use super::context::FitContext;
+use super::fit::{one_pass, search};
+use super::fitted::SgdModel;
+use super::holdout::{Packer, Subset, Validation, holdout_fraction};
+use super::network::{Network, NetworkParams, TrainerParams};
+use super::packed::PackedRows;
 use super::trainer::{Checkpoint, Loss, Patience, Trainer};
 use crate::data::Encoder;
 use crate::file::{Archive, Writer};
 use crate::random::keyed;
 use crate::{Control, Dataset, Result};
 
-/// What all shards agree on before they are packed.
+/// The fit context, holdout fraction and seed that all shards share.
 #[derive(Clone)]
 pub struct Plan {
-    ground: Arc<Ground>,
-    /// The share of rows that each shard holds out.
-    share: f64,
+    context: Arc<FitContext>,
+    /// The fraction of rows that each shard holds out.
+    fraction: f64,
     seed: u64,
 }
 
 impl Plan {
-    pub(super) fn new(ground: Ground, schedule: &Schedule) -> Self {
-        let share =
-            if schedule.early_stopping { holdout_share(schedule, ground.rows) } else { 0.0 };
-        Self { ground: Arc::new(ground), share, seed: schedule.random_state }
+    pub(super) fn new(context: FitContext, settings: &TrainerParams) -> Self {
+        let fraction =
+            if settings.early_stopping { holdout_fraction(settings, context.rows) } else { 0.0 };
+        Self { context: Arc::new(context), fraction, seed: settings.random_state }
     }
 
     pub fn encoder(&self) -> &Arc<Encoder> {
-        &self.ground.encoder
+        &self.context.encoder
     }
 
     /// Packs shard number `index`, which [`encoder`](Self::encoder) has encoded.
     pub fn pack(&self, data: &Dataset<'_>, index: u64, control: &Control<'_>) -> Result<Shard> {
         let plan = Self { seed: keyed(self.seed, index), ..self.clone() };
-        // A cluster's scheduler decides what stays in memory, and must see a shard's true size.
-        let [rows, held] = Packer { may_spill: false, ..self.ground.packer() }
-            .pack(data, self.share, plan.seed, control)?;
-        Ok(Shard { plan, rows, held })
+        // Never spill here: the cluster's scheduler does that, and needs the shard's true size.
+        let [rows, holdout] = Packer { may_spill: false, ..self.context.packer() }.pack(
+            data,
+            self.fraction,
+            plan.seed,
+            control,
+        )?;
+        Ok(Shard { plan, rows, holdout })
     }
 
     fn write(&self, mut writer: Writer) -> Result<Vec<u8>> {
-        self.ground.write(&mut writer);
-        writer.entry("plan", &(self.share, self.seed));
+        self.context.write(&mut writer);
+        writer.entry("plan", &(self.fraction, self.seed));
         writer.finish("plan")
     }
 
@@ -62,163 +66,171 @@ impl Plan {
     }
 
     fn read(archive: &Archive<'_>) -> Result<Self> {
-        let (share, seed) = archive.reader().entry("plan")?;
-        Ok(Self { ground: Arc::new(Ground::read(&archive.reader())?), share, seed })
+        let (fraction, seed) = archive.reader().entry("plan")?;
+        Ok(Self { context: Arc::new(FitContext::read(&archive.reader())?), fraction, seed })
     }
 }
 
 /// One shard's packed rows.
 pub struct Shard {
     plan: Plan,
-    rows: Packed,
-    held: Packed,
+    rows: PackedRows,
+    holdout: PackedRows,
 }
 
-/// The rows that a round learns.
+/// Which of a shard's rows a round trains on.
 #[derive(Clone, Copy)]
-pub enum Stretch {
-    /// Round number `round` of the whole fit, where an epoch has `per_epoch`.
-    Training {
-        round: usize,
-        per_epoch: usize,
-    },
+pub enum RoundRows {
+    /// The segments for round `round` of the fit, with `per_epoch` rounds in an epoch.
+    Training { round: usize, per_epoch: usize },
+    /// The holdout, for the last pass.
     HeldOut,
 }
 
 impl Shard {
-    /// The rows to train on, and those held out.
+    /// The numbers of training rows and of held-out rows.
     pub fn rows(&self) -> (usize, usize) {
-        (self.rows.rows(), self.held.rows())
+        (self.rows.rows(), self.holdout.rows())
     }
 
-    /// The bytes that it keeps in memory.
+    /// The size of the packed rows, in bytes.
     pub fn memory(&self) -> usize {
-        (self.rows.tape.len() + self.held.tape.len()) as usize
+        (self.rows.tape.len() + self.holdout.tape.len()) as usize
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut writer = Writer::default();
         writer.scope("rows", |writer| self.rows.write(writer))?;
-        writer.scope("held", |writer| self.held.write(writer))?;
+        writer.scope("held", |writer| self.holdout.write(writer))?;
         self.plan.write(writer)
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let archive = Archive::open(bytes)?;
         let plan = Plan::read(&archive)?;
-        let read =
-            |name| Packed::read_from(&archive.reader().scope(name), plan.ground.layout.has_values);
-        Ok(Self { rows: read("rows")?, held: read("held")?, plan })
+        let read = |name| {
+            PackedRows::read_from(&archive.reader().scope(name), plan.context.layout.has_values)
+        };
+        Ok(Self { rows: read("rows")?, holdout: read("held")?, plan })
     }
 
-    /// The untrained model. Open settings are raced on this shard, a tenth of which validates.
-    pub(super) fn begin<N: Network>(
+    /// The untrained model. Unset hyperparameters are searched on this shard, with every tenth
+    /// segment as the validation set.
+    pub(super) fn initial_model<N: Network>(
         &self,
         params: &N::Params,
         control: &Control<'_>,
-    ) -> Result<Machine<N>> {
-        let (ground, schedule) = (&*self.plan.ground, params.schedule());
-        let sample = ground.sample(&self.rows, self.plan.seed)?;
-        let start = ground.start(ground.rows, &sample);
-        let mut candidates = N::candidates(params, &start)?;
+    ) -> Result<SgdModel<N>> {
+        let (context, settings) = (&*self.plan.context, params.trainer_params());
+        let sample = context.sample(&self.rows, self.plan.seed)?;
+        let init = context.init(context.rows, &sample);
+        let mut candidates = N::candidates(params, &init)?;
         let (valid, rest) =
-            Part::all(&self.rows).segments.iter().partition(|&segment| segment % 10 == 9);
-        let [valid, rest] = [valid, rest].map(|segments| Part { packed: &self.rows, segments });
-        let validation = Validation { part: valid, dropout: Some(ground.dropout()) };
+            Subset::all(&self.rows).segments.iter().partition(|&segment| segment % 10 == 9);
+        let [valid, rest] = [valid, rest].map(|segments| Subset { packed: &self.rows, segments });
+        let validation = Validation { subset: valid, masking: Some(context.masking()) };
         let trainer = Trainer {
-            validation: Some(validation).filter(|valid| valid.part.rows() > 0),
-            max_epochs: schedule.max_epochs,
-            early_stopping: schedule.early_stopping,
-            ..one_pass(rest, ground.dropout(), ground.link, self.plan.seed)
+            validation: Some(validation).filter(|valid| valid.subset.rows() > 0),
+            max_epochs: settings.max_epochs,
+            early_stopping: settings.early_stopping,
+            ..one_pass(rest, context.masking(), context.objective, self.plan.seed)
         };
-        let params = candidates.swap_remove(race::<N>(&candidates, &start, &trainer, control)?.0);
-        let network = N::new(&params, &start)?;
-        Ok(ground.machine(params, network, Vec::new()))
+        let params = candidates.swap_remove(search::<N>(&candidates, &init, &trainer, control)?.0);
+        let network = N::new(&params, &init)?;
+        Ok(context.model(params, network, Vec::new()))
     }
 
-    /// The model after a stretch of this shard, and its loss on the way.
-    pub(super) fn learn<N: Network>(
+    /// Trains a copy of the model for one round, and reports its training loss.
+    pub(super) fn train_round<N: Network>(
         &self,
-        model: &Machine<N>,
-        stretch: Stretch,
+        model: &SgdModel<N>,
+        round_rows: RoundRows,
         control: &Control<'_>,
-    ) -> Result<(Machine<N>, Report)> {
-        let (part, round, epoch) = match stretch {
-            Stretch::HeldOut => (Part::all(&self.held), u64::MAX, 0),
-            Stretch::Training { round, per_epoch } => {
-                let mut part = Part::all(&self.rows);
-                part.segments.retain(|segment| segment % per_epoch == round % per_epoch);
-                (part, round as u64, round / per_epoch)
+    ) -> Result<(SgdModel<N>, Report)> {
+        let (subset, round, epoch) = match round_rows {
+            RoundRows::HeldOut => (Subset::all(&self.holdout), u64::MAX, 0),
+            RoundRows::Training { round, per_epoch } => {
+                let mut subset = Subset::all(&self.rows);
+                subset.segments.retain(|segment| segment % per_epoch == round % per_epoch);
+                (subset, round as u64, round / per_epoch)
             }
         };
-        let (rows, ground, mut model) = (part.rows(), &self.plan.ground, model.clone());
-        let trainer = one_pass(part, ground.dropout(), ground.link, keyed(self.plan.seed, round));
+        let (rows, context, mut model) = (subset.rows(), &self.plan.context, model.clone());
+        let trainer =
+            one_pass(subset, context.masking(), context.objective, keyed(self.plan.seed, round));
         let outcome =
-            trainer.run(model.network, control).map_err(|error| error.epochs_later(epoch))?;
+            trainer.run(model.network, control).map_err(|error| error.offset_epoch(epoch))?;
         model.network = outcome.network;
-        Ok((model, Report { rows, loss: outcome.trained }))
+        Ok((model, Report { rows, loss: outcome.total_loss }))
     }
 
     pub(super) fn validate<N: Network>(
         &self,
-        model: &Machine<N>,
+        model: &SgdModel<N>,
         control: &Control<'_>,
     ) -> Result<Report> {
-        let validation =
-            Validation { part: Part::all(&self.held), dropout: Some(self.plan.ground.dropout()) };
+        let validation = Validation {
+            subset: Subset::all(&self.holdout),
+            masking: Some(self.plan.context.masking()),
+        };
         Ok(Report {
-            rows: self.held.rows(),
-            loss: validation.loss(&model.network, model.link, false, control)?,
+            rows: self.holdout.rows(),
+            loss: validation.loss(&model.network, model.objective, false, control)?,
         })
     }
 }
 
-/// How many rows a shard learned or validated, and their loss.
+/// The number of rows that a shard trained or validated on, and their loss.
 #[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Report {
     pub(super) rows: usize,
     loss: Loss,
 }
 
-/// What to do after a round.
+/// The early-stopping decision after a round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Verdict {
+pub struct RoundOutcome {
     /// This round's model is the best so far.
     pub is_best: bool,
-    /// Validation has stalled.
+    /// The validation loss has stopped improving.
     pub stalled: bool,
 }
 
-/// Judges round after round, as the local trainer judges its checkpoints.
-pub struct Referee {
+/// Early stopping over rounds, by the same rule as in a local fit.
+pub struct EarlyStopping {
     patience: Patience,
-    /// Each round's epoch and mean losses.
+    /// Each round's epoch, mean training loss and mean validation loss.
     pub points: Vec<(f64, f64, Option<f64>)>,
 }
 
-impl Referee {
-    /// For shards of which the largest trains on `rows`.
+impl EarlyStopping {
+    /// `rows` is the number of training rows in the largest shard.
     pub fn new(rows: usize) -> Self {
         Self { patience: Patience::new(rows), points: Vec::new() }
     }
 
-    pub fn observe(&mut self, epoch: f64, trained: &[Report], validated: &[Report]) -> Verdict {
+    pub fn observe(
+        &mut self,
+        epoch: f64,
+        trained: &[Report],
+        validated: &[Report],
+    ) -> RoundOutcome {
         let mean = |reports: &[Report]| {
             reports.iter().fold(Loss::default(), |sum, one| sum + one.loss).mean()
         };
         let valid = validated.iter().any(|report| report.rows > 0).then(|| mean(validated));
         self.points.push((epoch, mean(trained), valid));
         let is_best = valid.is_none_or(|loss| self.patience.observe(loss, epoch));
-        Verdict { is_best, stalled: valid.is_some() && self.patience.ran_out(epoch) }
+        RoundOutcome { is_best, stalled: valid.is_some() && self.patience.check_stalled(epoch) }
     }
 }
 
-impl<N: Network> Machine<N> {
+impl<N: Network> SgdModel<N> {
     pub(super) fn with_history(&self, points: &[(f64, f64, Option<f64>)]) -> Self {
         let point = |&(epoch, train, valid): &(f64, f64, Option<f64>)| Checkpoint {
             epoch,
-            train_loss: self.link.reported(train),
-            valid_loss: valid.map(|loss| self.link.reported(loss)),
+            train_loss: self.objective.to_metric(train),
+            valid_loss: valid.map(|loss| self.objective.to_metric(loss)),
         };
         Self { history: points.iter().map(point).collect(), ..self.clone() }
     }

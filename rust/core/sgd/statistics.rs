@@ -1,16 +1,16 @@
-//! What must be known of all the training rows before the first is learned.
+//! Column and target statistics, computed over all rows before training.
 
 use crate::data::{Features, Totals};
 use crate::{Control, Dataset, Result};
 
-/// About this many rows place the knots, or fewer in a very wide table.
+/// Rows sampled to choose the knots. A very wide table is limited by `SAMPLE_CELLS` instead.
 pub(super) const SAMPLE_ROWS: usize = 50_000;
 const SAMPLE_CELLS: usize = 4_000_000;
 
-/// One entry for each field. Sparse rows have one entry, for all the slots.
+/// The statistics of one field. Sparse input has a single one, for all its slots.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Column {
-    /// The rows that hold each category or slot.
+pub(super) struct ColumnStatistics {
+    /// The number of rows that contain each category or slot.
     pub(super) counts: Vec<u64>,
     /// Whether some row lacks a value.
     pub(super) has_missing: bool,
@@ -21,13 +21,13 @@ pub(super) struct Column {
 #[derive(Clone, Debug)]
 pub(super) struct Statistics {
     pub(super) totals: Totals,
-    pub(super) columns: Vec<Column>,
+    pub(super) columns: Vec<ColumnStatistics>,
 }
 
 impl Statistics {
     pub(super) fn of(data: &Dataset<'_>, control: &Control<'_>) -> Result<Self> {
         let encoder = data.encoder();
-        let mut columns = vec![Column::default(); encoder.fields().len().max(1)];
+        let mut columns = vec![ColumnStatistics::default(); encoder.fields().len().max(1)];
         let sample_rows = SAMPLE_ROWS.min(SAMPLE_CELLS / columns.len()).max(100);
         let mut samples = data.samples(sample_rows, control)?.into_iter();
         for (at, column) in columns.iter_mut().enumerate() {
@@ -37,7 +37,7 @@ impl Statistics {
         }
         if encoder.is_sparse() || encoder.fields().iter().any(|field| field.kind.is_numeric()) {
             data.for_each_block(|_, block| {
-                note(&block.features, &mut columns);
+                accumulate(&block.features, &mut columns);
                 control.check()
             })?;
         }
@@ -45,7 +45,7 @@ impl Statistics {
     }
 }
 
-fn note(features: &Features, columns: &mut [Column]) {
+fn accumulate(features: &Features, columns: &mut [ColumnStatistics]) {
     match features {
         Features::Sparse(rows) => {
             for (&slot, value) in rows.slots.iter().zip(&rows.values) {

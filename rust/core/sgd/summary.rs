@@ -1,14 +1,16 @@
-//! The first step of training in shards: each is surveyed, and the surveys merge into one [`Ground`].
+//! The first step of sharded training: summarise each shard, then merge the summaries into one
+//! [`FitContext`].
 
-use super::context::Ground;
+use super::context::FitContext;
 use super::network::NetworkParams;
-use super::statistics::{Column, SAMPLE_ROWS, Statistics};
+use super::statistics::{ColumnStatistics, SAMPLE_ROWS, Statistics};
 use crate::data::UNSEEN;
 use crate::file::{Archive, Writer};
 use crate::{Control, Dataset, Encoding, Result};
 
-/// A shard's vocabularies with their counts, and a sample of each numeric column. It holds no row.
-pub fn survey(data: &Dataset<'_>, control: &Control<'_>) -> Result<Vec<u8>> {
+/// Serialises a shard's vocabularies with their counts, and a sample of each numeric column. The
+/// summary contains no whole row.
+pub fn summarize(data: &Dataset<'_>, control: &Control<'_>) -> Result<Vec<u8>> {
     let mut writer = Writer::default();
     data.write_outline(&mut writer);
     let columns = Statistics::of(data, control)?.columns;
@@ -27,11 +29,11 @@ pub fn survey(data: &Dataset<'_>, control: &Control<'_>) -> Result<Vec<u8>> {
     writer.finish("survey")
 }
 
-fn read(bytes: &[u8]) -> Result<(Dataset<'static>, Vec<Column>)> {
+fn read(bytes: &[u8]) -> Result<(Dataset<'static>, Vec<ColumnStatistics>)> {
     let archive = Archive::open(bytes)?;
     let reader = archive.reader();
     let mut numbers = reader.array::<f64>("numbers")?.into_iter();
-    let column = |(length, flag): (u64, u8)| Column {
+    let column = |(length, flag): (u64, u8)| ColumnStatistics {
         counts: Vec::new(),
         has_missing: flag != 0,
         numbers: numbers.by_ref().take(length as usize).collect(),
@@ -41,14 +43,14 @@ fn read(bytes: &[u8]) -> Result<(Dataset<'static>, Vec<Column>)> {
     Ok((Dataset::read_outline(&reader)?, columns.collect()))
 }
 
-/// The ground for all the shards' rows, and the warnings about them.
+/// The fit context for all the shards' rows, and the warnings about the data.
 pub(super) fn merge(
     params: &impl NetworkParams,
-    surveys: &[&[u8]],
+    summaries: &[&[u8]],
     encoding: &Encoding,
-) -> Result<(Ground, Vec<String>)> {
+) -> Result<(FitContext, Vec<String>)> {
     let (shards, samples): (Vec<_>, Vec<_>) =
-        surveys.iter().map(|bytes| read(bytes)).collect::<Result<_>>()?;
+        summaries.iter().map(|bytes| read(bytes)).collect::<Result<_>>()?;
     let whole = Dataset::merge_outlines(&shards, encoding)?;
     let encoder = whole.encoder();
     let mut statistics = Statistics::of(&whole, &Control::default())?;
@@ -74,5 +76,5 @@ pub(super) fn merge(
             merged.has_missing |= own.has_missing;
         }
     }
-    Ok((Ground::new(params, encoder, &statistics)?, whole.warnings().to_vec()))
+    Ok((FitContext::new(params, encoder, &statistics)?, whole.warnings().to_vec()))
 }

@@ -2,18 +2,18 @@
 
 use rayon::prelude::*;
 
-use super::holdout::{Part, Validation};
+use super::holdout::{Subset, Validation};
 use super::network::Network;
-use super::objective::Link;
-use super::packed::Dropout;
+use super::objective::Objective;
+use super::packed::UnseenMasking;
 use super::rows::Rows;
 use crate::{Control, Error, Progress, Result};
 
-/// Words of rows that a network is given at a time, while the next ones are being shuffled.
+/// The size, in 32-bit words, of the slice that a network trains on while the next is shuffled.
 const SLICE_WORDS: usize = 1 << 18;
 /// A mean loss above this is divergence. Standardised targets start at 0.5, and classes below 10.
 const DIVERGED: f64 = 1e3;
-/// A validation loss must fall by this share to count as progress.
+/// The relative fall in validation loss that counts as an improvement.
 pub(super) const TOLERANCE: f64 = 2e-4;
 
 /// The losses at one point of training: log loss, or the root mean squared error.
@@ -22,72 +22,79 @@ pub(super) const TOLERANCE: f64 = 2e-4;
 pub struct Checkpoint {
     /// Passes over the training rows so far. Early ones are validated several times.
     pub epoch: f64,
-    /// The loss on the rows learned since the last checkpoint, each taken before it was learned.
+    /// The training loss since the last checkpoint. Each row is scored before its own update.
     pub train_loss: f64,
     /// The loss on the validation rows, if there are any.
     pub valid_loss: Option<f64>,
 }
 
-/// Follows the validation loss, and says when it has stalled.
+/// The early-stopping rule: stop after `epochs` epochs without an improvement of `tolerance`.
 #[derive(Clone, Debug)]
 pub(super) struct Patience {
     epochs: f64,
     tolerance: f64,
     best: f64,
-    /// The loss and the epoch at the last real progress.
-    mark: (f64, f64),
+    /// The loss and the epoch of the last improvement.
+    last_improvement: (f64, f64),
 }
 
 impl Patience {
-    /// Small data gets more epochs of grace, because each is few steps and its holdout is noisy.
+    /// Small data gets more patience, because its epochs have few steps and its holdout is noisy.
     pub(super) fn new(rows: usize) -> Self {
         let epochs = if rows > 1_000_000 { 1.0 } else { (20_000.0 / rows as f64).clamp(2.0, 10.0) };
-        Self { epochs, tolerance: TOLERANCE, best: f64::INFINITY, mark: (f64::INFINITY, 0.0) }
+        Self {
+            epochs,
+            tolerance: TOLERANCE,
+            best: f64::INFINITY,
+            last_improvement: (f64::INFINITY, 0.0),
+        }
     }
 
-    /// Whether this loss is the lowest so far.
+    /// Records a validation loss, and returns whether it is the lowest so far.
     pub(super) fn observe(&mut self, loss: f64, epoch: f64) -> bool {
-        if loss < self.mark.0 * (1.0 - self.tolerance) {
-            self.mark = (loss, epoch);
+        if loss < self.last_improvement.0 * (1.0 - self.tolerance) {
+            self.last_improvement = (loss, epoch);
         }
         let lowest = loss < self.best;
         self.best = self.best.min(loss);
         lowest
     }
 
-    /// Whether it has stalled. If so, the wait starts again.
-    pub(super) fn ran_out(&mut self, epoch: f64) -> bool {
-        let stalled = epoch - self.mark.1 >= self.epochs;
+    /// Whether the patience has run out. If so, its count restarts.
+    pub(super) fn check_stalled(&mut self, epoch: f64) -> bool {
+        let stalled = epoch - self.last_improvement.1 >= self.epochs;
         if stalled {
-            self.mark.1 = epoch;
+            self.last_improvement.1 = epoch;
         }
         stalled
     }
 }
 
-/// One run of training.
+/// The data and settings of one training run.
 #[derive(Clone)]
 pub(super) struct Trainer<'a> {
-    pub(super) rows: Part<'a>,
+    pub(super) rows: Subset<'a>,
     pub(super) validation: Option<Validation<'a>>,
-    pub(super) dropout: Dropout<'a>,
-    pub(super) link: Link,
+    pub(super) masking: UnseenMasking<'a>,
+    pub(super) objective: Objective,
     pub(super) seed: u64,
     pub(super) max_epochs: usize,
     pub(super) early_stopping: bool,
-    /// Whether to keep to one thread, because others are racing beside this run.
+    /// Whether to use one thread only, because other trials run in parallel.
     pub(super) serial: bool,
-    /// Whether only the lowest loss is wanted, and soon: no state is kept, and patience is short.
-    pub(super) hasty: bool,
+    /// Whether only the lowest validation loss is needed, as in a trial on a subsample. The best
+    /// state isn't kept, and the patience is a quarter as long.
+    pub(super) loss_only: bool,
 }
 
+/// The result of a training run.
 pub(super) struct Outcome<N> {
     pub(super) network: N,
     pub(super) history: Vec<Checkpoint>,
     /// The validation loss of `network`, or infinity.
     pub(super) loss: f64,
     /// The training loss over the whole run.
-    pub(super) trained: Loss,
+    pub(super) total_loss: Loss,
     /// Whether early stopping ended the run.
     pub(super) stalled: bool,
 }
@@ -104,17 +111,21 @@ struct Slice {
 impl Trainer<'_> {
     fn slices(&self, batch: usize) -> impl Iterator<Item = Slice> {
         let rows = self.rows.rows();
-        let longest = (SLICE_WORDS / self.rows.packed.row_words()).max(1).next_multiple_of(batch);
-        // Small data peaks within an epoch or two, and a validation shouldn't outweigh its stretch.
-        let watched = self.validation.as_ref().filter(|_| self.early_stopping);
-        let early = watched.map_or(1, |valid| (rows / valid.part.rows().max(100)).clamp(1, 4));
+        let max_slice = (SLICE_WORDS / self.rows.packed.row_words()).max(1).next_multiple_of(batch);
+        // Validate the first epochs up to four times each, since small data overfits early, but
+        // never on more rows than were trained since the last checkpoint.
+        let monitored = self.validation.as_ref().filter(|_| self.early_stopping);
+        let early_checkpoints =
+            monitored.map_or(1, |valid| (rows / valid.subset.rows().max(100)).clamp(1, 4));
         (0..self.max_epochs).flat_map(move |epoch| {
-            let stretch =
-                rows.div_ceil((early >> (epoch / 2).min(2)).max(1)).max(1).next_multiple_of(batch);
-            (0..rows).step_by(stretch).flat_map(move |first| {
-                let last = rows.min(first + stretch);
-                (first..last).step_by(longest).map(move |start| {
-                    let end = last.min(start + longest);
+            let interval = rows
+                .div_ceil((early_checkpoints >> (epoch / 2).min(2)).max(1))
+                .max(1)
+                .next_multiple_of(batch);
+            (0..rows).step_by(interval).flat_map(move |first| {
+                let last = rows.min(first + interval);
+                (first..last).step_by(max_slice).map(move |start| {
+                    let end = last.min(start + max_slice);
                     Slice { epoch, start, end, checkpoint: end == last }
                 })
             })
@@ -127,59 +138,59 @@ impl Trainer<'_> {
         control: &Control<'_>,
     ) -> Result<Outcome<N>> {
         let rows = self.rows.rows();
-        let mut feed = self.rows.feed(self.dropout, self.seed);
+        let mut loader = self.rows.loader(self.masking, self.seed);
         let mut slices = self.slices(network.batch_rows().max(1)).peekable();
         let (mut current, mut next) = (Rows::default(), Rows::default());
-        feed.fill(slices.peek().map_or(0, |slice| slice.end), &mut next)?;
+        loader.fill(slices.peek().map_or(0, |slice| slice.end), &mut next)?;
 
         let mut work = N::Workspace::default();
         let mut patience = Patience { tolerance: N::TOLERANCE, ..Patience::new(rows) };
         let (mut best, mut history): (Option<N>, Vec<Checkpoint>) = (None, Vec::new());
-        let (mut stretch, mut score) = (Loss::default(), f64::INFINITY);
-        if self.hasty {
+        let (mut recent, mut valid_loss) = (Loss::default(), f64::INFINITY);
+        if self.loss_only {
             patience.epochs /= 4.0;
         }
-        let (mut trained, mut stalled) = (Loss::default(), false);
+        let (mut total_loss, mut stalled) = (Loss::default(), false);
         while let Some(slice) = slices.next() {
             std::mem::swap(&mut current, &mut next);
             let upcoming = slices.peek().map_or(0, |slice| slice.end - slice.start);
-            let mut train = || network.train(&current, self.link, &mut work, control);
-            let mut fill = || feed.fill(upcoming, &mut next);
+            let mut train = || network.train(&current, self.objective, &mut work, control);
+            let mut fill = || loader.fill(upcoming, &mut next);
             let (sum, filled) =
                 if self.serial { (train(), fill()) } else { rayon::join(train, fill) };
             filled?;
-            stretch = stretch + Loss { sum: sum?, weight: total_weight(&current) };
-            if !stretch.sum.is_finite() || (slice.checkpoint && stretch.mean() > DIVERGED) {
+            recent = recent + Loss { sum: sum?, weight: total_weight(&current) };
+            if !recent.sum.is_finite() || (slice.checkpoint && recent.mean() > DIVERGED) {
                 return Err(diverged(slice.epoch + 1));
             }
             let epoch = slice.epoch as f64 + slice.end as f64 / rows as f64;
             if slice.checkpoint {
-                network.settle();
-                trained = trained + stretch;
+                network.prepare_to_score();
+                total_loss = total_loss + recent;
                 let valid = self
                     .validation
                     .as_ref()
-                    .map(|valid| valid.loss(&network, self.link, self.serial, control));
+                    .map(|valid| valid.loss(&network, self.objective, self.serial, control));
                 let valid = valid.transpose()?.map(Loss::mean);
-                score = valid.unwrap_or(f64::INFINITY);
+                valid_loss = valid.unwrap_or(f64::INFINITY);
                 if valid.is_some_and(|loss| !loss.is_finite()) {
                     return Err(diverged(slice.epoch + 1));
                 }
                 history.push(Checkpoint {
                     epoch,
-                    train_loss: self.link.reported(std::mem::take(&mut stretch).mean()),
-                    valid_loss: valid.map(|loss| self.link.reported(loss)),
+                    train_loss: self.objective.to_metric(std::mem::take(&mut recent).mean()),
+                    valid_loss: valid.map(|loss| self.objective.to_metric(loss)),
                 });
                 if let Some(loss) = valid.filter(|_| self.early_stopping) {
                     if patience.observe(loss, epoch) {
                         best.iter_mut().for_each(|best| best.clone_from(&network));
                     }
-                    if !self.hasty {
+                    if !self.loss_only {
                         best.get_or_insert_with(|| network.clone());
                     }
-                    score = patience.best;
-                    if patience.ran_out(epoch) {
-                        stalled = !best.as_mut().is_some_and(N::slow_down);
+                    valid_loss = patience.best;
+                    if patience.check_stalled(epoch) {
+                        stalled = !best.as_mut().is_some_and(N::lower_learning_rate);
                         match &best {
                             Some(best) if !stalled => network.clone_from(best),
                             _ => break,
@@ -191,7 +202,13 @@ impl Trainer<'_> {
             let shown = history.last().map(|last| last.valid_loss.unwrap_or(last.train_loss));
             control.report(shown.map_or(progress, |loss| progress.loss(loss)))?;
         }
-        Ok(Outcome { network: best.unwrap_or(network), history, loss: score, trained, stalled })
+        Ok(Outcome {
+            network: best.unwrap_or(network),
+            history,
+            loss: valid_loss,
+            total_loss,
+            stalled,
+        })
     }
 }
 
@@ -228,11 +245,11 @@ impl Validation<'_> {
     pub(super) fn loss<N: Network>(
         &self,
         network: &N,
-        link: Link,
+        objective: Objective,
         serial: bool,
         control: &Control<'_>,
     ) -> Result<Loss> {
-        let outputs = link.outputs();
+        let outputs = objective.outputs();
         let buffers = || (Rows::default(), N::Scratch::default(), Vec::new());
         let loss = |(rows, scratch, scores): &mut (Rows, N::Scratch, Vec<f32>),
                     segments: &[usize]| {
@@ -242,19 +259,19 @@ impl Validation<'_> {
             network.score(rows, scratch, scores);
             let each = scores.chunks_exact_mut(outputs).zip(rows.targets.iter().zip(&rows.weights));
             let sum = each
-                .map(|(scores, (&y, &weight))| f64::from(link.gradient(scores, y, weight)))
+                .map(|(scores, (&y, &weight))| f64::from(objective.gradient(scores, y, weight)))
                 .sum();
             Ok(Loss { sum, weight: total_weight(rows) })
         };
         let parts: Vec<Loss> = if serial {
             let mut buffers = buffers();
-            self.part
+            self.subset
                 .segments
                 .chunks(2)
                 .map(|segments| loss(&mut buffers, segments))
                 .collect::<Result<_>>()
         } else {
-            self.part.segments.par_chunks(2).map_init(buffers, loss).collect()
+            self.subset.segments.par_chunks(2).map_init(buffers, loss).collect()
         }?;
         Ok(parts.into_iter().fold(Loss::default(), std::ops::Add::add))
     }

@@ -1,15 +1,15 @@
-//! The field-aware pairs of one row, and their step.
+//! The FFM's pairwise term for one row, and its gradient step.
 //!
 //! Feature `i` has a vector `v[i, g]` for each field `g`. For each field `f` of the row, let
 //!
 //! ```text
-//! partners[f, g] = sum of x_j v[j, f] over the features j of field g
+//! field_sums[f, g] = sum of x_j v[j, f] over the features j of field g
 //! ```
 //!
-//! Then `partners[field(i)]` has the shape of feature `i`'s record, and apart from `i`'s pair with
-//! itself it is the gradient there. So both the score and the step are plain loops over records, and
-//! a row costs `features x fields x rank`, however many features share a field. A row with one
-//! feature of each field needs no such sums, and goes to [`Pairs`].
+//! Then `field_sums[field(i)]` has the shape of feature `i`'s record, and apart from `i`'s pair
+//! with itself it is the gradient of that record. So both the score and the step are plain loops
+//! over records, and a row costs `features x fields x rank`, however many features share a field. A
+//! row with exactly one feature in each field needs no such sums, and goes to [`Pairs`].
 
 use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 
@@ -37,51 +37,51 @@ impl Geometry {
     }
 }
 
-/// What scoring a row leaves behind for its step.
+/// The intermediate sums of a row's forward pass, which its update reuses.
 #[derive(Debug, Default)]
-pub(crate) struct Partners {
+pub(crate) struct FieldSums {
     /// Whether the row has one feature of each field, in order. `pairs` then does the work.
-    regular: bool,
+    one_per_field: bool,
     pairs: Pairs,
     records: AlignedVec,
-    /// The fields of an irregular row, and each field's place among them.
+    /// For any other row: the fields that it contains, and each field's index among them.
     present: Vec<u32>,
     places: Vec<u32>,
-    /// For each feature, the sum of the squares of its partners.
+    /// For each feature, the squared norm of its field sums, for AdaGrad.
     squares: Vec<f32>,
 }
 
-impl Partners {
+impl FieldSums {
     /// The sum of the row's pairs.
     #[inline(always)]
     pub(super) fn score<S: Simd>(
         &mut self,
         simd: S,
         row: Row<'_>,
-        owners: &[u32],
+        field_of: &[u32],
         geometry: Geometry,
         factors: &[f32],
     ) -> f32 {
         let Geometry { fields, width, stride, .. } = geometry;
         self.squares.resize(row.ids.len(), 0.0);
-        self.regular = row.ids.len() == fields
-            && row.ids.iter().enumerate().all(|(at, &id)| owners[id as usize] as usize == at);
-        if self.regular {
+        self.one_per_field = row.ids.len() == fields
+            && row.ids.iter().enumerate().all(|(at, &id)| field_of[id as usize] as usize == at);
+        if self.one_per_field {
             return self.pairs.score(simd, row, geometry, factors, &mut self.squares);
         }
         // A constant width unrolls.
         if width == 8 {
-            self.add_up(simd, row, owners, Geometry { width: 8, ..geometry }, factors);
+            self.accumulate(simd, row, field_of, Geometry { width: 8, ..geometry }, factors);
         } else {
-            self.add_up(simd, row, owners, geometry, factors);
+            self.accumulate(simd, row, field_of, geometry, factors);
         }
 
         let (mut total, mut own) = (f32x8::splat(simd, 0.0), 0.0);
         for (at, (id, x)) in row.entries().enumerate() {
-            let (record, field) = (&factors[id * stride..][..stride], owners[id] as usize);
-            let partners = &self.records[self.places[field] as usize * stride..][..stride];
+            let (record, field) = (&factors[id * stride..][..stride], field_of[id] as usize);
+            let field_sums = &self.records[self.places[field] as usize * stride..][..stride];
             let (mut dot, mut squares) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, 0.0));
-            for (v, p) in record.chunks_exact(LANES).zip(partners.chunks_exact(LANES)) {
+            for (v, p) in record.chunks_exact(LANES).zip(field_sums.chunks_exact(LANES)) {
                 let p = f32x8::from_slice(simd, p);
                 dot = p.mul_add(f32x8::from_slice(simd, v), dot);
                 squares = p.mul_add(p, squares);
@@ -93,49 +93,49 @@ impl Partners {
         0.5 * (total.reduce_sum() - own)
     }
 
-    /// Sets each record of the row that was just scored to `keep * record - step * d pairs / d record`.
-    /// `pull` gives a positive `keep` and `step` from a feature's id, value and partners' squares.
+    /// Updates the row that was just scored: `record = decay * record - step * gradient`.
+    /// `coefficients` maps a feature's id, value and `squares` to a positive `decay` and `step`.
     #[inline(always)]
-    pub(super) fn descend<S: Simd>(
+    pub(super) fn update<S: Simd>(
         &mut self,
         simd: S,
         row: Row<'_>,
-        owners: &[u32],
+        field_of: &[u32],
         geometry: Geometry,
-        mut pull: impl FnMut(usize, f32, f32) -> (f32, f32),
+        mut coefficients: impl FnMut(usize, f32, f32) -> (f32, f32),
         factors: &mut [f32],
     ) {
         let Geometry { width, stride, .. } = geometry;
-        if self.regular {
+        if self.one_per_field {
             let squares = &self.squares[..];
-            return self.pairs.descend(
+            return self.pairs.update(
                 simd,
                 width,
                 #[inline(always)]
-                |at, x| pull(row.ids[at] as usize, x, squares[at]),
+                |at, x| coefficients(row.ids[at] as usize, x, squares[at]),
                 factors,
             );
         }
         for ((id, x), &squares) in row.entries().zip(&self.squares) {
-            let ((keep, step), field) = (pull(id, x, squares), owners[id] as usize);
+            let ((decay, step), field) = (coefficients(id, x, squares), field_of[id] as usize);
             let record = &mut factors[id * stride..][..stride];
-            // The partners hold the feature itself, which this takes out again.
-            let undo = 1.0 + step * x * x / keep;
+            // The field sums include the feature itself; this factor cancels that term.
+            let undo = 1.0 + step * x * x / decay;
             record[field * width..][..width].iter_mut().for_each(|v| *v *= undo);
-            let partners = &self.records[self.places[field] as usize * stride..][..stride];
-            for (v, p) in record.chunks_exact_mut(LANES).zip(partners.chunks_exact(LANES)) {
-                let kept = f32x8::from_slice(simd, v) * keep;
-                f32x8::from_slice(simd, p).mul_add(-step * x, kept).store_slice(v);
+            let field_sums = &self.records[self.places[field] as usize * stride..][..stride];
+            for (v, p) in record.chunks_exact_mut(LANES).zip(field_sums.chunks_exact(LANES)) {
+                let decayed = f32x8::from_slice(simd, v) * decay;
+                f32x8::from_slice(simd, p).mul_add(-step * x, decayed).store_slice(v);
             }
         }
     }
 
     #[inline(always)]
-    fn add_up<S: Simd>(
+    fn accumulate<S: Simd>(
         &mut self,
         simd: S,
         row: Row<'_>,
-        owners: &[u32],
+        field_of: &[u32],
         geometry: Geometry,
         factors: &[f32],
     ) {
@@ -144,7 +144,7 @@ impl Partners {
         self.places.clear();
         self.places.resize(fields, ABSENT);
         for &id in row.ids {
-            let field = owners[id as usize];
+            let field = field_of[id as usize];
             if self.places[field as usize] == ABSENT {
                 self.places[field as usize] = self.present.len() as u32;
                 self.present.push(field);
@@ -152,10 +152,10 @@ impl Partners {
         }
         self.records.reset(self.present.len() * stride);
         for (id, x) in row.entries() {
-            let (record, own) = (&factors[id * stride..][..stride], owners[id] as usize * width);
-            for (partners, &field) in self.records.chunks_exact_mut(stride).zip(&self.present) {
+            let (record, own) = (&factors[id * stride..][..stride], field_of[id] as usize * width);
+            for (field_sums, &field) in self.records.chunks_exact_mut(stride).zip(&self.present) {
                 let (target, vector) =
-                    (&mut partners[own..][..width], &record[field as usize * width..][..width]);
+                    (&mut field_sums[own..][..width], &record[field as usize * width..][..width]);
                 if width == LANES {
                     let sum = f32x8::from_slice(simd, target);
                     f32x8::from_slice(simd, vector).mul_add(x, sum).store_slice(target);
@@ -176,12 +176,12 @@ mod tests {
     use super::*;
     use crate::kernels::simd;
     use crate::neural::batch::Batch;
-    use crate::neural::tests::{OWNERS, ragged_rows};
-    use crate::sgd::Link;
+    use crate::neural::tests::{FIELD_OF, ragged_rows};
+    use crate::sgd::Objective;
 
     fn pairs(row: Row<'_>, geometry: Geometry, factors: &[f32]) -> f64 {
         let v = |i: usize, j: usize, f: usize| {
-            f64::from(factors[i * geometry.stride + OWNERS[j] as usize * geometry.width + f])
+            f64::from(factors[i * geometry.stride + FIELD_OF[j] as usize * geometry.width + f])
         };
         let mut sum = 0.0;
         for (at, (i, x)) in row.entries().enumerate() {
@@ -195,23 +195,23 @@ mod tests {
 
     #[test]
     fn scores_match_the_pairs_and_steps_match_finite_differences() {
-        let mut rows = ragged_rows(12, Link::Logistic);
+        let mut rows = ragged_rows(12, Objective::Logistic);
         for (ids, values) in [([1, 3, 8], [1.0; 3]), ([0, 4, 5], [1.5, -0.5, 0.25])] {
             rows.ids.extend(ids);
             rows.values.extend(values);
             rows.ends.push(rows.ids.len());
         }
-        let mut partners = Partners::default();
+        let mut field_sums = FieldSums::default();
         for rank in [4, 8, 12, 16] {
             let geometry = Geometry::new(3, rank);
             let real = |at: usize| at % geometry.stride < 3 * rank;
             let value = |at: usize| if real(at) { (at * 37 % 23) as f32 / 11.0 - 1.0 } else { 0.0 };
-            let factors: Vec<f32> = (0..OWNERS.len() * geometry.stride).map(value).collect();
+            let factors: Vec<f32> = (0..FIELD_OF.len() * geometry.stride).map(value).collect();
             for row in Batch::new(&rows).iter() {
                 let mut stepped = factors.clone();
                 let score = simd!(simd => {
-                    let score = partners.score(simd, row, &OWNERS, geometry, &factors);
-                    partners.descend(simd, row, &OWNERS, geometry, |_, _, _| (0.9, 0.5), &mut stepped);
+                    let score = field_sums.score(simd, row, &FIELD_OF, geometry, &factors);
+                    field_sums.update(simd, row, &FIELD_OF, geometry, |_, _, _| (0.9, 0.5), &mut stepped);
                     score
                 });
                 let exact = pairs(row, geometry, &factors);

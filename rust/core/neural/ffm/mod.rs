@@ -8,11 +8,11 @@ mod kernel;
 mod output;
 mod pairs;
 
-use kernel::{Geometry, Partners};
-use output::{Output, Steps};
+use kernel::{FieldSums, Geometry};
+use output::{Output, StepSettings};
 
 use super::batch::Batch;
-use super::deep::{LARGEST, require_not_negative, require_positive};
+use super::deep::{MAX_SIZE, require_not_negative, require_positive};
 use super::fields::Fields;
 use super::network::damaged;
 use crate::error::require;
@@ -20,20 +20,20 @@ use crate::file::{Reader, Writer};
 use crate::kernels::simd;
 use crate::limits::check_memory;
 use crate::random::keyed;
-use crate::sgd::{Link, Network, Rows, Shape, Start, machine, network_params};
+use crate::sgd::{InitContext, Network, Objective, Rows, Shape, network_params, sgd_model};
 use crate::{Control, Result};
 
-/// The steps and penalties that are raced. The first suits most data.
-const SETTINGS: [(f64, f64); 3] = [(0.1, 0.003), (0.03, 0.003), (0.4, 0.003)];
+/// The (learning rate, L2 penalty) candidates of the search. The first suits most data.
+const SEARCH_GRID: [(f64, f64); 3] = [(0.1, 0.003), (0.03, 0.003), (0.4, 0.003)];
 
 network_params! {
     /// The parameters of an [`Ffm`].
     pub struct FfmParams {
         /// The length of the vector that each feature has for each field.
         rank: usize = 8,
-        /// AdaGrad's step for the vectors. `None` races a few on validation rows.
+        /// AdaGrad's learning rate for the vectors. `None` searches a few on validation rows.
         learning_rate: Option<f64> = None,
-        /// The penalty on a row's own vectors, at each step. `None` chooses it with the step.
+        /// The L2 penalty, applied at each step to the vectors of that row. `None` takes 0.003.
         l2: Option<f64> = None,
         /// The field of each column of a sparse matrix. Without them, and unless a libffm file
         /// has its own, all the columns are one field.
@@ -41,17 +41,17 @@ network_params! {
     }
 }
 
-machine! {
-    /// A fitted field-aware factorization machine: an FM in which a feature meets each field with
-    /// another vector.
-    pub struct Ffm(FieldAware) from FfmParams
+sgd_model! {
+    /// A fitted field-aware factorization machine: an FM in which each feature has a separate
+    /// vector for each field that it interacts with.
+    pub struct Ffm(FfmNetwork) from FfmParams
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct FieldAware {
+pub(crate) struct FfmNetwork {
     fields: Fields,
     geometry: Geometry,
-    steps: Steps,
+    steps: StepSettings,
     seed: u64,
     outputs: Vec<Output>,
 }
@@ -59,29 +59,29 @@ pub(crate) struct FieldAware {
 /// Buffers for training.
 #[derive(Debug, Default)]
 pub(crate) struct Workspace {
-    partners: Vec<Partners>,
+    field_sums: Vec<FieldSums>,
     scores: Vec<f32>,
 }
 
-impl FieldAware {
-    /// Checks settled parameters, and makes a network with no outputs yet.
+impl FfmNetwork {
+    /// Validates resolved parameters, and makes a network with no outputs yet.
     fn empty(params: &FfmParams, fields: Fields) -> Result<Self> {
         let (rate, l2) =
             (params.learning_rate.unwrap_or(0.0) as f32, params.l2.unwrap_or(0.0) as f32);
-        require((1..=LARGEST).contains(&params.rank), "rank", params.rank, "from 1 to 1048576")?;
+        require((1..=MAX_SIZE).contains(&params.rank), "rank", params.rank, "from 1 to 1048576")?;
         require_positive("learning_rate", rate)?;
         require_not_negative("l2", l2)?;
         let geometry = Geometry::new(fields.len(), params.rank);
-        let (steps, seed) = (Steps { rate, l2 }, params.random_state);
+        let (steps, seed) = (StepSettings { rate, l2 }, params.random_state);
         Ok(Self { fields, geometry, steps, seed, outputs: Vec::new() })
     }
 
-    /// Gives it untrained outputs with these biases.
+    /// Adds an untrained output for each of these biases.
     fn with_outputs(mut self, biases: &[f32]) -> Result<Self> {
         let (Geometry { fields, rank, stride, .. }, features) =
             (self.geometry, self.fields.features());
         let what = format!("an FFM of rank {rank} with {features} features in {fields} fields");
-        // Early stopping keeps a second copy, and a row's partners are a record for each field.
+        // Early stopping keeps a second copy, and the field sums take one record for each field.
         let records = biases.len() as f64 * (2 * features + fields) as f64;
         check_memory(&what, 4.0 * records * (stride + 3) as f64)?;
         let output =
@@ -90,22 +90,22 @@ impl FieldAware {
         Ok(self)
     }
 
-    fn learn(&mut self, rows: Batch<'_>, link: Link, work: &mut Workspace) -> f64 {
+    fn train_rows(&mut self, rows: Batch<'_>, objective: Objective, work: &mut Workspace) -> f64 {
         let Self { fields, geometry, steps, outputs, .. } = self;
-        let Workspace { partners, scores } = work;
-        partners.resize_with(outputs.len(), Partners::default);
+        let Workspace { field_sums, scores } = work;
+        field_sums.resize_with(outputs.len(), FieldSums::default);
         scores.resize(outputs.len(), 0.0);
         let mut loss = 0.0;
         simd!(simd => {
             for (index, (&target, &weight)) in rows.targets().iter().zip(rows.weights()).enumerate() {
                 let (row, next) = (rows.row(index), rows.row((index + 1).min(rows.len() - 1)));
-                for ((output, partners), score) in outputs.iter().zip(&mut *partners).zip(&mut *scores) {
-                    *score = output.score(simd, row, fields, *geometry, partners);
+                for ((output, field_sums), score) in outputs.iter().zip(&mut *field_sums).zip(&mut *scores) {
+                    *score = output.score(simd, row, fields, *geometry, field_sums);
                 }
-                loss += f64::from(link.gradient(scores, target, weight));
-                for ((output, partners), &slope) in outputs.iter_mut().zip(&mut *partners).zip(&*scores) {
-                    output.fetch(next, *geometry);
-                    output.descend(simd, row, fields, *geometry, partners, (slope, *steps));
+                loss += f64::from(objective.gradient(scores, target, weight));
+                for ((output, field_sums), &score_gradient) in outputs.iter_mut().zip(&mut *field_sums).zip(&*scores) {
+                    output.prefetch_row(next, *geometry);
+                    output.update(simd, row, fields, *geometry, field_sums, (score_gradient, *steps));
                 }
             }
         });
@@ -113,59 +113,59 @@ impl FieldAware {
     }
 }
 
-impl Network for FieldAware {
+impl Network for FfmNetwork {
     const KIND: &'static str = "ffm";
     type Params = FfmParams;
-    type Scratch = Partners;
+    type Scratch = FieldSums;
     type Workspace = Workspace;
 
-    fn candidates(params: &FfmParams, _start: &Start<'_>) -> Result<Vec<FfmParams>> {
-        let count = if params.learning_rate.is_some() { 1 } else { SETTINGS.len() };
-        let settle = |&(rate, l2): &(f64, f64)| {
-            let settled = params.clone().learning_rate(params.learning_rate.or(Some(rate)));
-            settled.l2(params.l2.or(Some(l2)))
+    fn candidates(params: &FfmParams, _init: &InitContext<'_>) -> Result<Vec<FfmParams>> {
+        let count = if params.learning_rate.is_some() { 1 } else { SEARCH_GRID.len() };
+        let resolve = |&(rate, l2): &(f64, f64)| {
+            let resolved = params.clone().learning_rate(params.learning_rate.or(Some(rate)));
+            resolved.l2(params.l2.or(Some(l2)))
         };
-        Ok(SETTINGS[..count].iter().map(settle).collect())
+        Ok(SEARCH_GRID[..count].iter().map(resolve).collect())
     }
 
-    fn new(params: &FfmParams, start: &Start<'_>) -> Result<Self> {
-        Self::empty(params, Fields::new(&start.shape, params.fields.as_deref())?)?
-            .with_outputs(start.priors)
+    fn new(params: &FfmParams, init: &InitContext<'_>) -> Result<Self> {
+        Self::empty(params, Fields::new(&init.shape, params.fields.as_deref())?)?
+            .with_outputs(init.base_scores)
     }
 
     fn train(
         &mut self,
         rows: &Rows,
-        link: Link,
+        objective: Objective,
         work: &mut Workspace,
         control: &Control<'_>,
     ) -> Result<f64> {
         let floats =
             self.outputs.len() * self.geometry.stride * (1 + rows.ids.len() / rows.len().max(1));
-        let stretches = Batch::new(rows).parts(((1 << 23) / floats).max(1));
-        stretches.map(|rows| control.check().map(|()| self.learn(rows, link, work))).sum()
+        let chunks = Batch::new(rows).parts(((1 << 23) / floats).max(1));
+        chunks.map(|rows| control.check().map(|()| self.train_rows(rows, objective, work))).sum()
     }
 
-    fn score(&self, rows: &Rows, partners: &mut Partners, out: &mut [f32]) {
+    fn score(&self, rows: &Rows, field_sums: &mut FieldSums, out: &mut [f32]) {
         let rows = Batch::new(rows);
         simd!(simd => {
             for (index, scores) in out.chunks_exact_mut(self.outputs.len()).enumerate() {
                 for (output, score) in self.outputs.iter().zip(scores) {
-                    output.fetch(rows.row((index + 1).min(rows.len() - 1)), self.geometry);
-                    *score = output.score(simd, rows.row(index), &self.fields, self.geometry, partners);
+                    output.prefetch_row(rows.row((index + 1).min(rows.len() - 1)), self.geometry);
+                    *score = output.score(simd, rows.row(index), &self.fields, self.geometry, field_sums);
                 }
             }
         });
     }
 
-    fn grown(&self, moves: &[u32], shape: &Shape<'_>) -> Result<Self> {
-        if moves.len() == shape.features() {
+    fn grown(&self, new_ids: &[u32], shape: &Shape<'_>) -> Result<Self> {
+        if new_ids.len() == shape.features() {
             return Ok(self.clone());
         }
         let empty = Self { fields: self.fields.grown(shape)?, outputs: Vec::new(), ..*self };
         let mut grown = empty.with_outputs(&vec![0.0; self.outputs.len()])?;
         for (new, old) in grown.outputs.iter_mut().zip(&self.outputs) {
-            new.take_over(old, moves, self.geometry);
+            new.copy_from(old, new_ids, self.geometry);
         }
         Ok(grown)
     }
@@ -203,7 +203,7 @@ impl Network for FieldAware {
         let mut network = Fields::new(shape, params.fields.as_deref())
             .and_then(|fields| Self::empty(params, fields))
             .map_err(damaged)?;
-        for index in 0..shape.link.outputs() {
+        for index in 0..shape.objective.outputs() {
             let reader = reader.scope(&index.to_string());
             network.outputs.push(Output::read(
                 &reader,

@@ -1,56 +1,56 @@
-//! The parameters behind one of an FFM's scores, and their AdaGrad step.
+//! The parameters of one output of an FFM, and their AdaGrad step.
 //!
-//! All the vectors of a feature share one sum of squared gradients. That halves the memory of a sum
-//! for each float, takes one root for each feature of a row, and scores as well.
+//! All the vectors of a feature share one sum of squared gradients. Compared with a sum for each
+//! float, that halves the memory, needs one square root for each feature, and is as accurate.
 
 use fearless_simd::Simd;
 
-use super::kernel::{Geometry, Partners};
+use super::kernel::{FieldSums, Geometry};
 use crate::Result;
 use crate::file::{Reader, Writer, check};
 use crate::kernels::{AlignedVec, LINE, prefetch};
 use crate::neural::batch::Row;
-use crate::neural::fields::{Fields, move_features};
+use crate::neural::fields::{Fields, remap_features};
 use crate::random::keyed;
-use crate::sgd::inverse_root;
+use crate::sgd::approx_rsqrt;
 
-/// New vectors are uniform within this.
-const SPREAD: f32 = 0.035;
-/// Where the sums start. A high start keeps a rare feature's few steps small.
-const FIRST_VECTOR_SUM: f32 = 4.0;
-const FIRST_WEIGHT_SUM: f32 = 1.0;
+/// Initial values are uniform in `[-INIT_RANGE, INIT_RANGE]`.
+const INIT_RANGE: f32 = 0.035;
+/// AdaGrad's initial accumulators. A high value keeps a rare feature's few steps small.
+const INITIAL_VECTOR_SUM: f32 = 4.0;
+const INITIAL_WEIGHT_SUM: f32 = 1.0;
 const WEIGHT_RATE: f32 = 0.05;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Steps {
+pub(super) struct StepSettings {
     pub(super) rate: f32,
     pub(super) l2: f32,
 }
 
 /// A feature's linear weight, and the sums of the squared gradients at it and at its vectors.
 #[derive(Clone, Copy, Debug)]
-struct Head {
+struct FeatureState {
     weight: f32,
     weight_sum: f32,
     vector_sum: f32,
 }
 
-impl Head {
+impl FeatureState {
     fn new(weight: f32) -> Self {
-        Self { weight, weight_sum: FIRST_WEIGHT_SUM, vector_sum: FIRST_VECTOR_SUM }
+        Self { weight, weight_sum: INITIAL_WEIGHT_SUM, vector_sum: INITIAL_VECTOR_SUM }
     }
 
     #[inline(always)]
-    fn descend(&mut self, gradient: f32) {
+    fn update(&mut self, gradient: f32) {
         self.weight_sum += gradient * gradient;
-        self.weight -= WEIGHT_RATE * gradient * inverse_root(self.weight_sum);
+        self.weight -= WEIGHT_RATE * gradient * approx_rsqrt(self.weight_sum);
     }
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Output {
-    bias: Head,
-    heads: Vec<Head>,
+    bias: FeatureState,
+    states: Vec<FeatureState>,
     factors: AlignedVec,
 }
 
@@ -58,14 +58,18 @@ impl Output {
     pub(super) fn new(geometry: Geometry, features: usize, bias: f32, seed: u64) -> Self {
         let mut output = Self::zeros(geometry, features, bias);
         for (index, factor) in (0..).zip(output.factors_mut(geometry)) {
-            *factor = SPREAD * (keyed(seed, index) as i32 as f32 / i32::MAX as f32);
+            *factor = INIT_RANGE * (keyed(seed, index) as i32 as f32 / i32::MAX as f32);
         }
         output
     }
 
     fn zeros(geometry: Geometry, features: usize, bias: f32) -> Self {
         let factors = AlignedVec::zeros(features * geometry.stride);
-        Self { bias: Head::new(bias), heads: vec![Head::new(0.0); features], factors }
+        Self {
+            bias: FeatureState::new(bias),
+            states: vec![FeatureState::new(0.0); features],
+            factors,
+        }
     }
 
     /// Every factor, and none of the padding.
@@ -88,14 +92,14 @@ impl Output {
     }
 
     pub(super) fn weight(&self, feature: usize) -> f32 {
-        self.heads[feature].weight
+        self.states[feature].weight
     }
 
-    /// Asks the CPU for the start of each record of a coming row.
+    /// Prefetches the start of each record of an upcoming row.
     #[inline(always)]
-    pub(super) fn fetch(&self, row: Row<'_>, geometry: Geometry) {
+    pub(super) fn prefetch_row(&self, row: Row<'_>, geometry: Geometry) {
         for &id in row.ids {
-            prefetch(&self.heads, id as usize);
+            prefetch(&self.states, id as usize);
             for line in 0..geometry.stride.div_ceil(LINE).min(6) {
                 prefetch(&self.factors, id as usize * geometry.stride + line * LINE);
             }
@@ -109,90 +113,95 @@ impl Output {
         row: Row<'_>,
         fields: &Fields,
         geometry: Geometry,
-        partners: &mut Partners,
+        field_sums: &mut FieldSums,
     ) -> f32 {
-        let linear: f32 = row.entries().map(|(id, x)| self.heads[id].weight * x).sum();
+        let linear: f32 = row.entries().map(|(id, x)| self.states[id].weight * x).sum();
         self.bias.weight
             + linear
-            + partners.score(simd, row, &fields.owners, geometry, &self.factors)
+            + field_sums.score(simd, row, &fields.field_of, geometry, &self.factors)
     }
 
-    /// Learns the row that `partners` has just scored, given the loss's slope at that score.
+    /// Updates the row that `field_sums` has just scored, given the loss's gradient at that score.
     #[inline(always)]
-    pub(super) fn descend<S: Simd>(
+    pub(super) fn update<S: Simd>(
         &mut self,
         simd: S,
         row: Row<'_>,
         fields: &Fields,
         geometry: Geometry,
-        partners: &mut Partners,
-        (slope, steps): (f32, Steps),
+        field_sums: &mut FieldSums,
+        (score_gradient, steps): (f32, StepSettings),
     ) {
         let share = 1.0 / (geometry.fields * geometry.rank) as f32;
-        self.bias.descend(slope);
-        let heads = &mut self.heads[..];
-        partners.descend(
+        self.bias.update(score_gradient);
+        let states = &mut self.states[..];
+        field_sums.update(
             simd,
             row,
-            &fields.owners,
+            &fields.field_of,
             geometry,
             #[inline(always)]
             |id, x, squares| {
-                let (head, gradient) = (&mut heads[id], slope * x);
-                head.descend(gradient);
-                head.vector_sum += gradient * gradient * squares * share;
-                let rate = steps.rate * inverse_root(head.vector_sum);
-                // The penalty follows the value, so that a feature in small doses isn't worn away.
-                ((1.0 - rate * steps.l2 * x.abs()).max(0.5), rate * slope)
+                let (state, gradient) = (&mut states[id], score_gradient * x);
+                state.update(gradient);
+                state.vector_sum += gradient * gradient * squares * share;
+                let rate = steps.rate * approx_rsqrt(state.vector_sum);
+                // The decay is scaled by |x|, so that a feature with small values isn't
+                // over-penalised.
+                ((1.0 - rate * steps.l2 * x.abs()).max(0.5), rate * score_gradient)
             },
             &mut self.factors,
         );
     }
 
-    /// Copies in what `old` has learned. Its feature `i` is `moves[i]` here.
-    pub(super) fn take_over(&mut self, old: &Self, moves: &[u32], geometry: Geometry) {
+    /// Copies the parameters of `old`, whose feature `i` has the id `new_ids[i]` here.
+    pub(super) fn copy_from(&mut self, old: &Self, new_ids: &[u32], geometry: Geometry) {
         self.bias = old.bias;
-        move_features(&old.heads, moves, 1, &mut self.heads);
-        move_features(&old.factors, moves, geometry.stride, &mut self.factors);
+        remap_features(&old.states, new_ids, 1, &mut self.states);
+        remap_features(&old.factors, new_ids, geometry.stride, &mut self.factors);
     }
 
-    /// Becomes the mean of copies of itself that have each learned other rows. A copy counts in a
-    /// feature by the squared gradients that it added there, so one that never saw it doesn't.
+    /// Averages copies of this output, each trained on one shard. For each feature, a copy is
+    /// weighted by the growth of its AdaGrad sum, so a copy that never saw the feature has no
+    /// weight.
     pub(super) fn merge(&mut self, copies: &[&Self], geometry: Geometry) {
-        let merge_weight = |head: &mut Head, copies: &mut dyn Iterator<Item = Head>| {
-            let (before, mut total) = (head.weight_sum, 0.0);
-            for copy in copies.filter(|copy| copy.weight_sum > before) {
-                total += copy.weight_sum - before;
-                head.weight += (copy.weight_sum - before) / total * (copy.weight - head.weight);
-            }
-            head.weight_sum += total;
-        };
+        let merge_weight =
+            |state: &mut FeatureState, copies: &mut dyn Iterator<Item = FeatureState>| {
+                let (before, mut total) = (state.weight_sum, 0.0);
+                for copy in copies.filter(|copy| copy.weight_sum > before) {
+                    total += copy.weight_sum - before;
+                    state.weight +=
+                        (copy.weight_sum - before) / total * (copy.weight - state.weight);
+                }
+                state.weight_sum += total;
+            };
         merge_weight(&mut self.bias, &mut copies.iter().map(|copy| copy.bias));
         let records = self.factors.chunks_exact_mut(geometry.stride);
-        for (id, (head, record)) in self.heads.iter_mut().zip(records).enumerate() {
-            let (before, mut total) = (*head, 0.0);
-            for copy in copies.iter().filter(|copy| copy.heads[id].weight_sum > before.weight_sum) {
-                let added = copy.heads[id].weight_sum - before.weight_sum;
+        for (id, (state, record)) in self.states.iter_mut().zip(records).enumerate() {
+            let (before, mut total) = (*state, 0.0);
+            for copy in copies.iter().filter(|copy| copy.states[id].weight_sum > before.weight_sum)
+            {
+                let added = copy.states[id].weight_sum - before.weight_sum;
                 total += added;
-                head.vector_sum += copy.heads[id].vector_sum - before.vector_sum;
-                crate::neural::tower::blend(
+                state.vector_sum += copy.states[id].vector_sum - before.vector_sum;
+                crate::neural::tower::lerp(
                     record,
                     &copy.factors[id * geometry.stride..],
                     added / total,
                 );
             }
-            merge_weight(head, &mut copies.iter().map(|copy| copy.heads[id]));
+            merge_weight(state, &mut copies.iter().map(|copy| copy.states[id]));
         }
     }
 
     /// The bias comes first among the weights and the sums.
     pub(super) fn write(&self, writer: &mut Writer, geometry: Geometry, resumable: bool) {
-        let vectors = (0..self.heads.len()).flat_map(|feature| self.vectors(feature, geometry));
+        let vectors = (0..self.states.len()).flat_map(|feature| self.vectors(feature, geometry));
         writer.array("factors", &vectors.flatten().copied().collect::<Vec<_>>());
-        let heads = || std::iter::once(&self.bias).chain(&self.heads);
-        writer.array("weights", &heads().map(|head| head.weight).collect::<Vec<_>>());
+        let states = || std::iter::once(&self.bias).chain(&self.states);
+        writer.array("weights", &states().map(|state| state.weight).collect::<Vec<_>>());
         if resumable {
-            let sums = heads().flat_map(|head| [head.weight_sum, head.vector_sum]);
+            let sums = states().flat_map(|state| [state.weight_sum, state.vector_sum]);
             writer.array("sums", &sums.collect::<Vec<_>>());
         }
     }
@@ -211,10 +220,10 @@ impl Output {
         check(sums.iter().all(|&sum| sum > 0.0), "a sum of squares")?;
         let mut output = Self::zeros(geometry, features, 0.0);
         output.factors_mut(geometry).zip(factors).for_each(|(factor, value)| *factor = value);
-        for (at, head) in std::iter::once(&mut output.bias).chain(&mut output.heads).enumerate() {
-            head.weight = weights[at];
+        for (at, state) in std::iter::once(&mut output.bias).chain(&mut output.states).enumerate() {
+            state.weight = weights[at];
             if resumable {
-                (head.weight_sum, head.vector_sum) = (sums[2 * at], sums[2 * at + 1]);
+                (state.weight_sum, state.vector_sum) = (sums[2 * at], sums[2 * at + 1]);
             }
         }
         Ok(output)
