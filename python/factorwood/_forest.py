@@ -16,7 +16,7 @@ Kind = Literal["random", "extra", "completely_random"]
 MaxFeatures = Literal["sqrt", "log2"] | int | float | None
 Columns = Sequence[str | int] | None
 
-_PASSED_ON = (
+_CORE_PARAMS = (
     "n_estimators",
     "kind",
     "criterion",
@@ -35,8 +35,8 @@ _PASSED_ON = (
 _PARAMETERS = """n_estimators : int, default=100
         The number of trees.
     kind : {"random", "extra", "completely_random"}, default="random"
-        A node takes the best cut of the features that it draws, the best of one random cut of
-        each, or a random cut of one feature.
+        A node takes the best split of the features that it draws, the best of one random threshold
+        for each, or a random threshold of one feature.
     max_depth : int, optional
         The most splits between a root and a leaf.
     min_samples_split : int or float, default=2
@@ -46,7 +46,7 @@ _PARAMETERS = """n_estimators : int, default=100
     min_weight_fraction_leaf : float, default=0.0
         The least share of a tree's weight in a leaf.
     max_leaf_nodes : int, optional
-        The most leaves in a tree, which then takes its best splits first.
+        The most leaves in a tree, which is then grown best first.
     min_impurity_decrease : float, default=0.0
         The least decrease of impurity, times the node's share of the weight, that a split needs.
     bootstrap : bool, optional
@@ -65,7 +65,7 @@ _PARAMETERS = """n_estimators : int, default=100
     n_jobs : int, optional
         The number of threads; by default, all cores.
     verbose : bool, optional
-        Whether to show progress. By default long work does, on a terminal or in a notebook."""
+        Whether to show progress; by default for long fits, on a terminal or in a notebook."""
 
 _ATTRIBUTES = """feature_importances_ : ndarray of shape (n_features_in_,)
         Each input column's share of the decrease of impurity.
@@ -98,12 +98,12 @@ class _Forest(Estimator):
 
         It favours columns with many values, even useless ones; ``oob_importances_`` doesn't.
         """
-        return self._by_column(self._importances(out_of_bag=False))
+        return self._to_dense(self._importances(out_of_bag=False))
 
     @property
     def oob_importances_(self) -> Scores:
-        """The mean rise of a tree's out-of-bag error rate, or squared error, by shuffled column."""
-        return self._by_column(self._importances(out_of_bag=True))
+        """Permutation importances: the mean rise of a tree's out-of-bag error, for each column."""
+        return self._to_dense(self._importances(out_of_bag=True))
 
     @property
     def oob_score_(self) -> float:
@@ -118,11 +118,11 @@ class _Forest(Estimator):
 
     def _params(self, random_state: int) -> dict[str, Any]:
         """The core's ``ForestParams``."""
-        params = {name: getattr(self, name) for name in _PASSED_ON}
+        params = {name: getattr(self, name) for name in _CORE_PARAMS}
         params["max_features"] = 1.0 if self.max_features is None else self.max_features
-        return params | self._weighting() | {"random_state": random_state}
+        return params | self._class_weight_params() | {"random_state": random_state}
 
-    def _weighting(self) -> dict[str, Any]:
+    def _class_weight_params(self) -> dict[str, Any]:
         return {}
 
     def _importances(self, *, out_of_bag: bool) -> list[tuple[int, float]]:
@@ -132,7 +132,7 @@ class _Forest(Estimator):
             raise AttributeError("oob_importances_ needs a fit with oob_importance=True")
         return found
 
-    def _by_column(self, found: list[tuple[int, float]]) -> Scores:
+    def _to_dense(self, found: list[tuple[int, float]]) -> Scores:
         values = np.zeros(self._model.input_width)
         values[[position for position, _ in found]] = [value for _, value in found]
         return values
@@ -148,7 +148,7 @@ class _Forest(Estimator):
 
 
 class ForestClassifier(_Forest, Classifier):
-    """A forest of decision trees, whose leaves' class shares are averaged.
+    """A forest of decision trees, whose leaves' class probabilities are averaged.
 
     It takes numbers, categories, lists and missing values as they are, and sparse input without
     making it dense.
@@ -242,7 +242,7 @@ class ForestClassifier(_Forest, Classifier):
         """
         return self._oob_scores()
 
-    def _weighting(self) -> dict[str, Any]:
+    def _class_weight_params(self) -> dict[str, Any]:
         if not isinstance(self.class_weight, str) or self.class_weight == "balanced":
             return {"class_weight": class_weights(self.class_weight)}
         if self.class_weight != "balanced_subsample":

@@ -141,8 +141,8 @@ class FeatureScreener(SelectorMixin, BaseEstimator):
         if hasattr(self, "feature_names_in_") and names:
             kept = self.feature_names_in_[self.support_]
             source.require(kept)
-            places = {name: place for place, name in enumerate(names)}
-            positions = [places[name] for name in kept]
+            index_of = {name: index for index, name in enumerate(names)}
+            positions = [index_of[name] for name in kept]
         elif (width := len(names) or X.shape[1]) != len(self.support_):
             raise ValueError(
                 f"X has {width} features, but FeatureScreener is expecting "
@@ -151,9 +151,9 @@ class FeatureScreener(SelectorMixin, BaseEstimator):
         else:
             positions = np.flatnonzero(self.support_).tolist()
         if isinstance(X, pl.LazyFrame):
-            return X.select(pl.selectors.by_name([names[place] for place in positions]))
+            return X.select(pl.selectors.by_name([names[index] for index in positions]))
         if isinstance(X, pl.DataFrame):
-            return pl.DataFrame([X.to_series(place) for place in positions])
+            return pl.DataFrame([X.to_series(index) for index in positions])
         return X.iloc[:, positions]
 
     def _get_support_mask(self) -> NDArray[np.bool_]:

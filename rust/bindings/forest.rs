@@ -1,4 +1,4 @@
-//! Forests: fitting in one call or in steps, and what a fitted one measured.
+//! Forests: fitting in one call or in steps, and a fitted forest's importances and out-of-bag results.
 
 use factorwood::Task;
 use factorwood::forest::{Forest, ForestJob, ForestParams};
@@ -26,7 +26,7 @@ fn fit_forest(py: Python<'_>, dataset: &Dataset, params: &str, run: &Run) -> PyR
     run.execute(py, |control| params.fit_with(data, control)).map(Model::new)
 }
 
-/// The binned rows and the parameters, as bytes.
+/// The binned rows and the parameters, serialised for distributed training.
 #[pyfunction]
 fn forest_job<'py>(
     py: Python<'py>,

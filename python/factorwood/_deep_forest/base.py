@@ -19,7 +19,7 @@ from .scanners import CRFScanner, MultiGrainedScanner, Scanner
 
 Learner = str | ForestClassifier | ForestRegressor
 
-_PLAIN = (
+_CORE_PARAMS = (
     "n_estimators",
     "max_levels",
     "cv",
@@ -32,7 +32,7 @@ _PLAIN = (
     "average_levels",
     "scan_schedule",
 )
-_LEVELS = {
+_LEVELS_SCHEMA = {
     "level": pl.Int64,
     "rows": pl.Int64,
     "features": pl.Int64,
@@ -45,7 +45,7 @@ _LEVELS = {
 
 
 def as_scanner(value: Any) -> Scanner:
-    """A model that was fitted in Rust, and a paper's configuration, have the core's form."""
+    """``value`` as a scanner. Models fitted in Rust and papers' configurations give a dict."""
     match value:
         case Scanner():
             return value
@@ -59,7 +59,7 @@ def as_scanner(value: Any) -> Scanner:
 
 
 def _learner_spec(learner: Any) -> tuple[bool, str]:
-    """Whether it has parameters of its own, and those or its kind."""
+    """A learner for the core: ``(True, a forest's parameters)`` or ``(False, a kind)``, as JSON."""
     match learner:
         case str():
             return False, to_json({"learners": learner})
@@ -84,7 +84,9 @@ class DeepForest(Estimator):
     def levels_(self) -> pl.DataFrame:
         """One row for each level; the class's docstring names the columns."""
         rows = [(at, *level) for at, level in enumerate(_core.cascade_levels(self._fitted), 1)]
-        return pl.DataFrame(dict(zip(_LEVELS, zip(*rows, strict=True), strict=True)), _LEVELS)
+        return pl.DataFrame(
+            dict(zip(_LEVELS_SCHEMA, zip(*rows, strict=True), strict=True)), _LEVELS_SCHEMA
+        )
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -98,17 +100,17 @@ class DeepForest(Estimator):
         given = [] if self.scanner is None else self.scanner
         return [as_scanner(one) for one in (given if isinstance(given, list | tuple) else [given])]
 
-    def _flat(self, X: Any) -> Any:
-        return self._scanners()[0]._flat(X) if getattr(X, "ndim", 0) > 2 and self.scanner else X
+    def _flatten(self, X: Any) -> Any:
+        return self._scanners()[0]._flatten(X) if getattr(X, "ndim", 0) > 2 and self.scanner else X
 
     def _first_source(self, X: Any, y: Any, sample_weight: Any, threads: int) -> Source:
-        return super()._first_source(self._flat(X), y, sample_weight, threads)
+        return super()._first_source(self._flatten(X), y, sample_weight, threads)
 
     def _source(self, X: Any, y: Any, sample_weight: Any, run: _core.Run) -> Source:
-        return super()._source(self._flat(X), y, sample_weight, run)
+        return super()._source(self._flatten(X), y, sample_weight, run)
 
     def _fit(self, dataset: _core.Dataset, run: _core.Run) -> _core.Model:
-        params = {name: getattr(self, name) for name in _PLAIN if hasattr(self, name)}
+        params = {name: getattr(self, name) for name in _CORE_PARAMS if hasattr(self, name)}
         screening = self.feature_screening
         if isinstance(screening, bool | np.bool_):
             screening = "once" if screening else "off"
@@ -121,7 +123,7 @@ class DeepForest(Estimator):
         return _core.fit_deep_forest(
             dataset,
             to_json(params),
-            [scanner._spec() for scanner in self._scanners()],
+            [scanner._core_spec() for scanner in self._scanners()],
             [_learner_spec(learner) for learner in learners],
             run,
         )

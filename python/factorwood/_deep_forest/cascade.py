@@ -10,7 +10,7 @@ from .. import _core
 from .._base import Classifier, Regressor
 from .._running import RandomState
 from .base import DeepForest, Learner, as_scanner
-from .scanners import Scanner, Sides, sides
+from .scanners import Scanner, Sides, axis_sizes
 
 FeatureScreening = bool | Literal["auto", "off", "once", "every_level"]
 Columns = Sequence[str | int] | None
@@ -19,8 +19,8 @@ Columns = Sequence[str | int] | None
 class DeepForestClassifier(DeepForest, Classifier):
     """A cascade of forests that picks its own depth.
 
-    Each level reads the features and the class vectors of the level before. Rows whose answer is
-    confident leave early, and the cascade ends at the first level that fails to improve it.
+    Each level reads the features and the class vectors of the level before. Rows whose prediction
+    is confident leave early, and the cascade ends at the first level that fails to improve it.
 
     Parameters
     ----------
@@ -33,10 +33,10 @@ class DeepForestClassifier(DeepForest, Classifier):
     cv : int, optional
         Folds for the class vectors of training rows. By default they are taken out of bag.
     stop_on : {"loss", "score"}, default="loss"
-        What a level must improve: the Brier score, or accuracy.
+        The early stopping metric, which a level must improve: the Brier score, or accuracy.
     validation_fraction : float, optional
         Choose the depth on this share of the rows, then refit on all. By default it is chosen on
-        the held-out answers of the training rows.
+        the held-out predictions of the training rows.
     confidence_screening : bool, default=True
         Whether confident rows leave early.
     error_fraction : float, optional
@@ -51,7 +51,7 @@ class DeepForestClassifier(DeepForest, Classifier):
         there is a scanner or there are 200 features or more. True is "once", and False is "off".
         Whenever half of the rows have left, the screen's linear vector is fitted anew.
     average_levels : bool, default=True
-        Answer with a weighted mean of the levels that a row passed, or else with the last alone.
+        Predict with a weighted mean of the levels that a row passed, or else with the last alone.
     scanner : CRFScanner, MultiGrainedScanner or a list of them, optional
         For sequences and images. The levels then read the scanners' features, and the model file
         holds the scanners.
@@ -154,7 +154,7 @@ class DeepForestClassifier(DeepForest, Classifier):
         >>> fw.DeepForestClassifier.from_paper("gcforest").n_estimators
         500
         """
-        paper = json.loads(_core.paper_params(name, sides("shape", shape) or None))
+        paper = json.loads(_core.paper_params(name, axis_sizes("shape", shape) or None))
         scanner = as_scanner(paper["scanner"][0]) if paper["scanner"] else None
         return cls(**paper | {"scanner": scanner, "random_state": None} | params)
 

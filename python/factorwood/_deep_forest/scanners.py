@@ -21,12 +21,12 @@ from .._supervision import Task, labelled_rows
 Sides = int | Sequence[int]
 Pooling = Sides | Literal["auto"] | None
 
-# More regions than any row has positions.
+# Turns pooling off: more regions than any row has positions.
 _UNPOOLED = 2**32
 
 
-def sides(name: str, value: Any) -> list[int]:
-    """A size for each axis, or one for all, as the core takes it. None leaves it to the core."""
+def axis_sizes(name: str, value: Any) -> list[int]:
+    """One size for each axis, or one for all, as a checked list. None gives the empty default."""
     if value is None:
         return []
     listed = list(value) if isinstance(value, Sequence | np.ndarray) else [value]
@@ -38,8 +38,8 @@ def sides(name: str, value: Any) -> list[int]:
 
 
 class Scanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
-    _tag: ClassVar[str]
-    _own: ClassVar[tuple[str, ...]]
+    _core_kind: ClassVar[str]
+    _core_params: ClassVar[tuple[str, ...]]
     """The parameters that go to the core as they are."""
     shape: Sides | None
     channels: int
@@ -48,41 +48,43 @@ class Scanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def transform(self, X: Any) -> NDArray[np.float32]:
         """Each row's features: window size by window size, and region by region."""
-        return self._scores(self._flat(X)).astype(np.float32)
+        return self._scores(self._flatten(X)).astype(np.float32)
 
     @classmethod
     def _from_core(cls, params: dict[str, Any]) -> Self:
         """The scanner that has these parameters in the core."""
         defaults = cls().get_params()
 
-        def plain(name: str, value: Any) -> Any:
+        def to_python(name: str, value: Any) -> Any:
             if name == "windows" and value:
                 return [tuple(window) for window in value]
             return (tuple(value) or defaults[name]) if isinstance(value, list) else value
 
-        return cls(**{name: plain(name, value) for name, value in params.items()})
+        return cls(**{name: to_python(name, value) for name, value in params.items()})
 
-    def _windows(self) -> dict[str, Any]:
+    def _window_params(self) -> dict[str, Any]:
         raise NotImplementedError
 
-    def _spec(self) -> tuple[str, str]:
+    def _core_spec(self) -> tuple[str, str]:
         """The scanner's kind and parameters, as the core takes them."""
         pooling = _UNPOOLED if self.pooling is None else self.pooling
         automatic = isinstance(pooling, str) and pooling == "auto"
         params = {
-            "shape": sides("shape", self.shape),
-            "pooling": [] if automatic else sides("pooling", pooling),
-            **self._windows(),
-            **{name: getattr(self, name) for name in ("channels", "stride", *self._own)},
+            "shape": axis_sizes("shape", self.shape),
+            "pooling": [] if automatic else axis_sizes("pooling", pooling),
+            **self._window_params(),
+            **{name: getattr(self, name) for name in ("channels", "stride", *self._core_params)},
         }
-        return self._tag, to_json(params)
+        return self._core_kind, to_json(params)
 
-    def _flat(self, X: Any) -> Any:
+    def _flatten(self, X: Any) -> Any:
         """An array of sequences or images as a matrix. Any other input stays as it is."""
         if not isinstance(X, np.ndarray) or X.ndim <= 2:
             return X
-        expected = [side for side in (*sides("shape", self.shape)[:3], self.channels) if side != 1]
-        if len(sides("shape", self.shape)) == 3 and self.channels != 1:
+        expected = [
+            side for side in (*axis_sizes("shape", self.shape)[:3], self.channels) if side != 1
+        ]
+        if len(axis_sizes("shape", self.shape)) == 3 and self.channels != 1:
             expected.pop()
         if [side for side in X.shape[1:] if side != 1] != expected:
             raise ValueError(
@@ -91,9 +93,9 @@ class Scanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             )
         return X.reshape(len(X), -1)
 
-    def _learn(self, dataset: _core.Dataset, held_out: bool, run: _core.Run) -> Any:
-        start = seed(self.random_state)
-        model, features = _core.fit_scanner(dataset, self._spec(), start, held_out, run)
+    def _fit_scanner(self, dataset: _core.Dataset, held_out: bool, run: _core.Run) -> Any:
+        random_state = seed(self.random_state)
+        model, features = _core.fit_scanner(dataset, self._core_spec(), random_state, held_out, run)
         self._take(model)
         return features
 
@@ -148,7 +150,8 @@ class CRFScanner(Scanner):
     (1797, 64)
     """
 
-    _kind, _tag, _own = "crf-scanner", "crf", ("n_centers", "paper_form")
+    _kind, _core_kind = "crf-scanner", "crf"
+    _core_params = ("n_centers", "paper_form")
 
     def __init__(
         self,
@@ -177,7 +180,7 @@ class CRFScanner(Scanner):
 
     def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]
         """Find the centres. ``y`` is not used; if it names a column, that column is left out."""
-        X, by_name = self._flat(X), isinstance(y, str)
+        X, by_name = self._flatten(X), isinstance(y, str)
         if isinstance(X, pl.LazyFrame):
             require_polars()
             X = X.collect()
@@ -187,11 +190,11 @@ class CRFScanner(Scanner):
                 rows = sum(batch.rows for batch in Source(X, threads=run.threads).batches())
                 y = np.arange(rows) - np.pi
             task: Task = "auto" if by_name else "regression"
-            self._learn(labelled_rows(self, task, X, y, None, run), False, run)
+            self._fit_scanner(labelled_rows(self, task, X, y, None, run), False, run)
         return self
 
-    def _windows(self) -> dict[str, Any]:
-        return {"window": sides("window", self.window)}
+    def _window_params(self) -> dict[str, Any]:
+        return {"window": axis_sizes("window", self.window)}
 
 
 class MultiGrainedScanner(Scanner):
@@ -222,7 +225,7 @@ class MultiGrainedScanner(Scanner):
     max_depth : int, optional
     min_samples_leaf : int, default=10
     cv : int, default=3
-        Folds, dealt by row, for the vectors of training rows.
+        Folds, assigned by row, for the vectors of training rows.
     task : {"auto", "classification", "regression"}, default="auto"
         With "auto", words, booleans and whole numbers of few distinct values are classes.
     random_state : int or numpy generator, optional
@@ -240,8 +243,8 @@ class MultiGrainedScanner(Scanner):
     (1797, 20)
     """
 
-    _kind, _tag = "multi-grained-scanner", "multi_grained"
-    _own = ("max_windows", "n_estimators", "max_depth", "min_samples_leaf", "cv")
+    _kind, _core_kind = "multi-grained-scanner", "multi_grained"
+    _core_params = ("max_windows", "n_estimators", "max_depth", "min_samples_leaf", "cv")
 
     def __init__(
         self,
@@ -278,22 +281,22 @@ class MultiGrainedScanner(Scanner):
 
     def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]
         """Grow the forests. ``y`` is an array, or the name of a column of ``X``."""
-        self._grow(X, y, held_out=False)
+        self._fit_forests(X, y, held_out=False)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> NDArray[np.float32]:
         """Grow the forests, and give the out-of-fold features of the training rows."""
-        return np.asarray(self._grow(X, y, held_out=True))
+        return np.asarray(self._fit_forests(X, y, held_out=True))
 
-    def _grow(self, X: Any, y: Any, held_out: bool) -> Any:
+    def _fit_forests(self, X: Any, y: Any, held_out: bool) -> Any:
         with self._running() as run:
-            dataset = labelled_rows(self, self.task, self._flat(X), y, None, run)
-            return self._learn(dataset, held_out, run)
+            dataset = labelled_rows(self, self.task, self._flatten(X), y, None, run)
+            return self._fit_scanner(dataset, held_out, run)
 
-    def _windows(self) -> dict[str, Any]:
+    def _window_params(self) -> dict[str, Any]:
         given: Any = [] if self.windows is None else self.windows
         listed = given if isinstance(given, Sequence | np.ndarray) else [given]
-        return {"windows": [sides("each of windows", window) for window in listed]}
+        return {"windows": [axis_sizes("each of windows", window) for window in listed]}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
