@@ -1,9 +1,9 @@
-//! Bins numbers that are computed a row at a time, without ever holding them all.
+//! Bins features that are computed row by row, without holding all their floats at once.
 
 use rayon::prelude::*;
 
 use crate::limits::check_memory;
-use crate::tree::{Binned, Bins};
+use crate::tree::{BinMapper, BinnedMatrix};
 use crate::{Control, Result};
 
 /// The edges come from this many rows, or from fewer if they would hold too many values.
@@ -12,11 +12,11 @@ const SAMPLE_VALUES: usize = 8 << 20;
 /// Rows that one thread takes at a time.
 const CHUNK: usize = 8;
 
-/// Gives `make` each of `rows` with working space and a place for its `width` values.
+/// Computes `width` values for each of `rows` in parallel, by `compute(row, scratch, out)`.
 pub(super) fn compute_rows<S: Default>(
     rows: &[u32],
     width: usize,
-    make: &(impl Fn(usize, &mut S, &mut [f32]) + Sync),
+    compute: &(impl Fn(usize, &mut S, &mut [f32]) + Sync),
     control: &Control,
 ) -> Result<Vec<f32>> {
     check_memory("the computed features", 4.0 * rows.len() as f64 * width as f64)?;
@@ -24,21 +24,22 @@ pub(super) fn compute_rows<S: Default>(
     let chunks = values.par_chunks_mut(CHUNK * width).zip(rows.par_chunks(CHUNK));
     chunks.try_for_each_init(S::default, |scratch, (values, rows)| {
         for (out, &row) in values.chunks_exact_mut(width).zip(rows) {
-            make(row as usize, scratch, out);
+            compute(row as usize, scratch, out);
         }
         control.check()
     })?;
     Ok(values)
 }
 
-/// Codes for `height` rows, of which only `rows` are computed. The others are never read.
+/// A binned matrix of `height` rows, of which only `rows` are computed. The others must not be
+/// read.
 pub(super) fn bin_rows<S: Default>(
     height: usize,
     rows: &[u32],
     width: usize,
-    make: impl Fn(usize, &mut S, &mut [f32]) + Sync,
+    compute: impl Fn(usize, &mut S, &mut [f32]) + Sync,
     control: &Control,
-) -> Result<(Bins, Binned)> {
+) -> Result<(BinMapper, BinnedMatrix)> {
     check_memory("the computed features", height as f64 * width as f64)?;
     let size = (SAMPLE_VALUES / width).clamp(256, SAMPLE_ROWS).min(rows.len());
     let (mut sample, mut others) = (Vec::new(), Vec::new());
@@ -46,9 +47,9 @@ pub(super) fn bin_rows<S: Default>(
         let sampled = (i + 1) * size / rows.len() > i * size / rows.len();
         if sampled { sample.push(row) } else { others.push(row) }
     }
-    let values = compute_rows(&sample, width, &make, control)?;
+    let values = compute_rows(&sample, width, &compute, control)?;
     let column = |j: usize| values[j..].iter().step_by(width).map(|&x| f64::from(x)).collect();
-    let bins = Bins::from_samples(width, column);
+    let bins = BinMapper::from_samples(width, column);
 
     let mut codes = vec![0; height * width];
     let mut store = |rows: &[u32], values: Vec<f32>| {
@@ -65,9 +66,9 @@ pub(super) fn bin_rows<S: Default>(
     };
     store(&sample, values);
     for rows in others.chunks(size.min(2048)) {
-        store(rows, compute_rows(rows, width, &make, control)?);
+        store(rows, compute_rows(rows, width, &compute, control)?);
     }
-    let binned = Binned::from_codes(&bins, height, codes);
+    let binned = BinnedMatrix::from_codes(&bins, height, codes);
     Ok((bins, binned))
 }
 
@@ -77,7 +78,7 @@ pub(super) fn bin_matrix(
     width: usize,
     rows: &[u32],
     control: &Control,
-) -> Result<(Bins, Binned)> {
+) -> Result<(BinMapper, BinnedMatrix)> {
     let copy = |row: usize, _: &mut (), out: &mut [f32]| {
         out.copy_from_slice(&values[row * width..][..width]);
     };

@@ -1,45 +1,45 @@
-//! Which rows are sure enough to leave the cascade, and how sure the reported probabilities are.
+//! Confidence screening's threshold, and the calibration of probabilities.
 
 use rayon::prelude::*;
 
-/// The most likely class and its probability. The first of equals wins.
-pub(super) fn top(vector: &[f32]) -> (usize, f32) {
+/// The most likely class and its probability. Ties go to the first.
+pub(super) fn most_likely(vector: &[f32]) -> (usize, f32) {
     let keep =
         |best: (usize, f32), (class, &p): (usize, &f32)| if p > best.1 { (class, p) } else { best };
     vector.iter().enumerate().fold((0, f32::NEG_INFINITY), keep)
 }
 
-/// A training row's held-out answer.
+/// The confidence and correctness of a training row's held-out prediction.
 #[derive(Clone, Copy)]
-pub(super) struct Verdict {
+pub(super) struct HeldOutResult {
     pub(super) confidence: f32,
     pub(super) wrong: bool,
     pub(super) weight: f32,
 }
 
-pub(super) fn error_rate(verdicts: &[Verdict]) -> f64 {
-    let weight = |verdict: &Verdict| f64::from(verdict.weight);
-    let wrong: f64 = verdicts.iter().filter(|verdict| verdict.wrong).map(weight).sum();
-    wrong / verdicts.iter().map(weight).sum::<f64>()
+pub(super) fn error_rate(results: &[HeldOutResult]) -> f64 {
+    let weight = |result: &HeldOutResult| f64::from(result.weight);
+    let wrong: f64 = results.iter().filter(|result| result.wrong).map(weight).sum();
+    wrong / results.iter().map(weight).sum::<f64>()
 }
 
 /// The lowest confidence at or above which the error rate is below `allowed`, if there is one.
-pub(super) fn threshold(mut verdicts: Vec<Verdict>, allowed: f64) -> Option<f32> {
-    verdicts.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
+pub(super) fn threshold(mut results: Vec<HeldOutResult>, allowed: f64) -> Option<f32> {
+    results.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
     let (mut wrong, mut all, mut lowest) = (0.0, 0.0, None);
-    for equals in verdicts.chunk_by(|a, b| a.confidence == b.confidence) {
-        for verdict in equals {
-            all += f64::from(verdict.weight);
-            wrong += f64::from(verdict.weight) * f64::from(verdict.wrong);
+    for ties in results.chunk_by(|a, b| a.confidence == b.confidence) {
+        for result in ties {
+            all += f64::from(result.weight);
+            wrong += f64::from(result.weight) * f64::from(result.wrong);
         }
         if wrong < allowed * all {
-            lowest = Some(equals[0].confidence);
+            lowest = Some(ties[0].confidence);
         }
     }
     lowest
 }
 
-/// What is added to each probability, over all classes, so that none is zero.
+/// The probability mass that is spread over the classes, so that none is zero.
 const FLOOR: f32 = 0.001;
 
 /// Writes (p + 0.001/C)^`power`, scaled to sum to one. The order of the classes is kept.
@@ -54,16 +54,16 @@ pub(super) fn calibrate(vector: &[f32], power: f64, out: &mut [f64]) {
 }
 
 /// The powers that [`best_power`] chooses from are 2^(k/4) for these k.
-const QUARTERS: std::ops::RangeInclusive<i32> = -4..=12;
+const QUARTER_EXPONENTS: std::ops::RangeInclusive<i32> = -4..=12;
 
 /// The power for [`calibrate`] with the lowest weighted log loss on held-out `vectors`.
 ///
-/// The loss is convex in the power, so a walk downhill from one finds it. Smoothing the labels by
-/// half a row keeps a small sample without errors from asking for certainty.
+/// The loss is convex in the power, so a local search from 1 finds the minimum. Label smoothing of
+/// half a row keeps a small sample without errors from driving the power to its maximum.
 pub(super) fn best_power(vectors: &[f32], labels: &[u16], weights: &[f32]) -> f64 {
     const CHUNK: usize = 1024;
     let classes = vectors.len() / labels.len();
-    let doubt = 0.5 / (labels.len() + 1) as f64;
+    let smoothing = 0.5 / (labels.len() + 1) as f64;
     let power = |k: i32| 2f64.powf(f64::from(k) / 4.0);
     let loss = |k: i32| {
         let of_chunk = |(chunk, vectors): (usize, &[f32])| {
@@ -72,7 +72,8 @@ pub(super) fn best_power(vectors: &[f32], labels: &[u16], weights: &[f32]) -> f6
                 calibrate(vector, power(k), &mut q);
                 let right = q[usize::from(labels[row])];
                 let wrong = (1.0 - right).max(1e-15);
-                sum -= f64::from(weights[row]) * ((1.0 - doubt) * right.ln() + doubt * wrong.ln());
+                sum -= f64::from(weights[row])
+                    * ((1.0 - smoothing) * right.ln() + smoothing * wrong.ln());
             }
             sum
         };
@@ -82,7 +83,7 @@ pub(super) fn best_power(vectors: &[f32], labels: &[u16], weights: &[f32]) -> f6
     };
     let (mut best, mut lowest) = (0, loss(0));
     for step in [1, -1] {
-        while QUARTERS.contains(&(best + step)) {
+        while QUARTER_EXPONENTS.contains(&(best + step)) {
             match loss(best + step) {
                 lower if lower < lowest => (best, lowest) = (best + step, lower),
                 _ => break,
@@ -99,17 +100,19 @@ pub(super) fn best_power(vectors: &[f32], labels: &[u16], weights: &[f32]) -> f6
 mod tests {
     use super::*;
 
-    fn verdicts(rows: &[(f32, bool)]) -> Vec<Verdict> {
-        rows.iter().map(|&(confidence, wrong)| Verdict { confidence, wrong, weight: 1.0 }).collect()
+    fn results(rows: &[(f32, bool)]) -> Vec<HeldOutResult> {
+        rows.iter()
+            .map(|&(confidence, wrong)| HeldOutResult { confidence, wrong, weight: 1.0 })
+            .collect()
     }
 
     #[test]
-    fn the_threshold_takes_the_longest_run_and_never_parts_equals() {
+    fn the_threshold_takes_the_longest_run_and_never_splits_ties() {
         let rows =
             [(0.9, true), (1.0, false), (0.8, false), (0.7, false), (0.6, false), (0.6, true)];
-        assert_eq!(threshold(verdicts(&rows), 0.3), Some(0.7));
-        assert_eq!(threshold(verdicts(&rows), 0.1), Some(1.0));
-        assert_eq!(threshold(verdicts(&[(1.0, false), (1.0, true)]), 0.1), None);
+        assert_eq!(threshold(results(&rows), 0.3), Some(0.7));
+        assert_eq!(threshold(results(&rows), 0.1), Some(1.0));
+        assert_eq!(threshold(results(&[(1.0, false), (1.0, true)]), 0.1), None);
     }
 
     #[test]

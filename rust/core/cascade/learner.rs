@@ -1,14 +1,14 @@
-//! The learners of a level. A level asks each for held-out vectors and for predictions, no more.
+//! The learners of a level. Each gives held-out class vectors in training, and predicts new rows.
 
 use serde::{Deserialize, Serialize};
 
 use super::params::DeepForestParams;
-use super::targets::{Lesson, outside};
+use super::targets::{Targets, training_rows};
 use crate::error::require;
 use crate::file::{Reader, Writer, check};
-use crate::forest::{ForestKind, ForestParams, Growth};
+use crate::forest::{ForestKind, ForestParams, TreeParams};
 use crate::random::keyed;
-use crate::tree::{Binned, Trees, Walk};
+use crate::tree::{BinnedMatrix, TreeEnsemble, WalkScratch};
 use crate::{Control, Error, Result, Task};
 
 /// One learner of a level. Its seed comes from the cascade's.
@@ -36,16 +36,16 @@ impl From<ForestParams> for LearnerParams {
     }
 }
 
-/// What a level asks a learner to learn.
-pub(super) struct Assignment<'a> {
+/// The data and settings for fitting one learner.
+pub(super) struct LearnerJob<'a> {
     pub(super) params: &'a DeepForestParams,
-    pub(super) lesson: &'a Lesson,
-    pub(super) binned: &'a Binned,
-    /// The rows to learn from, and others that need only be predicted.
+    pub(super) targets: &'a Targets,
+    pub(super) binned: &'a BinnedMatrix,
+    /// The rows to train on, and those that are only predicted.
     pub(super) rows: &'a [u32],
-    pub(super) others: &'a [u32],
-    /// How many times its first size the learner may be.
-    pub(super) growth: f64,
+    pub(super) predict_only: &'a [u32],
+    /// The factor on the learner's number of trees.
+    pub(super) size_factor: f64,
     pub(super) seed: u64,
 }
 
@@ -53,72 +53,80 @@ impl LearnerParams {
     pub(super) fn check(&self, cascade: &DeepForestParams, task: Task) -> Result<()> {
         let Self::Forest(forest) = self else { return Ok(()) };
         forest.check(task)?;
-        let bags = cascade.cv.is_some() || forest.bootstrap != Some(false);
-        require(bags, "a learner's bootstrap", "false", "on for out-of-bag vectors (or set cv)")?;
+        let has_held_out = cascade.cv.is_some() || forest.bootstrap != Some(false);
+        require(
+            has_held_out,
+            "a learner's bootstrap",
+            "false",
+            "on for out-of-bag vectors (or set cv)",
+        )?;
         let unset = forest.class_weight.is_none();
         require(unset, "a learner's class_weight", "weights", "unset (set the deep forest's)")
     }
 
-    /// How the trees grow, and how many there are at the first level.
-    fn growth(&self, work: &Assignment) -> (Growth, usize) {
-        let (rows, width) = (work.rows.len(), work.binned.width());
-        let (mut growth, trees) = match self {
+    /// The tree settings, and the number of trees at the first level.
+    fn tree_params(&self, job: &LearnerJob) -> (TreeParams, usize) {
+        let (rows, width) = (job.rows.len(), job.binned.width());
+        let (mut tree_params, trees) = match self {
             Self::Forest(forest) => {
-                (forest.growth(work.lesson.task(), rows, width), forest.n_estimators)
+                (forest.tree_params(job.targets.task(), rows, width), forest.n_estimators)
             }
             &Self::Kind(kind) => {
                 let bootstrap = kind == ForestKind::Random;
                 (
-                    Growth { bootstrap, ..Growth::new(kind, width.isqrt(), 0) },
-                    work.params.n_estimators,
+                    TreeParams { bootstrap, ..TreeParams::new(kind, width.isqrt(), 0) },
+                    job.params.n_estimators,
                 )
             }
         };
-        growth.bootstrap |= work.params.cv.is_none();
+        tree_params.bootstrap |= job.params.cv.is_none();
         // Drawn in proportion to its weight, a heavy row would never be out of bag.
-        growth.even_draws = true;
-        (growth, trees)
+        tree_params.uniform_draws = true;
+        (tree_params, trees)
     }
 
-    /// Gives `store` a vector for each row of the assignment, from trees that never saw that row.
-    /// Returns the learner, and the importance of each column.
+    /// Gives `store` a vector for each row of the job, from trees that never saw that row. Returns
+    /// the learner, and the importance of each column.
     pub(super) fn fit(
         &self,
-        work: &Assignment,
+        job: &LearnerJob,
         control: &Control,
         mut store: impl FnMut(u32, &[f64]),
     ) -> Result<(Learner, Vec<f64>)> {
-        let &Assignment { lesson, binned, rows, others, .. } = work;
+        let &LearnerJob { targets, binned, rows, predict_only, .. } = job;
         let mut store = |rows: &[u32], vectors: &[f64]| {
             rows.iter()
-                .zip(vectors.chunks_exact(lesson.outputs()))
+                .zip(vectors.chunks_exact(targets.outputs()))
                 .for_each(|(&row, vector)| store(row, vector));
         };
-        let (mut growth, trees) = self.growth(work);
-        let trees = (trees as f64 * work.growth) as usize;
-        let folds = lesson.folds(rows, work.params.cv.unwrap_or(1), work.seed);
+        let (mut tree_params, trees) = self.tree_params(job);
+        let trees = (trees as f64 * job.size_factor) as usize;
+        let folds = targets.folds(rows, job.params.cv.unwrap_or(1), job.seed);
         let (mut forests, mut importances) = (Vec::new(), vec![0.0; binned.width()]);
-        let mut of_others = vec![0.0; others.len() * lesson.outputs()];
+        let mut other_vectors = vec![0.0; predict_only.len() * targets.outputs()];
         for (f, fold) in folds.iter().enumerate() {
-            growth.seed = keyed(!work.seed, f as u64);
-            let seen = outside(&folds, f);
-            let training = lesson.training(binned, &seen);
-            let grown = training.grow(&growth, 0..trees, control)?;
-            let held_out = match work.params.cv {
-                None => training.out_of_bag(&growth, &grown.trees, control)?.vectors,
-                Some(_) => grown.trees.predict_binned(binned, fold, control)?,
+            tree_params.seed = keyed(!job.seed, f as u64);
+            let train_rows = training_rows(&folds, f);
+            let training = targets.training(binned, &train_rows);
+            let fitted = training.grow(&tree_params, 0..trees, control)?;
+            let held_out = match job.params.cv {
+                None => training.out_of_bag(&tree_params, &fitted.trees, control)?.vectors,
+                Some(_) => fitted.trees.predict_binned(binned, fold, control)?,
             };
             store(fold, &held_out);
             let add = |sums: &mut [f64], part: Vec<f64>| {
                 sums.iter_mut().zip(part).for_each(|(sum, x)| *sum += x / folds.len() as f64);
             };
-            add(&mut importances, grown.importances());
-            if !others.is_empty() {
-                add(&mut of_others, grown.trees.predict_binned(binned, others, control)?);
+            add(&mut importances, fitted.importances());
+            if !predict_only.is_empty() {
+                add(
+                    &mut other_vectors,
+                    fitted.trees.predict_binned(binned, predict_only, control)?,
+                );
             }
-            forests.push(grown.trees);
+            forests.push(fitted.trees);
         }
-        store(others, &of_others);
+        store(predict_only, &other_vectors);
         Ok((Learner::Forest(forests), importances))
     }
 }
@@ -126,22 +134,22 @@ impl LearnerParams {
 #[derive(Clone)]
 pub(super) enum Learner {
     /// One forest for each fold. A new row gets their mean.
-    Forest(Vec<Trees>),
+    Forest(Vec<TreeEnsemble>),
 }
 
 #[derive(Default)]
 pub(super) struct Scratch {
-    walk: Walk,
+    walk: WalkScratch,
     part: Vec<f64>,
 }
 
 impl Learner {
     pub(super) fn trees(&self) -> usize {
         let Self::Forest(forests) = self;
-        forests.iter().map(Trees::len).sum()
+        forests.iter().map(TreeEnsemble::len).sum()
     }
 
-    /// Makes it read `positions[j]` in place of its column `j`.
+    /// Makes the learner read `positions[j]` in place of its column `j`.
     pub(super) fn remap(&mut self, positions: &[u32]) {
         let Self::Forest(forests) = self;
         forests.iter_mut().for_each(|trees| trees.remap(|column| positions[column as usize]));
@@ -183,7 +191,8 @@ impl Learner {
         }
         let folds: usize = reader.entry("folds")?;
         check(folds > 0, "a learner's folds")?;
-        let fold = |index| Trees::read(&reader.scope(&format!("fold{index}")), positions, outputs);
+        let fold =
+            |index| TreeEnsemble::read(&reader.scope(&format!("fold{index}")), positions, outputs);
         (0..folds).map(fold).collect::<Result<_>>().map(Self::Forest)
     }
 }

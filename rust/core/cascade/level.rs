@@ -4,19 +4,19 @@ use super::learner::Learner;
 use super::screen::LinearVector;
 use crate::Result;
 use crate::file::{Reader, Writer, check};
-use crate::tree::Bins;
+use crate::tree::BinMapper;
 
-/// What happened at one level in training.
+/// Training statistics of one level.
 ///
-/// The score and the loss are those of the cascade up to this level, on the held-out answers of all
-/// training rows. From the second level on they are a little optimistic, so they are no estimate of
+/// The score and the loss are those of the cascade up to this level, on the held-out predictions of
+/// all training rows. From the second level on they are a little optimistic, so they don't estimate
 /// the error on new rows.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct LevelSummary {
     /// Training rows that reached the level.
     pub rows: usize,
-    /// Those of them that got their final answer here.
+    /// Those of them that got their final prediction here.
     pub leaving: usize,
     /// Features that the level reads, class vectors included.
     pub features: usize,
@@ -34,21 +34,22 @@ pub struct LevelSummary {
 pub(super) struct Level {
     /// The views that it reads.
     pub(super) views: std::ops::Range<usize>,
-    /// A new linear vector. Without one, that of an earlier level stays in its place.
-    pub(super) linear: Option<(LinearVector, Bins)>,
+    /// A refitted linear vector. `None` keeps that of an earlier level.
+    pub(super) linear: Option<(LinearVector, BinMapper)>,
     /// The bins of the class vectors of the level before.
-    pub(super) previous: Option<Bins>,
+    pub(super) previous: Option<BinMapper>,
     pub(super) learners: Vec<Learner>,
-    /// This level's share of the answer; the rest is the answer so far.
+    /// This level's weight in the prediction. The rest goes to the prediction of the earlier
+    /// levels.
     pub(super) weight: f32,
     /// The power that calibrates the probabilities.
     pub(super) power: Option<f64>,
     pub(super) summary: LevelSummary,
 }
 
-/// The sizes that a level's indices must lie within.
+/// The bounds against which a level's indices are checked when it is read.
 #[derive(Clone, Copy)]
-pub(super) struct Bounds {
+pub(super) struct LevelBounds {
     pub(super) views: usize,
     pub(super) positions: usize,
     pub(super) learners: usize,
@@ -76,7 +77,7 @@ impl Level {
         }
     }
 
-    pub(super) fn read(reader: &Reader, is_first: bool, bounds: Bounds) -> Result<Self> {
+    pub(super) fn read(reader: &Reader, is_first: bool, bounds: LevelBounds) -> Result<Self> {
         let counts: Vec<usize> =
             reader.array_of::<u64>("counts", 6)?.iter().map(|&n| n as usize).collect();
         let measures: Vec<f64> = reader.array_of("measures", 2)?;
@@ -84,14 +85,14 @@ impl Level {
         let threshold = reader.array::<f32>("threshold")?.first().copied();
         let power = reader.array::<f64>("power")?.first().copied();
         check(counts[0] < counts[1] && counts[1] <= bounds.views, "a level's views")?;
-        let sound = (0.0..=1.0).contains(&weight) && (weight == 1.0 || !is_first);
+        let valid_weight = (0.0..=1.0).contains(&weight) && (weight == 1.0 || !is_first);
         check(
-            sound && power.is_none_or(|power| (0.0..=16.0).contains(&power)),
+            valid_weight && power.is_none_or(|power| (0.0..=16.0).contains(&power)),
             "a level's weights",
         )?;
 
         let bins = |name: &str, width: usize| {
-            let bins = Bins::read_numbers(&reader.scope(name), width)?;
+            let bins = BinMapper::read_numbers(&reader.scope(name), width)?;
             check(bins.width() == width, "the bins of a class vector").map(|()| bins)
         };
         let linear = || -> Result<_> {

@@ -1,22 +1,22 @@
-//! The fitted deep forest: how it is put together, saved and opened.
+//! The fitted deep forest: fitting, saving and loading.
 
 use std::sync::Arc;
 
-use super::grow::{Draft, grow};
-use super::level::{Bounds, Level, LevelSummary};
+use super::grow::{FittedLevel, grow};
+use super::level::{Level, LevelBounds, LevelSummary};
 use super::params::DeepForestParams;
 use super::predict::Scratch;
 use super::scan::{Scaler, Scan};
-use super::targets::Lesson;
+use super::targets::Targets;
 use super::views::{View, Views};
 use crate::data::{Dataset, Dense, Encoder, Features};
 use crate::file::{Reader, Writer, check};
 use crate::model::{Family, fitted};
-use crate::tree::Trees;
+use crate::tree::TreeEnsemble;
 use crate::{Control, Error, Result, SaveOptions};
 
-/// The most positions that a tree's node can name.
-const MOST_POSITIONS: usize = crate::tree::MAX_FEATURES;
+/// The most positions that a tree's node can index.
+const MAX_POSITIONS: usize = crate::tree::MAX_FEATURES;
 
 /// A fitted cascade of forests, with its scanners.
 #[derive(Clone)]
@@ -25,15 +25,15 @@ pub struct DeepForest {
     params: DeepForestParams,
     /// Present if the views are scans.
     pub(super) scaler: Option<Scaler>,
-    /// With only the features that some level reads.
+    /// The views, reduced to the features that some level reads.
     pub(super) views: Vec<View>,
     pub(super) levels: Vec<Level>,
-    /// A predicted value is `centre + radius * answer`.
+    /// A regression prediction is `centre + scale * output`.
     pub(super) centre: f64,
-    pub(super) radius: f64,
-    /// Of each field or slot of the encoder.
+    pub(super) scale: f64,
+    /// The importance of each field or slot of the encoder.
     importances: Vec<f64>,
-    /// Factors on the classes' probabilities, or none.
+    /// Factors on the class probabilities; empty if there are none.
     class_weights: Vec<f64>,
 }
 
@@ -48,7 +48,9 @@ impl DeepForestParams {
     /// [`fit`](Self::fit), with progress and cancellation.
     pub fn fit_with(&self, data: &Dataset<'_>, control: &Control<'_>) -> Result<DeepForest> {
         self.check()?;
-        self.level().iter().try_for_each(|learner| learner.check(self, data.encoder().task()))?;
+        self.level_learners()
+            .iter()
+            .try_for_each(|learner| learner.check(self, data.encoder().task()))?;
         let class_weights = match (&self.class_weight, data.encoder().classes()) {
             (Some(weights), Some(classes)) => weights.resolve(classes, &data.totals().classes)?,
             (Some(_), None) => {
@@ -56,40 +58,44 @@ impl DeepForestParams {
             }
             (None, _) => Vec::new(),
         };
-        let lesson = Lesson::new(data)?;
-        let mut views = Views::new(self, data, &lesson, control)?;
-        let mut drafts = grow(self, &lesson, &mut views, control)?;
-        views.views.truncate(drafts.iter().map(|draft| draft.level.views.end).max().unwrap_or(0));
-        let importances = credit(&drafts, &views, data.encoder());
-        compact(&mut drafts, &mut views)?;
-        drafts.iter_mut().for_each(|draft| draft.level.summary.loss *= lesson.radius.powi(2));
+        let targets = Targets::new(data)?;
+        let mut views = Views::new(self, data, &targets, control)?;
+        let mut levels = grow(self, &targets, &mut views, control)?;
+        views.views.truncate(
+            levels.iter().map(|fitted_level| fitted_level.level.views.end).max().unwrap_or(0),
+        );
+        let importances = column_importances(&levels, &views, data.encoder());
+        drop_unused_features(&mut levels, &mut views)?;
+        levels
+            .iter_mut()
+            .for_each(|fitted_level| fitted_level.level.summary.loss *= targets.scale.powi(2));
         Ok(DeepForest {
             encoder: data.encoder().clone(),
             params: self.clone(),
             scaler: views.scaler,
             views: views.views,
-            levels: drafts.into_iter().map(|draft| draft.level).collect(),
-            centre: lesson.centre,
-            radius: lesson.radius,
+            levels: levels.into_iter().map(|fitted_level| fitted_level.level).collect(),
+            centre: targets.centre,
+            scale: targets.scale,
             importances,
             class_weights,
         })
     }
 }
 
-/// The importance of each field or slot. A level counts by the rows that get their answer there.
-fn credit(drafts: &[Draft], views: &Views, encoder: &Encoder) -> Vec<f64> {
+/// The importance of each field or slot. A level is weighted by the rows that leave there.
+fn column_importances(levels: &[FittedLevel], views: &Views, encoder: &Encoder) -> Vec<f64> {
     let mut by_position = vec![0.0; views.start(views.views.len())];
-    for draft in drafts {
-        let rows = draft.level.summary.leaving as f64;
+    for fitted_level in levels {
+        let rows = fitted_level.level.summary.leaving as f64;
         by_position
             .iter_mut()
-            .zip(&draft.importances)
+            .zip(&fitted_level.importances)
             .for_each(|(sum, share)| *sum += rows * share);
     }
     let mut importances = vec![0.0; encoder.width()];
     for (index, view) in views.views.iter().enumerate() {
-        view.credit(
+        view.add_importances(
             &by_position[views.start(index)..views.start(index + 1)],
             encoder,
             &mut importances,
@@ -100,12 +106,12 @@ fn credit(drafts: &[Draft], views: &Views, encoder: &Encoder) -> Vec<f64> {
 }
 
 /// Drops the features that no level reads, and points every learner at what remains.
-fn compact(drafts: &mut [Draft], views: &mut Views) -> Result<()> {
+fn drop_unused_features(levels: &mut [FittedLevel], views: &mut Views) -> Result<()> {
     let starts: Vec<usize> = (0..=views.views.len()).map(|view| views.start(view)).collect();
     let mut used: Vec<bool> = (0..starts[starts.len() - 1]).map(|at| at < starts[0]).collect();
-    for draft in &*drafts {
-        let terms = draft.level.linear.iter().flat_map(|(vector, _)| &vector.features);
-        draft.positions.iter().chain(terms).for_each(|&at| used[at as usize] = true);
+    for fitted_level in &*levels {
+        let terms = fitted_level.level.linear.iter().flat_map(|(vector, _)| &vector.features);
+        fitted_level.positions.iter().chain(terms).for_each(|&at| used[at as usize] = true);
     }
     for (view, span) in views.views.iter_mut().zip(starts.windows(2)) {
         let used = &mut used[span[0]..span[1]];
@@ -113,24 +119,24 @@ fn compact(drafts: &mut [Draft], views: &mut Views) -> Result<()> {
         let kept: Vec<u32> = (0..).zip(used).filter(|(_, used)| **used).map(|(j, _)| j).collect();
         view.bins = view.bins.select(&kept);
     }
-    if views.start(views.views.len()) > MOST_POSITIONS {
+    if views.start(views.views.len()) > MAX_POSITIONS {
         return Err(Error::data(format!(
-            "the levels read over {MOST_POSITIONS} features; turn feature_screening on"
+            "the levels read over {MAX_POSITIONS} features; turn feature_screening on"
         )));
     }
     let count =
         |before: &mut u32, &used: &bool| Some(std::mem::replace(before, *before + u32::from(used)));
-    let moved: Vec<u32> = used.iter().scan(0, count).collect();
-    for Draft { level, positions, .. } in drafts {
+    let new_positions: Vec<u32> = used.iter().scan(0, count).collect();
+    for FittedLevel { level, positions, .. } in levels {
         let terms = level.linear.iter_mut().flat_map(|(vector, _)| &mut vector.features);
-        positions.iter_mut().chain(terms).for_each(|at| *at = moved[*at as usize]);
+        positions.iter_mut().chain(terms).for_each(|at| *at = new_positions[*at as usize]);
         level.learners.iter_mut().for_each(|learner| learner.remap(positions));
     }
     Ok(())
 }
 
 impl DeepForest {
-    /// What happened at each level in training.
+    /// The training statistics of each level.
     pub fn levels(&self) -> impl ExactSizeIterator<Item = &LevelSummary> {
         self.levels.iter().map(|level| &level.summary)
     }
@@ -145,9 +151,9 @@ impl DeepForest {
             .collect()
     }
 
-    /// Trees grown to pure leaves barely heed weights on their rows, so a class's weight multiplies
-    /// its probability, which is where a weighted log loss has its minimum.
-    fn weigh(&self, scores: &mut [f64]) {
+    /// Multiplies each probability by its class weight and renormalises, which minimises the
+    /// weighted log loss. Sample weights would barely change trees that are grown to pure leaves.
+    fn apply_class_weights(&self, scores: &mut [f64]) {
         if self.class_weights.is_empty() {
             return;
         }
@@ -162,7 +168,7 @@ impl DeepForest {
 
     pub(crate) fn read(encoder: Arc<Encoder>, reader: &Reader<'_>) -> Result<Self> {
         let [views, levels, learners]: [usize; 3] = reader.entry("counts")?;
-        check(levels > 0 && (1..MOST_POSITIONS).contains(&learners), "the levels")?;
+        check(levels > 0 && (1..MAX_POSITIONS).contains(&learners), "the levels")?;
         let scaler = || Scaler::read(&reader.scope("signal"), &encoder);
         let scaler = reader.has("signal.factors").then(scaler).transpose()?;
         let view =
@@ -172,24 +178,27 @@ impl DeepForest {
         let positions =
             (1 + learners) * outputs + views.iter().map(|view| view.bins.width()).sum::<usize>();
         let filled = views.iter().all(|view| view.bins.width() > 0);
-        check(filled && positions <= MOST_POSITIONS, "the features")?;
-        let bounds = Bounds { views: views.len(), positions, learners, outputs };
+        check(filled && positions <= MAX_POSITIONS, "the features")?;
+        let bounds = LevelBounds { views: views.len(), positions, learners, outputs };
         let level =
             |index| Level::read(&reader.scope(&format!("level{index}")), index == 0, bounds);
         let target: Vec<f64> = reader.floats("target", 2)?;
-        let weighted = if reader.has("class_weights") {
+        let class_weights = if reader.has("class_weights") {
             reader.floats("class_weights", outputs)?
         } else {
             Vec::new()
         };
-        check(weighted.iter().all(|weight| (0.0..=1e300).contains(weight)), "the class weights")?;
+        check(
+            class_weights.iter().all(|weight| (0.0..=1e300).contains(weight)),
+            "the class weights",
+        )?;
         Ok(Self {
-            class_weights: weighted,
+            class_weights,
             params: reader.entry("params")?,
             levels: (0..levels).map(level).collect::<Result<_>>()?,
             importances: reader.floats("importances", encoder.width())?,
             centre: target[0],
-            radius: target[1],
+            scale: target[1],
             encoder,
             scaler,
             views,
@@ -216,10 +225,10 @@ impl Family for DeepForest {
         let rows = |view: &View| match view.scan {
             None => 1024,
             Some(Scan::Crf(_)) => 256,
-            Some(Scan::Grain(_)) => 32,
+            Some(Scan::MultiGrainedScan(_)) => 32,
         };
-        let fitting = ((8 << 20) / self.stride()).max(1);
-        self.views.iter().map(rows).fold(fitting, usize::min)
+        let rows_in_budget = ((8 << 20) / self.stride()).max(1);
+        self.views.iter().map(rows).fold(rows_in_budget, usize::min)
     }
 
     fn longest_block(&self) -> usize {
@@ -228,23 +237,23 @@ impl Family for DeepForest {
         }
         // A block can't be cancelled, so it is shorter where there are many trees.
         let trees: usize = self.levels.iter().map(|level| level.summary.trees).sum();
-        Trees::block_rows(self.stride()).min((1 << 23) / trees.max(1))
+        TreeEnsemble::block_rows(self.stride()).min((1 << 23) / trees.max(1))
     }
 
     fn score(&self, features: &Features, scratch: &mut Scratch, out: &mut [f64]) {
-        self.serve(features, scratch, out);
-        self.weigh(out);
+        self.predict_block(features, scratch, out);
+        self.apply_class_weights(out);
     }
 
     fn score_dense(&self, rows: &Dense<'_>, scratch: &mut Scratch, out: &mut [f64]) -> bool {
-        self.serve_dense(rows, scratch, out).then(|| self.weigh(out)).is_some()
+        self.predict_dense(rows, scratch, out).then(|| self.apply_class_weights(out)).is_some()
     }
 
     fn write(&self, writer: &mut Writer, _: &SaveOptions) {
         writer.entry("params", &self.params);
         writer
             .entry("counts", &[self.views.len(), self.levels.len(), self.levels[0].learners.len()]);
-        writer.array("target", &[self.centre, self.radius]);
+        writer.array("target", &[self.centre, self.scale]);
         writer.array("importances", &self.importances);
         if !self.class_weights.is_empty() {
             writer.array("class_weights", &self.class_weights);

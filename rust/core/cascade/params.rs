@@ -44,12 +44,12 @@ pub enum ScanSchedule {
 pub enum StopOn {
     /// The squared error: for classes, the Brier score.
     Loss,
-    /// Accuracy, or for a value R².
+    /// Accuracy, or R² for regression.
     Score,
 }
 
 params! {
-    /// A cascade of forests, in which each level reads the held-out answers of the one before.
+    /// A cascade of forests, in which each level reads the held-out predictions of the one before.
     pub struct DeepForestParams {
         /// Trees in each forest of the first level, and of each fold with `cv`.
         n_estimators: usize = 100,
@@ -62,20 +62,21 @@ params! {
         /// What a level must improve in order to be kept.
         stop_on: StopOn = StopOn::Loss,
         /// The share of rows that is set aside to choose the depth, before a refit on all rows.
-        /// `None`: the depth is chosen on the held-out answers of the training rows.
+        /// `None`: the depth is chosen on the held-out predictions of the training rows.
         validation_fraction: Option<f64> = None,
-        /// Whether rows with a confident answer leave early. It has no effect on regression.
+        /// Whether rows with a confident prediction leave early. It has no effect on regression.
         confidence_screening: bool = true,
         /// Rows may leave while their error rate is below this share of the level's. `None`: 1/10
         /// (1/20 with a scanner) if the first level's error rate is below 10 %, and 1/3 otherwise.
         error_fraction: Option<f64> = None,
         /// As rows leave, forests grow in proportion, up to this many times their first size.
         max_growth: f64 = 2.0,
-        /// Whether probabilities are calibrated on held-out answers. The class never changes.
+        /// Whether probabilities are calibrated on held-out predictions. The class never changes.
         calibrate: bool = true,
         /// When features are screened.
         feature_screening: FeatureScreening = FeatureScreening::Auto,
-        /// Whether the answer is a weighted mean of the levels that a row passed, not the last alone.
+        /// Whether the prediction is a weighted mean of the levels that a row passed, not the last
+        /// alone.
         average_levels: bool = true,
         /// Window scanners. With any, the levels read their features in place of the columns.
         scanner: Vec<ScannerParams> = Vec::new(),
@@ -94,8 +95,9 @@ impl DeepForestParams {
     pub fn from_paper(name: &str, shape: Option<&[usize]>) -> Result<Self> {
         let pair = [ForestKind::Random, ForestKind::CompletelyRandom].map(LearnerParams::from);
         let pairs = |count: usize| pair.iter().cycle().take(2 * count).cloned().collect();
-        let grains = shape.map(|shape| MultiGrainedScannerParams::default().shape(shape.to_vec()));
-        let plain = Self {
+        let multi_grained =
+            shape.map(|shape| MultiGrainedScannerParams::default().shape(shape.to_vec()));
+        let base = Self {
             learners: pairs(1),
             cv: Some(3),
             stop_on: StopOn::Score,
@@ -106,30 +108,30 @@ impl DeepForestParams {
             feature_screening: FeatureScreening::Off,
             ..Self::default()
         };
-        // The paper learns from every window and grows full trees. This is as near as memory allows.
-        let thorough = |grains: MultiGrainedScannerParams| {
-            grains.stride(Some(1)).max_windows(500_000).min_samples_leaf(3).into()
+        // The paper learns from every window and grows full trees. Memory forces these limits.
+        let every_window = |multi_grained: MultiGrainedScannerParams| {
+            multi_grained.stride(Some(1)).max_windows(500_000).min_samples_leaf(3).into()
         };
         let cycling = Self {
-            scanner: Vec::from_iter(grains.clone().map(thorough)),
+            scanner: Vec::from_iter(multi_grained.clone().map(every_window)),
             scan_schedule: if shape.is_some() { ScanSchedule::Cycle } else { ScanSchedule::All },
-            ..plain.clone()
+            ..base.clone()
         };
-        Ok(match (name, grains) {
+        Ok(match (name, multi_grained) {
             ("gcforest", _) => Self {
                 n_estimators: 500,
                 learners: pairs(4),
                 validation_fraction: Some(0.2),
                 ..cycling
             },
-            ("gcforest-cs", None) => plain.confidence_screening(true),
-            ("gcforest-cs", Some(grains)) => Self {
+            ("gcforest-cs", None) => base.confidence_screening(true),
+            ("gcforest-cs", Some(multi_grained)) => Self {
                 learners: pairs(4),
                 confidence_screening: true,
                 error_fraction: Some(0.05),
-                scanner: vec![grains.smallest_window()?.into()],
+                scanner: vec![multi_grained.smallest_window()?.into()],
                 scan_schedule: ScanSchedule::Fresh,
-                ..plain
+                ..base
             },
             ("gcforest-fs", _) => cycling.feature_screening(FeatureScreening::EveryLevel),
             ("gcforest-s", _) => {
@@ -141,7 +143,7 @@ impl DeepForestParams {
                     error_fraction: shape.map(|_| 0.05),
                     feature_screening: FeatureScreening::EveryLevel,
                     scanner: Vec::from_iter(shape.map(|shape| crf(shape).into())),
-                    ..plain
+                    ..base
                 }
             }
             _ => {
@@ -180,7 +182,7 @@ impl DeepForestParams {
     }
 
     /// The learners of a level.
-    pub(super) fn level(&self) -> Vec<LearnerParams> {
+    pub(super) fn level_learners(&self) -> Vec<LearnerParams> {
         match self.learners.is_empty() {
             true => [ForestKind::Random, ForestKind::Extra].map(LearnerParams::from).into(),
             false => self.learners.clone(),

@@ -1,9 +1,9 @@
-//! Scores a block of rows: each walks the levels until its answer is confident.
+//! Predicts a block of rows: each passes through the levels until its prediction is confident.
 //!
-//! Every row has one run of codes, which all learners read in place. A scan is made only when a
-//! level first reads it, and only for the rows that got that far.
+//! Every row has one array of codes, which all learners read in place. A scan is computed only when
+//! a level first reads it, and only for the rows that reach that level.
 
-use super::confidence::{calibrate, top};
+use super::confidence::{calibrate, most_likely};
 use super::learner;
 use super::level::Level;
 use super::model::DeepForest;
@@ -20,10 +20,10 @@ pub(crate) struct Scratch {
     scan: scan::Scratch,
     numbers: Vec<f32>,
     learner: learner::Scratch,
-    predictions: Vec<f64>,
-    /// By row: the learners' vectors at the last level, and the answer so far.
+    learner_output: Vec<f64>,
+    /// By row: the learners' vectors at the last level, and the prediction so far.
     vectors: Vec<f32>,
-    answers: Vec<f32>,
+    predictions: Vec<f32>,
 }
 
 impl DeepForest {
@@ -47,13 +47,18 @@ impl DeepForest {
     fn prepare(&self, rows: usize, scratch: &mut Scratch) {
         scratch.codes.resize((rows + 1) * self.stride(), 0);
         scratch.vectors.resize(rows * self.vectors_len(), 0.0);
-        scratch.answers.clear();
-        scratch.answers.resize(rows * self.outputs(), 0.0);
+        scratch.predictions.clear();
+        scratch.predictions.resize(rows * self.outputs(), 0.0);
         scratch.starts.clear();
         scratch.starts.extend((0..rows).map(|row| (row * self.stride()) as u32));
     }
 
-    pub(super) fn serve(&self, features: &Features, scratch: &mut Scratch, out: &mut [f64]) {
+    pub(super) fn predict_block(
+        &self,
+        features: &Features,
+        scratch: &mut Scratch,
+        out: &mut [f64],
+    ) {
         let rows = features.rows();
         self.prepare(rows, scratch);
         match &self.scaler {
@@ -63,10 +68,15 @@ impl DeepForest {
                 self.views[0].bins.encode(features, 0..rows, self.stride(), codes);
             }
         }
-        self.descend(scratch, out);
+        self.run_levels(scratch, out);
     }
 
-    pub(super) fn serve_dense(&self, rows: &Dense, scratch: &mut Scratch, out: &mut [f64]) -> bool {
+    pub(super) fn predict_dense(
+        &self,
+        rows: &Dense,
+        scratch: &mut Scratch,
+        out: &mut [f64],
+    ) -> bool {
         if self.scaler.is_some() {
             return false;
         }
@@ -74,11 +84,11 @@ impl DeepForest {
         let (bins, stride) = (&self.views[0].bins, self.stride());
         let codes = &mut scratch.codes[self.start(0)..][..rows.rows * stride];
         with_cells!(rows, values => bins.encode_numbers(values, rows.columns, stride, codes));
-        self.descend(scratch, out);
+        self.run_levels(scratch, out);
         true
     }
 
-    fn descend(&self, scratch: &mut Scratch, out: &mut [f64]) {
+    fn run_levels(&self, scratch: &mut Scratch, out: &mut [f64]) {
         let (outputs, width, stride) = (self.outputs(), self.vectors_len(), self.stride());
         let mut scanned = 0;
         for (depth, level) in self.levels.iter().enumerate() {
@@ -87,29 +97,39 @@ impl DeepForest {
             }
             (scanned..level.views.end).for_each(|view| self.scan(view, scratch));
             scanned = scanned.max(level.views.end);
-            self.add_vectors(level, scratch);
+            self.bin_vectors(level, scratch);
 
-            let Scratch { codes, starts, learner: space, predictions, vectors, answers, .. } =
-                scratch;
-            predictions.resize(starts.len() * outputs, 0.0);
+            let Scratch {
+                codes,
+                starts,
+                learner: learner_scratch,
+                learner_output,
+                vectors,
+                predictions,
+                ..
+            } = scratch;
+            learner_output.resize(starts.len() * outputs, 0.0);
             for (index, learner) in level.learners.iter().enumerate() {
-                learner.predict(codes, starts, space, predictions);
-                for (&start, vector) in starts.iter().zip(predictions.chunks_exact(outputs)) {
-                    let place = &mut vectors[start as usize / stride * width + index * outputs..];
-                    place.iter_mut().zip(vector).for_each(|(place, &p)| *place = p as f32);
+                learner.predict(codes, starts, learner_scratch, learner_output);
+                for (&start, vector) in starts.iter().zip(learner_output.chunks_exact(outputs)) {
+                    let slot = &mut vectors[start as usize / stride * width + index * outputs..];
+                    slot.iter_mut().zip(vector).for_each(|(slot, &p)| *slot = p as f32);
                 }
             }
             let is_last = depth + 1 == self.levels.len();
             starts.retain(|&start| {
                 let row = start as usize / stride;
-                let answer = &mut answers[row * outputs..][..outputs];
-                blend(&vectors[row * width..][..width], level.weight, answer);
-                let leaves =
-                    is_last || level.summary.threshold.is_some_and(|least| top(answer).1 >= least);
-                if leaves {
-                    self.report(level, answer, &mut out[row * outputs..][..outputs]);
+                let prediction = &mut predictions[row * outputs..][..outputs];
+                blend(&vectors[row * width..][..width], level.weight, prediction);
+                let exits = is_last
+                    || level
+                        .summary
+                        .threshold
+                        .is_some_and(|threshold| most_likely(prediction).1 >= threshold);
+                if exits {
+                    self.write_scores(level, prediction, &mut out[row * outputs..][..outputs]);
                 }
-                !leaves
+                !exits
             });
         }
     }
@@ -130,7 +150,7 @@ impl DeepForest {
     }
 
     /// Bins the linear vector and the class vectors of the level before.
-    fn add_vectors(&self, level: &Level, scratch: &mut Scratch) {
+    fn bin_vectors(&self, level: &Level, scratch: &mut Scratch) {
         let (outputs, width, stride) = (self.outputs(), self.vectors_len(), self.stride());
         for start in scratch.starts.iter().map(|&start| start as usize) {
             let codes = &mut scratch.codes[start..][..stride];
@@ -147,14 +167,15 @@ impl DeepForest {
         }
     }
 
-    fn report(&self, level: &Level, answer: &[f32], out: &mut [f64]) {
+    fn write_scores(&self, level: &Level, prediction: &[f32], out: &mut [f64]) {
         if self.encoder.classes().is_none() {
-            out[0] = (self.centre + self.radius * f64::from(answer[0])).clamp(f64::MIN, f64::MAX);
+            out[0] =
+                (self.centre + self.scale * f64::from(prediction[0])).clamp(f64::MIN, f64::MAX);
         } else if let Some(power) = level.power {
-            calibrate(answer, power, out);
+            calibrate(prediction, power, out);
         } else {
-            let sum: f64 = answer.iter().map(|&p| f64::from(p)).sum();
-            out.iter_mut().zip(answer).for_each(|(out, &p)| *out = f64::from(p) / sum);
+            let sum: f64 = prediction.iter().map(|&p| f64::from(p)).sum();
+            out.iter_mut().zip(prediction).for_each(|(out, &p)| *out = f64::from(p) / sum);
         }
     }
 }

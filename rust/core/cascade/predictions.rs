@@ -1,38 +1,39 @@
-//! Each training row's latest held-out answer, and how good the answers are.
+//! Each training row's latest held-out prediction, and the metrics on them.
 
-use super::confidence::{Verdict, top};
-use super::targets::Lesson;
+use super::confidence::{HeldOutResult, most_likely};
+use super::targets::Targets;
 
-/// The mean of the learners' vectors of one row, blended into its `answer` so far.
+/// Sets `prediction` to `(1 - weight) * prediction + weight * mean`, where `mean` is that of the
+/// learners' `vectors` for the row.
 ///
-/// Training and serving share this, so a threshold means the same in both.
-pub(super) fn blend(vectors: &[f32], weight: f32, answer: &mut [f32]) {
-    let outputs = answer.len();
+/// Training and prediction share this, so a confidence threshold means the same in both.
+pub(super) fn blend(vectors: &[f32], weight: f32, prediction: &mut [f32]) {
+    let outputs = prediction.len();
     let learners = (vectors.len() / outputs) as f32;
-    for (output, answer) in answer.iter_mut().enumerate() {
+    for (output, prediction) in prediction.iter_mut().enumerate() {
         let mean = vectors[output..].iter().step_by(outputs).sum::<f32>() / learners;
-        *answer = (1.0 - weight) * *answer + weight * mean;
+        *prediction = (1.0 - weight) * *prediction + weight * mean;
     }
 }
 
 #[derive(Clone)]
-pub(super) struct Answers<'a> {
-    lesson: &'a Lesson,
+pub(super) struct Predictions<'a> {
+    targets: &'a Targets,
     values: Vec<f32>,
 }
 
-impl<'a> Answers<'a> {
-    pub(super) fn new(lesson: &'a Lesson) -> Self {
-        Self { lesson, values: vec![0.0; lesson.rows() * lesson.outputs()] }
+impl<'a> Predictions<'a> {
+    pub(super) fn new(targets: &'a Targets) -> Self {
+        Self { targets, values: vec![0.0; targets.rows() * targets.outputs()] }
     }
 
-    pub(super) fn of(&self, row: u32) -> &[f32] {
-        &self.values[row as usize * self.lesson.outputs()..][..self.lesson.outputs()]
+    pub(super) fn row(&self, row: u32) -> &[f32] {
+        &self.values[row as usize * self.targets.outputs()..][..self.targets.outputs()]
     }
 
-    /// Blends in the answers of `rows`, from a matrix of all rows' `vectors`.
+    /// Blends a level into the predictions of `rows`. `vectors` has a row for every training row.
     pub(super) fn update(&mut self, rows: &[u32], vectors: &[f32], weight: f32) {
-        let (outputs, width) = (self.lesson.outputs(), vectors.len() / self.lesson.rows());
+        let (outputs, width) = (self.targets.outputs(), vectors.len() / self.targets.rows());
         for row in rows.iter().map(|&row| row as usize) {
             blend(
                 &vectors[row * width..][..width],
@@ -46,20 +47,21 @@ impl<'a> Answers<'a> {
     pub(super) fn best_weight(&self, rows: &[u32], vectors: &[f32]) -> f32 {
         let mut new = self.clone();
         new.update(rows, vectors, 1.0);
-        let (mut along, mut length) = (0.0, f64::MIN_POSITIVE);
+        let (mut numerator, mut denominator) = (0.0, f64::MIN_POSITIVE);
         for &row in rows {
-            let weight = self.lesson.weight(row as usize);
-            for (output, (&old, &new)) in self.of(row).iter().zip(new.of(row)).enumerate() {
+            let weight = self.targets.weight(row as usize);
+            for (output, (&old, &new)) in self.row(row).iter().zip(new.row(row)).enumerate() {
                 let step = f64::from(new - old);
-                along += weight * step * (self.lesson.truth(row as usize, output) - f64::from(old));
-                length += weight * step * step;
+                numerator +=
+                    weight * step * (self.targets.target_at(row as usize, output) - f64::from(old));
+                denominator += weight * step * step;
             }
         }
-        (along / length).clamp(0.0, 1.0) as f32
+        (numerator / denominator).clamp(0.0, 1.0) as f32
     }
 
     fn mean(&self, rows: &[u32], value: impl Fn(u32) -> f64) -> f64 {
-        let weight = |&row: &u32| self.lesson.weight(row as usize);
+        let weight = |&row: &u32| self.targets.weight(row as usize);
         rows.iter().map(|row| weight(row) * value(*row)).sum::<f64>()
             / rows.iter().map(weight).sum::<f64>()
     }
@@ -68,37 +70,38 @@ impl<'a> Answers<'a> {
     pub(super) fn loss(&self, rows: &[u32]) -> f64 {
         self.mean(rows, |row| {
             let error = |(output, &p): (usize, &f32)| {
-                f64::from(p) - self.lesson.truth(row as usize, output)
+                f64::from(p) - self.targets.target_at(row as usize, output)
             };
-            self.of(row).iter().enumerate().map(error).map(|error| error * error).sum()
+            self.row(row).iter().enumerate().map(error).map(|error| error * error).sum()
         })
     }
 
     /// Accuracy, or R².
     pub(super) fn score(&self, rows: &[u32]) -> f64 {
-        if self.lesson.classes.is_some() {
-            return self.mean(rows, |row| f64::from(!self.verdict(row).wrong));
+        if self.targets.classes.is_some() {
+            return self.mean(rows, |row| f64::from(!self.result(row).wrong));
         }
-        let truth = |row: u32| self.lesson.truth(row as usize, 0);
-        let mean = self.mean(rows, truth);
-        let variance = self.mean(rows, |row| (truth(row) - mean).powi(2));
+        let target_at = |row: u32| self.targets.target_at(row as usize, 0);
+        let mean = self.mean(rows, target_at);
+        let variance = self.mean(rows, |row| (target_at(row) - mean).powi(2));
         if variance > 0.0 { 1.0 - self.loss(rows) / variance } else { 1.0 }
     }
 
-    /// For classification only.
-    pub(super) fn verdict(&self, row: u32) -> Verdict {
-        let (class, confidence) = top(self.of(row));
-        let wrong = class != usize::from(self.lesson.labels[row as usize]);
-        Verdict { confidence, wrong, weight: self.lesson.weight(row as usize) as f32 }
+    /// A row's confidence, and whether its class is wrong. For classification only.
+    pub(super) fn result(&self, row: u32) -> HeldOutResult {
+        let (class, confidence) = most_likely(self.row(row));
+        let wrong = class != usize::from(self.targets.labels[row as usize]);
+        HeldOutResult { confidence, wrong, weight: self.targets.weight(row as usize) as f32 }
     }
 
-    /// For every row, the truth less the answer, at the lesson's linear outputs.
+    /// For every row, the target minus the prediction, at [`Targets::linear_outputs`].
     pub(super) fn residuals(&self) -> Vec<f64> {
         let of_row = |row: u32| {
-            let residual =
-                move |t: usize| self.lesson.truth(row as usize, t) - f64::from(self.of(row)[t]);
-            self.lesson.linear_outputs().map(residual)
+            let residual = move |t: usize| {
+                self.targets.target_at(row as usize, t) - f64::from(self.row(row)[t])
+            };
+            self.targets.linear_outputs().map(residual)
         };
-        (0..self.lesson.rows() as u32).flat_map(of_row).collect()
+        (0..self.targets.rows() as u32).flat_map(of_row).collect()
     }
 }

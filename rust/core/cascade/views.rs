@@ -1,4 +1,5 @@
-//! The blocks of binned features that levels read: the table's own columns, or scans.
+//! The features that levels read. A *view* is a block of binned features: the table's own columns,
+//! or the output of one scan.
 //!
 //! All that a cascade's trees read lies in one row of codes: the linear vector, the class vectors
 //! of the level before, and then each view. A feature's *position* is its index in that row.
@@ -8,35 +9,35 @@ use std::ops::Range;
 use super::binning::bin_rows;
 use super::params::{DeepForestParams, ScanSchedule};
 use super::scan::{self, Scaler, Scan, Signals};
-use super::targets::Lesson;
+use super::targets::Targets;
 use crate::data::{Dataset, Encoder};
 use crate::file::{Reader, Writer};
 use crate::random::keyed;
-use crate::tree::{Binned, Bins};
+use crate::tree::{BinMapper, BinnedMatrix};
 use crate::{Control, Result};
 
-/// Levels whose fresh scans a level reads, its own included.
+/// With `ScanSchedule::Fresh`, a level reads the scans of this many levels, its own included.
 const FRESH_LEVELS: usize = 3;
 
 #[derive(Clone)]
 pub(super) struct View {
     /// `None` for the table's own columns.
     pub(super) scan: Option<Scan>,
-    pub(super) bins: Bins,
+    pub(super) bins: BinMapper,
 }
 
 impl View {
     /// Adds each feature's importance to the fields or slots of the encoder that it came from.
-    pub(super) fn credit(&self, importances: &[f64], encoder: &Encoder, out: &mut [f64]) {
+    pub(super) fn add_importances(&self, importances: &[f64], encoder: &Encoder, out: &mut [f64]) {
         let Some(scan) = &self.scan else {
             importances.iter().enumerate().for_each(|(j, share)| out[self.bins.source(j)] += share);
             return;
         };
-        let mut places = vec![0.0; encoder.input_width()];
-        scan.spread(importances, &mut places);
+        let mut positions = vec![0.0; encoder.input_width()];
+        scan.distribute(importances, &mut positions);
         out.iter_mut()
             .enumerate()
-            .for_each(|(index, out)| *out += places[scan::place(encoder, index)]);
+            .for_each(|(index, out)| *out += positions[scan::position(encoder, index)]);
     }
 
     pub(super) fn write(&self, writer: &mut Writer) {
@@ -52,11 +53,11 @@ impl View {
         scaler: Option<&Scaler>,
     ) -> Result<Self> {
         let Some(scaler) = scaler else {
-            return Ok(Self { scan: None, bins: Bins::read(&reader.scope("bins"), encoder)? });
+            return Ok(Self { scan: None, bins: BinMapper::read(&reader.scope("bins"), encoder)? });
         };
         let scan = Scan::read(&reader.scope("scan"), scaler.len(), encoder.outputs())?;
         Ok(Self {
-            bins: Bins::read_numbers(&reader.scope("bins"), scan.width())?,
+            bins: BinMapper::read_numbers(&reader.scope("bins"), scan.width())?,
             scan: Some(scan),
         })
     }
@@ -65,41 +66,41 @@ impl View {
 /// The views of the training rows.
 pub(super) struct Views<'a> {
     params: &'a DeepForestParams,
-    lesson: &'a Lesson,
+    targets: &'a Targets,
     pub(super) scaler: Option<Scaler>,
     /// Held only while scanners may still be fitted.
     signals: Option<Signals>,
     pub(super) views: Vec<View>,
-    codes: Vec<Binned>,
-    /// The views that one fit of the scanners gives.
-    each_round: usize,
+    codes: Vec<BinnedMatrix>,
+    /// The number of views that one fit of the scanners gives.
+    views_per_fit: usize,
 }
 
 impl<'a> Views<'a> {
     pub(super) fn new(
         params: &'a DeepForestParams,
         data: &Dataset,
-        lesson: &'a Lesson,
+        targets: &'a Targets,
         control: &Control,
     ) -> Result<Self> {
         let mut all = Self {
             params,
-            lesson,
+            targets,
             scaler: None,
             signals: None,
             views: vec![],
             codes: vec![],
-            each_round: 1,
+            views_per_fit: 1,
         };
         if params.scanner.is_empty() {
-            let (bins, binned) = Bins::fit(data, params.random_state, control)?;
+            let (bins, binned) = BinMapper::fit(data, params.random_state, control)?;
             (all.views, all.codes) = (vec![View { scan: None, bins }], vec![binned]);
             return Ok(all);
         }
         (all.scaler, all.signals) =
             Some(scan::read_signals(&params.scanner, data, control)?).unzip();
-        all.scan(&lesson.all_rows(), control)?;
-        all.each_round = all.views.len();
+        all.scan(&targets.all_rows(), control)?;
+        all.views_per_fit = all.views.len();
         all.signals.take_if(|_| params.scan_schedule != ScanSchedule::Fresh);
         Ok(all)
     }
@@ -108,13 +109,18 @@ impl<'a> Views<'a> {
         let Some(signals) = &self.signals else { return Ok(()) };
         for scanner in &self.params.scanner {
             let seed = keyed(!self.params.random_state, self.views.len() as u64);
-            for trained in scanner.train(signals, (self.lesson, rows), seed, control)? {
-                let make = |row, scratch: &mut _, out: &mut _| {
-                    trained.held_out(signals, row, scratch, out)
+            for fitted_scan in scanner.train(signals, (self.targets, rows), seed, control)? {
+                let compute = |row, scratch: &mut _, out: &mut _| {
+                    fitted_scan.held_out(signals, row, scratch, out)
                 };
-                let (bins, binned) =
-                    bin_rows(self.lesson.rows(), rows, trained.scan.width(), make, control)?;
-                self.views.push(View { scan: Some(trained.scan), bins });
+                let (bins, binned) = bin_rows(
+                    self.targets.rows(),
+                    rows,
+                    fitted_scan.scan.width(),
+                    compute,
+                    control,
+                )?;
+                self.views.push(View { scan: Some(fitted_scan.scan), bins });
                 self.codes.push(binned);
             }
         }
@@ -128,22 +134,22 @@ impl<'a> Views<'a> {
         rows: &[u32],
         control: &Control,
     ) -> Result<Range<usize>> {
-        let each = self.each_round;
+        let per_fit = self.views_per_fit;
         if self.signals.is_none() {
             let cycles = self.params.scan_schedule == ScanSchedule::Cycle;
-            return Ok(if cycles { level % each..level % each + 1 } else { 0..each });
+            return Ok(if cycles { level % per_fit..level % per_fit + 1 } else { 0..per_fit });
         }
-        // What an earlier cascade scanned for later levels holds its own rows, not these.
-        self.views.truncate(level.max(1) * each);
+        // Drop the scans that the depth search made for later levels: they cover other rows.
+        self.views.truncate(level.max(1) * per_fit);
         self.codes.truncate(self.views.len());
         if level > 0 {
             self.scan(rows, control)?;
         }
-        Ok((level + 1).saturating_sub(FRESH_LEVELS) * each..self.views.len())
+        Ok((level + 1).saturating_sub(FRESH_LEVELS) * per_fit..self.views.len())
     }
 
-    /// Some views side by side.
-    pub(super) fn joined(&self, views: Range<usize>) -> Binned {
+    /// The concatenated features of some views.
+    pub(super) fn joined(&self, views: Range<usize>) -> BinnedMatrix {
         self.codes[views.start + 1..views.end]
             .iter()
             .fold(self.codes[views.start].clone(), |all, next| all.join(next))
@@ -151,8 +157,8 @@ impl<'a> Views<'a> {
 
     /// The positions of the class vectors. Those before them are the linear vector's.
     pub(super) fn vector_positions(&self) -> Range<usize> {
-        let first = self.lesson.outputs();
-        first..first + self.params.level().len() * self.lesson.outputs()
+        let first = self.targets.outputs();
+        first..first + self.params.level_learners().len() * self.targets.outputs()
     }
 
     /// The position of a view's first feature.

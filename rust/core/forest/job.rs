@@ -1,14 +1,15 @@
-//! A fit in steps that can run in different processes: bin, grow ranges of trees, join.
+//! A fit in three steps that can run in different processes: bin the rows, grow ranges of trees,
+//! and join the ranges.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::model::{Estimates, Forest};
-use super::{ForestParams, Grown, Growth, OutOfBag, Targets, Training};
+use super::model::{Forest, TrainingMetrics};
+use super::{FittedTrees, ForestParams, OutOfBag, TargetsRef, TrainingSet, TreeParams};
 use crate::data::Encoder;
 use crate::file::{Archive, Writer, check};
 use crate::limits::check_memory;
-use crate::tree::{Binned, Bins, Trees};
+use crate::tree::{BinMapper, BinnedMatrix, TreeEnsemble};
 use crate::{Control, Dataset, Error, Result};
 
 const JOB: &str = "forest-job";
@@ -19,9 +20,9 @@ const RANGE: &str = "forest-trees";
 pub struct ForestJob {
     encoder: Arc<Encoder>,
     params: ForestParams,
-    bins: Bins,
-    binned: Binned,
-    /// One of these two is empty.
+    bins: BinMapper,
+    binned: BinnedMatrix,
+    /// `labels` is empty for regression, and `values` for classification.
     labels: Vec<u16>,
     values: Vec<f64>,
     weights: Option<Vec<f32>>,
@@ -40,25 +41,26 @@ impl ForestJob {
             factors = by_class.map(|w| w.resolve(classes, &data.totals().classes)).transpose()?;
         }
         let weights = relative_weights(weights, factors, &labels);
-        let (bins, binned) = Bins::fit(data, params.random_state, control)?;
+        let (bins, binned) = BinMapper::fit(data, params.random_state, control)?;
         Ok(Self { encoder, params: params.clone(), bins, binned, labels, values, weights })
     }
 
-    fn training(&self) -> Training<'_> {
+    fn training(&self) -> TrainingSet<'_> {
         let targets = match self.encoder.classes() {
-            Some(classes) => Targets::Classes { labels: &self.labels, classes: classes.len() },
-            None => Targets::Values { values: &self.values, outputs: 1 },
+            Some(classes) => TargetsRef::Classes { labels: &self.labels, classes: classes.len() },
+            None => TargetsRef::Values { values: &self.values, outputs: 1 },
         };
-        Training { binned: &self.binned, targets, weights: self.weights.as_deref(), rows: None }
+        TrainingSet { binned: &self.binned, targets, weights: self.weights.as_deref(), rows: None }
     }
 
-    fn growth(&self) -> Growth {
-        self.params.growth(self.encoder.task(), self.binned.rows(), self.binned.width())
+    fn tree_params(&self) -> TreeParams {
+        self.params.tree_params(self.encoder.task(), self.binned.rows(), self.binned.width())
     }
 
     pub(super) fn run(&self, control: &Control<'_>) -> Result<Forest> {
-        let grown = self.training().grow(&self.growth(), 0..self.params.n_estimators, control)?;
-        self.finish(grown, control)
+        let fitted =
+            self.training().grow(&self.tree_params(), 0..self.params.n_estimators, control)?;
+        self.finish(fitted, control)
     }
 
     /// Grows some of the trees, for [`join`](Self::join).
@@ -67,27 +69,29 @@ impl ForestJob {
             let expected = format!("a part of 0..{}", self.params.n_estimators);
             return Err(Error::parameter("the range of trees", format!("{trees:?}"), expected));
         }
-        let grown = self.training().grow(&self.growth(), trees.clone(), control)?;
+        let fitted = self.training().grow(&self.tree_params(), trees.clone(), control)?;
         let mut w = Writer::default();
         w.entry("first", &trees.start);
-        w.array("decreases", &grown.decreases);
-        grown.trees.write(&mut w);
+        w.array("decreases", &fitted.impurity_decreases);
+        fitted.trees.write(&mut w);
         w.finish(RANGE)
     }
 
-    /// The forest of ranges that cover all the trees, in order. It equals the one that `fit` gives.
+    /// Joins ranges that cover all the trees, in order. The forest equals the one that `fit` gives.
     pub fn join(&self, ranges: &[&[u8]], control: &Control<'_>) -> Result<Forest> {
-        let (width, trees) = (self.binned.width(), self.training().targets.no_trees());
-        let mut all = Grown { trees, decreases: vec![0; width] };
+        let (width, trees) = (self.binned.width(), self.training().targets.empty_ensemble());
+        let mut all = FittedTrees { trees, impurity_decreases: vec![0; width] };
         for bytes in ranges {
             control.check()?;
             let archive = Archive::open(bytes)?;
             let r = archive.reader();
             let follows = archive.kind() == RANGE && r.entry::<usize>("first")? == all.trees.len();
-            let trees = Trees::read(&r, width, all.trees.outputs())?;
+            let trees = TreeEnsemble::read(&r, width, all.trees.outputs())?;
             check(follows && trees.classifies() == all.trees.classifies(), "the ranges of trees")?;
             all.trees.append(&trees)?;
-            for (sum, added) in all.decreases.iter_mut().zip(r.array_of("decreases", width)?) {
+            for (sum, added) in
+                all.impurity_decreases.iter_mut().zip(r.array_of("decreases", width)?)
+            {
                 *sum = sum.saturating_add(added);
             }
         }
@@ -95,41 +99,47 @@ impl ForestJob {
         self.finish(all, control)
     }
 
-    fn finish(&self, grown: Grown, control: &Control<'_>) -> Result<Forest> {
-        let (training, growth, columns) = (self.training(), self.growth(), self.encoder.width());
+    fn finish(&self, fitted: FittedTrees, control: &Control<'_>) -> Result<Forest> {
+        let (training, tree_params, columns) =
+            (self.training(), self.tree_params(), self.encoder.width());
         let sources: Vec<_> = (0..self.bins.width()).map(|f| self.bins.source(f) as u32).collect();
-        let mut estimates = Estimates { importances: vec![0.0; columns], ..Estimates::default() };
-        for (&source, importance) in sources.iter().zip(grown.importances()) {
-            estimates.importances[source as usize] += importance;
+        let mut metrics =
+            TrainingMetrics { importances: vec![0.0; columns], ..TrainingMetrics::default() };
+        for (&source, importance) in sources.iter().zip(fitted.importances()) {
+            metrics.importances[source as usize] += importance;
         }
-        let mut trees = grown.trees;
+        let mut trees = fitted.trees;
         if self.params.oob_score {
             let size = 8.0 * self.binned.rows() as f64 * trees.outputs() as f64;
             check_memory("the out-of-bag predictions", size)?;
-            let predicted = training.out_of_bag(&growth, &trees, control)?;
-            estimates.oob_score = Some(self.score(&predicted));
-            estimates.oob_predictions = Some(predicted.vectors);
+            let predicted = training.out_of_bag(&tree_params, &trees, control)?;
+            metrics.oob_score = Some(self.score(&predicted));
+            metrics.oob_predictions = Some(predicted.vectors);
         }
         if self.params.oob_importance {
-            let rises =
-                training.permutation_importances(&growth, &trees, (&sources, columns), control);
-            estimates.oob_importances = Some(rises?);
+            let increases = training.permutation_importances(
+                &tree_params,
+                &trees,
+                (&sources, columns),
+                control,
+            );
+            metrics.oob_importances = Some(increases?);
         }
         // The model bins only the features that its trees read.
         let used = trees.features(self.bins.width());
         if used.len() < self.bins.width() {
-            let mut renamed = vec![0; self.bins.width()];
-            used.iter().zip(0..).for_each(|(&old, new)| renamed[old as usize] = new);
-            trees.remap(|feature| renamed[feature as usize]);
+            let mut new_index = vec![0; self.bins.width()];
+            used.iter().zip(0..).for_each(|(&old, new)| new_index[old as usize] = new);
+            trees.remap(|feature| new_index[feature as usize]);
         }
         let (encoder, params) = (self.encoder.clone(), self.params.clone());
-        Ok(Forest { encoder, params, bins: self.bins.select(&used), trees, estimates })
+        Ok(Forest { encoder, params, bins: self.bins.select(&used), trees, metrics })
     }
 
     /// Accuracy or R², over the rows that some tree left out; over all rows if there is none.
     fn score(&self, predicted: &OutOfBag) -> f64 {
-        let any = predicted.votes.iter().any(|&votes| votes > 0);
-        let rows = || (0..self.binned.rows()).filter(|&row| predicted.votes[row] > 0 || !any);
+        let any = predicted.tree_counts.iter().any(|&tree_counts| tree_counts > 0);
+        let rows = || (0..self.binned.rows()).filter(|&row| predicted.tree_counts[row] > 0 || !any);
         let mean = |of: &dyn Fn(usize) -> f64| rows().map(of).sum::<f64>() / rows().count() as f64;
         if let Some(classes) = self.encoder.classes() {
             return mean(&|row| {
@@ -175,13 +185,14 @@ impl ForestJob {
         check(known && values.iter().all(|value| value.is_finite()), "the targets")?;
         let weights = r.has("weights").then(|| r.floats::<f32>("weights", rows)).transpose()?;
         check(weights.iter().flatten().all(|&weight| weight >= 0.0), "the weights")?;
-        let bins = Bins::read(&r.scope("bins"), &encoder)?;
-        let binned = Binned::read(&r.scope("binned"), rows, bins.width())?;
+        let bins = BinMapper::read(&r.scope("bins"), &encoder)?;
+        let binned = BinnedMatrix::read(&r.scope("binned"), rows, bins.width())?;
         Ok(Self { encoder, params, bins, binned, labels, values, weights })
     }
 }
 
-/// Each row's weight times its class's, over the largest such product; none if all are equal.
+/// Each row's sample weight times its class weight, scaled to a maximum of one. `None` if all are
+/// equal.
 pub(crate) fn relative_weights(
     rows: Option<Vec<f32>>,
     classes: Option<Vec<f64>>,

@@ -32,7 +32,7 @@ pub use model::Forest;
 pub use params::{Criterion, ForestKind, ForestParams, MaxFeatures, RowCount};
 
 pub(crate) use {
-    grow::{Grown, Growth, Targets, Training},
+    grow::{FittedTrees, TargetsRef, TrainingSet, TreeParams},
     job::relative_weights,
     out_of_bag::OutOfBag,
 };

@@ -6,7 +6,7 @@ use super::ForestParams;
 use crate::data::{Dense, Encoder, Features, with_cells};
 use crate::file::{Reader, Writer, check};
 use crate::model::{Family, fitted};
-use crate::tree::{Bins, Trees, Walk};
+use crate::tree::{BinMapper, TreeEnsemble, WalkScratch};
 use crate::{Result, SaveOptions};
 
 /// A fitted forest of any [kind](super::ForestKind). Its scores are the means of its trees' leaves.
@@ -14,14 +14,14 @@ use crate::{Result, SaveOptions};
 pub struct Forest {
     pub(super) encoder: Arc<Encoder>,
     pub(super) params: ForestParams,
-    pub(super) bins: Bins,
-    pub(super) trees: Trees,
-    pub(super) estimates: Estimates,
+    pub(super) bins: BinMapper,
+    pub(super) trees: TreeEnsemble,
+    pub(super) metrics: TrainingMetrics,
 }
 
-/// What was measured in training. Importances are by field, or by slot.
+/// Importances and out-of-bag results. Importances are by field, or by slot for sparse input.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Estimates {
+pub(super) struct TrainingMetrics {
     pub(super) importances: Vec<f64>,
     pub(super) oob_importances: Option<Vec<f64>>,
     pub(super) oob_score: Option<f64>,
@@ -31,27 +31,28 @@ pub(super) struct Estimates {
 fitted!(Forest);
 
 impl Forest {
-    /// Each column that the forest was given to read, by its position in the training input, and
-    /// its share of the decrease of impurity. The measure favours columns with many values.
+    /// Impurity-based importances: each input column's position, and its share of the decrease of
+    /// impurity. The measure favours columns with many values.
     pub fn feature_importances(&self) -> Vec<(usize, f64)> {
-        self.by_position(&self.estimates.importances)
+        self.by_position(&self.metrics.importances)
     }
 
-    /// For the same columns, if [`oob_importance`](ForestParams::oob_importance) was set: how much
-    /// a tree's out-of-bag error rate or squared error rises, on average, when it is shuffled.
+    /// Permutation importances of the same columns, if
+    /// [`oob_importance`](ForestParams::oob_importance) was set: how much a tree's out-of-bag error
+    /// rate or squared error rises, on average, when it is shuffled.
     pub fn oob_importances(&self) -> Option<Vec<(usize, f64)>> {
-        self.estimates.oob_importances.as_deref().map(|rises| self.by_position(rises))
+        self.metrics.oob_importances.as_deref().map(|increases| self.by_position(increases))
     }
 
     /// Out-of-bag accuracy or R², if [`oob_score`](ForestParams::oob_score) was set.
     pub fn oob_score(&self) -> Option<f64> {
-        self.estimates.oob_score
+        self.metrics.oob_score
     }
 
     /// The out-of-bag scores of each training row of positive weight, row after row. A row that
     /// every tree drew has equal probabilities, or the mean target. Only a resumable file keeps them.
     pub fn oob_predictions(&self) -> Option<&[f64]> {
-        self.estimates.oob_predictions.as_deref()
+        self.metrics.oob_predictions.as_deref()
     }
 
     /// The number of splits and leaves in all the trees.
@@ -64,21 +65,21 @@ impl Forest {
     }
 
     pub(crate) fn read(encoder: Arc<Encoder>, r: &Reader<'_>) -> Result<Self> {
-        let bins = Bins::read(&r.scope("bins"), &encoder)?;
-        let trees = Trees::read(&r.scope("trees"), bins.width(), encoder.outputs())?;
+        let bins = BinMapper::read(&r.scope("bins"), &encoder)?;
+        let trees = TreeEnsemble::read(&r.scope("trees"), bins.width(), encoder.outputs())?;
         check(trees.classifies() == encoder.classes().is_some(), "the trees' task")?;
         let optional = |name, len| r.has(name).then(|| r.floats::<f64>(name, len)).transpose();
         let predictions =
             r.has("oob_predictions").then(|| r.array("oob_predictions")).transpose()?;
         let whole = |scores: &Vec<f64>| scores.len().is_multiple_of(encoder.outputs());
         check(predictions.iter().all(whole), "the out-of-bag predictions")?;
-        let estimates = Estimates {
+        let metrics = TrainingMetrics {
             importances: r.floats("importances", encoder.width())?,
             oob_importances: optional("oob_importances", encoder.width())?,
             oob_score: optional("oob_score", 1)?.map(|score| score[0]),
             oob_predictions: predictions,
         };
-        Ok(Self { encoder, params: r.entry("params")?, bins, trees, estimates })
+        Ok(Self { encoder, params: r.entry("params")?, bins, trees, metrics })
     }
 
     /// Scores `out`'s rows a block at a time. `encode(first, rows, codes)` bins a block.
@@ -89,7 +90,7 @@ impl Forest {
         encode: impl Fn(usize, usize, &mut [u8]),
     ) {
         let (width, outputs) = (self.bins.width(), self.trees.outputs());
-        let block = Trees::block_rows(width);
+        let block = TreeEnsemble::block_rows(width);
         for (index, out) in out.chunks_mut(block * outputs).enumerate() {
             let rows = out.len() / outputs;
             scratch.codes.resize(rows * width, 0);
@@ -105,7 +106,7 @@ impl Forest {
 pub(crate) struct ForestScratch {
     codes: Vec<u8>,
     starts: Vec<u32>,
-    walk: Walk,
+    walk: WalkScratch,
 }
 
 impl Family for Forest {
@@ -135,7 +136,7 @@ impl Family for Forest {
 
     fn longest_block(&self) -> usize {
         // A block can't be cancelled, so it is shorter where there are many trees.
-        Trees::block_rows(self.bins.width()).min((1 << 21) / self.trees.len())
+        TreeEnsemble::block_rows(self.bins.width()).min((1 << 21) / self.trees.len())
     }
 
     fn score(&self, features: &Features, scratch: &mut ForestScratch, out: &mut [f64]) {
@@ -154,13 +155,13 @@ impl Family for Forest {
     }
 
     fn write(&self, w: &mut Writer, options: &SaveOptions) {
-        let Estimates { importances, oob_importances, oob_score, oob_predictions } =
-            &self.estimates;
+        let TrainingMetrics { importances, oob_importances, oob_score, oob_predictions } =
+            &self.metrics;
         w.entry("params", &self.params);
         w.scope("bins", |w| self.bins.write(w));
         w.scope("trees", |w| self.trees.write(w));
         w.array("importances", importances);
-        oob_importances.iter().for_each(|rises| w.array("oob_importances", rises));
+        oob_importances.iter().for_each(|increases| w.array("oob_importances", increases));
         oob_score.iter().for_each(|&score| w.array("oob_score", &[score]));
         if let Some(scores) = oob_predictions.as_ref().filter(|_| options.resumable) {
             w.array("oob_predictions", scores);

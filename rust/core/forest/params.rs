@@ -1,8 +1,8 @@
-//! A forest's parameters, and what they come to for some data.
+//! A forest's parameters, and the tree settings that they resolve to.
 
 use serde::{Deserialize, Serialize};
 
-use super::grow::{Growth, MAX_ROWS};
+use super::grow::{MAX_ROWS, TreeParams};
 use super::{Forest, ForestJob};
 use crate::error::require;
 use crate::params::params;
@@ -13,11 +13,11 @@ use crate::{ClassWeight, Control, Dataset, Result, Task};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ForestKind {
-    /// The best cut of each drawn feature, and the best of those.
+    /// Random forest: the best split over the drawn features.
     Random,
-    /// One random cut of each drawn feature, and the best of those.
+    /// Extra-trees: one random threshold for each drawn feature, and the best of those.
     Extra,
-    /// One random cut of one random feature.
+    /// Completely random trees: one random threshold of one random feature.
     CompletelyRandom,
 }
 
@@ -26,12 +26,12 @@ pub enum ForestKind {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Criterion {
-    /// Gini impurity, for classes.
+    /// Gini impurity, for classification.
     Gini,
-    /// Entropy, for classes. It is slower than Gini.
+    /// Entropy, for classification. It is slower than Gini.
     #[serde(alias = "log_loss")]
     Entropy,
-    /// Squared error, for values.
+    /// Squared error, for regression.
     SquaredError,
 }
 
@@ -100,9 +100,10 @@ params! {
         min_samples_leaf: RowCount = RowCount::Count(1),
         /// The least share of a tree's weight in a leaf.
         min_weight_fraction_leaf: f64 = 0.0,
-        /// The features drawn at a node; if not given, the square root for classes and all for values.
+        /// The features drawn at a node; if not given, the square root of their number for
+        /// classification, and all for regression.
         max_features: Option<MaxFeatures> = None,
-        /// The most leaves in a tree, which then takes its best splits first.
+        /// The most leaves in a tree, which is then grown best first.
         max_leaf_nodes: Option<usize> = None,
         /// The least decrease of impurity, times the node's share of the weight, that a split needs.
         min_impurity_decrease: f64 = 0.0,
@@ -138,7 +139,7 @@ impl ForestParams {
         ForestJob::new(self, data, control)?.run(control)
     }
 
-    /// Refuses parameters that no data could use.
+    /// Refuses parameters that are invalid whatever the data.
     #[doc(hidden)]
     pub fn check(&self, task: Task) -> Result<()> {
         let trees = self.n_estimators;
@@ -175,13 +176,13 @@ impl ForestParams {
         require(classifies || !weighs_classes, "class_weight", "weights", "unset for regression")
     }
 
-    /// A parameter that means nothing without a bootstrap, if one is set.
+    /// The name of a parameter that is set and requires a bootstrap, if there is one.
     fn needs_bootstrap(&self) -> Option<&'static str> {
         let set = [self.oob_score, self.oob_importance, self.max_samples.is_some()];
         set.iter().position(|&set| set).map(|at| ["oob_score", "oob_importance", "max_samples"][at])
     }
 
-    pub(crate) fn growth(&self, task: Task, rows: usize, width: usize) -> Growth {
+    pub(crate) fn tree_params(&self, task: Task, rows: usize, width: usize) -> TreeParams {
         let max_features = match (self.max_features, task) {
             (Some(MaxFeatures::Sqrt), _) | (None, Task::Classification) => width.isqrt(),
             (Some(MaxFeatures::Log2), _) => width.max(1).ilog2() as usize,
@@ -189,9 +190,9 @@ impl ForestParams {
             (Some(MaxFeatures::Fraction(share)), _) => (share * width as f64) as usize,
             (None, Task::Regression) => width,
         };
-        let usual = self.kind == ForestKind::Random || self.needs_bootstrap().is_some();
-        Growth {
-            bootstrap: self.bootstrap.unwrap_or(usual),
+        let default_bootstrap = self.kind == ForestKind::Random || self.needs_bootstrap().is_some();
+        TreeParams {
+            bootstrap: self.bootstrap.unwrap_or(default_bootstrap),
             draws: self.max_samples.map(|draws| draws.of(rows, f64::floor)),
             balanced: self.balanced_subsample,
             entropy: self.criterion == Some(Criterion::Entropy),
@@ -201,7 +202,7 @@ impl ForestParams {
             min_samples_leaf: self.min_samples_leaf.of(rows, f64::ceil),
             min_weight_fraction_leaf: self.min_weight_fraction_leaf,
             min_impurity_decrease: self.min_impurity_decrease,
-            ..Growth::new(self.kind, max_features, self.random_state)
+            ..TreeParams::new(self.kind, max_features, self.random_state)
         }
     }
 }

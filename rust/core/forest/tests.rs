@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
-use super::grow::Bagger;
+use super::grow::BootstrapSampler;
 use super::*;
 use crate::file::{Archive, Writer};
 use crate::random::{keyed, stream};
-use crate::tree::{Binned, Bins, Node, Trees};
+use crate::tree::{BinMapper, BinnedMatrix, Node, TreeEnsemble};
 use crate::{Column, Control, Data, Dataset, Encoding, Examples, Task};
 
 const ROWS: usize = 300;
@@ -33,7 +33,7 @@ fn table(seed: u64) -> Vec<f64> {
     (0..ROWS * WIDTH).map(cell).collect()
 }
 
-fn bin(x: &[f64]) -> (Bins, Binned) {
+fn bin(x: &[f64]) -> (BinMapper, BinnedMatrix) {
     let fill = |column: usize, out: &mut [f64]| {
         out.iter_mut().zip(x.chunks(WIDTH)).for_each(|(out, row)| *out = row[column]);
     };
@@ -49,28 +49,28 @@ fn labels(x: &[f64], classes: usize) -> Vec<u16> {
     x.chunks(WIDTH).map(label).collect()
 }
 
-fn grow(training: Training, growth: &Growth, trees: usize) -> Grown {
-    training.grow(growth, 0..trees, &Control::default()).unwrap()
+fn grow(training: TrainingSet, tree_params: &TreeParams, trees: usize) -> FittedTrees {
+    training.grow(tree_params, 0..trees, &Control::default()).unwrap()
 }
 
-fn rows_of(binned: &Binned) -> Vec<u8> {
+fn rows_of(binned: &BinnedMatrix) -> Vec<u8> {
     let mut codes = vec![0; binned.rows() * binned.width()];
     binned.copy_rows(&(0..binned.rows() as u32).collect::<Vec<_>>(), &mut codes);
     codes
 }
 
-fn plain_leaf(trees: &Trees, tree: usize, codes: &[u8]) -> Node {
+fn plain_leaf(trees: &TreeEnsemble, tree: usize, codes: &[u8]) -> Node {
     let mut node = trees.root(tree);
     while !node.is_leaf() {
-        node = trees.descend(node, codes[node.feature()]).0;
+        node = trees.child_of(node, codes[node.feature()]).0;
     }
     node
 }
 
 /// Checks a tree against its definition, with every target as a vector of floats.
 struct Reference<'a> {
-    trees: &'a Trees,
-    growth: &'a Growth,
+    trees: &'a TreeEnsemble,
+    tree_params: &'a TreeParams,
     codes: &'a [u8],
     targets: Vec<Vec<f64>>,
     weights: Vec<f64>,
@@ -86,45 +86,47 @@ impl Reference<'_> {
     /// Weight times impurity, less a term that no split changes.
     fn cost(&self, rows: &[usize]) -> f64 {
         let (weight, means) = self.means(rows);
-        let term = |&p: &f64| if self.growth.entropy { p * p.max(1e-300).log2() } else { p * p };
+        let term =
+            |&p: &f64| if self.tree_params.entropy { p * p.max(1e-300).log2() } else { p * p };
         -weight * means.iter().map(term).sum::<f64>()
     }
 
     fn decrease(&self, rows: &[usize], left: impl Fn(&[u8]) -> bool) -> Option<f64> {
         let (a, b): (Vec<_>, Vec<_>) = rows.iter().partition(|&&r| left(&self.codes[r * WIDTH..]));
-        let allowed = a.len().min(b.len()) >= self.growth.min_samples_leaf;
+        let allowed = a.len().min(b.len()) >= self.tree_params.min_samples_leaf;
         allowed.then(|| self.cost(rows) - self.cost(&a) - self.cost(&b))
     }
 
     fn best(&self, rows: &[usize]) -> Option<f64> {
-        let cuts = (0..WIDTH).flat_map(|f| rows.iter().flat_map(move |&r| [(f, r, 0), (f, r, 1)]));
-        let decrease = |(f, row, turn): (usize, usize, u8)| {
-            let cut = self.codes[row * WIDTH + f].wrapping_add(turn);
-            self.decrease(rows, |codes| codes[f].wrapping_add(turn) <= cut)
+        let candidates =
+            (0..WIDTH).flat_map(|f| rows.iter().flat_map(move |&r| [(f, r, 0), (f, r, 1)]));
+        let decrease = |(f, row, shift): (usize, usize, u8)| {
+            let threshold = self.codes[row * WIDTH + f].wrapping_add(shift);
+            self.decrease(rows, |codes| codes[f].wrapping_add(shift) <= threshold)
         };
-        cuts.filter_map(decrease).reduce(f64::max)
+        candidates.filter_map(decrease).reduce(f64::max)
     }
 
-    fn check(&self, node: Node, rows: &[usize], decreases: &mut [f64]) {
-        let searched = self.growth.kind == ForestKind::Random;
+    fn check(&self, node: Node, rows: &[usize], impurity_decreases: &mut [f64]) {
+        let searched = self.tree_params.kind == ForestKind::Random;
         if node.is_leaf() {
             let mut held = vec![0.0; self.trees.outputs()];
             self.trees.add_leaf(node, &mut held);
             assert!(held.iter().zip(self.means(rows).1).all(|(a, b)| (a - b).abs() < 1e-6));
             let pure = rows.iter().all(|&row| self.targets[row] == self.targets[rows[0]]);
-            let may_refuse = !searched && self.growth.min_samples_leaf > 1;
+            let may_refuse = !searched && self.tree_params.min_samples_leaf > 1;
             return assert!(pure || may_refuse || self.best(rows).is_none());
         }
-        let child = |codes: &[u8]| self.trees.descend(node, codes[node.feature()]);
+        let child = |codes: &[u8]| self.trees.child_of(node, codes[node.feature()]);
         let children = || rows.iter().map(|row| child(&self.codes[row * WIDTH..]));
         let left = children().map(|child| child.1).min().unwrap();
         let decrease = self.decrease(rows, |codes| child(codes).1 == left).unwrap();
         assert!(!searched || decrease >= self.best(rows).unwrap() * (1.0 - 1e-3) - 1e-9);
-        decreases[node.feature()] += decrease;
+        impurity_decreases[node.feature()] += decrease;
         for side in [left, left + 1] {
             let members = rows.iter().zip(children()).filter(|(_, child)| child.1 == side);
             let (rows, nodes): (Vec<usize>, Vec<_>) = members.unzip();
-            self.check(nodes[0].0, &rows, decreases);
+            self.check(nodes[0].0, &rows, impurity_decreases);
         }
     }
 }
@@ -143,36 +145,41 @@ fn trees_follow_their_definition() {
             (0..ROWS).map(|row| (0..outputs).map(|c| target(row, c)).collect()).collect();
         let (values, given): (_, Vec<_>) =
             (targets.concat(), (0..ROWS).map(|row| 0.1 + (row % 7) as f32).collect());
-        let training = Training {
+        let training = TrainingSet {
             binned: &binned,
             targets: match classifies {
-                true => Targets::Classes { labels: &labels, classes: outputs },
-                false => Targets::Values { values: &values, outputs },
+                true => TargetsRef::Classes { labels: &labels, classes: outputs },
+                false => TargetsRef::Values { values: &values, outputs },
             },
             weights: (case % 2 == 1).then_some(&given[..]),
             rows: Some(
                 &(0..if outputs > 20 { 80 } else { 150 }).map(|i| 2 * i).collect::<Vec<_>>(),
             ),
         };
-        let growth = Growth {
+        let tree_params = TreeParams {
             bootstrap: case % 4 < 2,
             entropy: case % 9 >= 7,
             min_samples_leaf: if case % 5 == 0 { 4 } else { 1 },
-            ..Growth::new(KINDS[(case / 9).saturating_sub(1)], WIDTH, 7)
+            ..TreeParams::new(KINDS[(case / 9).saturating_sub(1)], WIDTH, 7)
         };
         let mut weights = vec![0.0; ROWS];
-        Bagger::new(&training, &growth).draw(0, |index| {
+        BootstrapSampler::new(&training, &tree_params).draw(0, |index| {
             let row = training.row(index);
-            weights[row] += if growth.bootstrap { 1.0 } else { training.weight(row) };
+            weights[row] += if tree_params.bootstrap { 1.0 } else { training.weight(row) };
         });
         let rows: Vec<_> = (0..ROWS).filter(|&row| weights[row] > 0.0).collect();
-        let (grown, codes, mut decreases) =
-            (grow(training, &growth, 1), rows_of(&binned), [0.0; WIDTH]);
-        let reference =
-            Reference { trees: &grown.trees, growth: &growth, codes: &codes, targets, weights };
-        reference.check(grown.trees.root(0), &rows, &mut decreases);
-        for (importance, decrease) in grown.importances().iter().zip(decreases) {
-            let total = decreases.iter().sum::<f64>().max(1e-300);
+        let (fitted, codes, mut impurity_decreases) =
+            (grow(training, &tree_params, 1), rows_of(&binned), [0.0; WIDTH]);
+        let reference = Reference {
+            trees: &fitted.trees,
+            tree_params: &tree_params,
+            codes: &codes,
+            targets,
+            weights,
+        };
+        reference.check(fitted.trees.root(0), &rows, &mut impurity_decreases);
+        for (importance, decrease) in fitted.importances().iter().zip(impurity_decreases) {
+            let total = impurity_decreases.iter().sum::<f64>().max(1e-300);
             assert!((importance - decrease / total).abs() < 1e-3, "case {case}");
         }
     }
@@ -187,17 +194,18 @@ fn every_storage_gives_the_same_codes_and_trees() {
     let data = Data::sparse(starts, indices, &x[..], Some(WIDTH)).unwrap();
     let examples = Examples::new(data, Column::floats(vec![0.0; ROWS]));
     let data = Dataset::new(examples, Task::Regression, &Encoding::default()).unwrap();
-    let sparse = Bins::fit(&data, 0, &Control::default()).unwrap().1;
-    assert_eq!(sparse.parts.len(), 2);
+    let sparse = BinMapper::fit(&data, 0, &Control::default()).unwrap().1;
+    assert_eq!(sparse.groups.len(), 2);
     let all: Vec<_> = (0..WIDTH as u32).collect();
     let starts = (0..ROWS as u32).map(|row| row * WIDTH as u32).collect();
-    let windows = Binned::windows(&bins, &all, Arc::new(rows_of(&dense)), starts, all.clone());
+    let windows =
+        BinnedMatrix::windows(&bins, &all, Arc::new(rows_of(&dense)), starts, all.clone());
     let joined = windows.select(&[0, 1]).join(&dense.select(&[2])).join(&sparse.select(&[3, 4, 5]));
 
-    let targets = Targets::Classes { labels: &labels, classes: 4 };
-    let trees = |binned: &Binned| {
-        let training = Training { binned, targets, weights: None, rows: None };
-        grow(training, &Growth::new(ForestKind::Random, WIDTH, 3), 3).trees
+    let targets = TargetsRef::Classes { labels: &labels, classes: 4 };
+    let trees = |binned: &BinnedMatrix| {
+        let training = TrainingSet { binned, targets, weights: None, rows: None };
+        grow(training, &TreeParams::new(ForestKind::Random, WIDTH, 3), 3).trees
     };
     for other in [&sparse, &windows, &joined] {
         assert_eq!(rows_of(other), rows_of(&dense));
@@ -220,12 +228,13 @@ fn a_tall_tree_that_packs_its_subtrees_equals_one_that_packs_nothing() {
     let binned = bin_columns(rows, 60, fill).1;
     let labels: Vec<_> =
         (0..rows).map(|row| (value(row, 0) + value(row, 7)) as u16 / 150).collect();
-    let targets = Targets::Classes { labels: &labels, classes: 3 };
-    let training = Training { binned: &binned, targets, weights: None, rows: None };
-    let growth = Growth { draws: Some(60_000), ..Growth::new(ForestKind::Random, 60, 0) };
+    let targets = TargetsRef::Classes { labels: &labels, classes: 3 };
+    let training = TrainingSet { binned: &binned, targets, weights: None, rows: None };
+    let tree_params =
+        TreeParams { draws: Some(60_000), ..TreeParams::new(ForestKind::Random, 60, 0) };
     // Growing the best split first packs nothing, and with all features only ties differ.
-    let unpacked = Growth { max_leaf_nodes: Some(usize::MAX), ..growth };
-    let [ours, plain] = [growth, unpacked].map(|growth| grow(training, &growth, 1));
+    let unpacked = TreeParams { max_leaf_nodes: Some(usize::MAX), ..tree_params };
+    let [ours, plain] = [tree_params, unpacked].map(|tree_params| grow(training, &tree_params, 1));
     assert!(ours.trees.nodes().abs_diff(plain.trees.nodes()) < plain.trees.nodes() / 20);
     assert!(ours.importances().iter().zip(plain.importances()).all(|(a, b)| (a - b).abs() < 1e-3));
 }
@@ -234,14 +243,15 @@ fn a_tall_tree_that_packs_its_subtrees_equals_one_that_packs_nothing() {
 fn predictions_agree_with_a_plain_walk() {
     let x = table(5);
     let (binned, labels, control) = (bin(&x).1, labels(&x, 5), Control::default());
-    let targets = Targets::Classes { labels: &labels, classes: 5 };
-    let training = Training { binned: &binned, targets, weights: None, rows: None };
-    let growth = Growth { min_samples_split: 5, ..Growth::new(ForestKind::Extra, 2, 0) };
-    let (trees, codes) = (grow(training, &growth, 140).trees, rows_of(&binned));
+    let targets = TargetsRef::Classes { labels: &labels, classes: 5 };
+    let training = TrainingSet { binned: &binned, targets, weights: None, rows: None };
+    let tree_params =
+        TreeParams { min_samples_split: 5, ..TreeParams::new(ForestKind::Extra, 2, 0) };
+    let (trees, codes) = (grow(training, &tree_params, 140).trees, rows_of(&binned));
     let (mut all, mut left_out) = (vec![0.0; ROWS * 5], vec![0.0; ROWS * 5]);
     for tree in 0..trees.len() {
         let mut drawn = [false; ROWS];
-        Bagger::new(&training, &growth).draw(tree, |row| drawn[row] = true);
+        BootstrapSampler::new(&training, &tree_params).draw(tree, |row| drawn[row] = true);
         for row in 0..ROWS {
             let leaf = plain_leaf(&trees, tree, &codes[row * WIDTH..]);
             trees.add_leaf(leaf, &mut all[row * 5..][..5]);
@@ -255,25 +265,25 @@ fn predictions_agree_with_a_plain_walk() {
     let rows: Vec<_> = (0..ROWS as u32).collect();
     assert_eq!(trees.predict_binned(&binned, &rows, &control).unwrap(), all);
     assert_eq!(trees.predict_binned(&binned, &[7], &control).unwrap(), all[35..40]);
-    assert_eq!(training.out_of_bag(&growth, &trees, &control).unwrap().vectors, left_out);
+    assert_eq!(training.out_of_bag(&tree_params, &trees, &control).unwrap().vectors, left_out);
 
     let mut writer = Writer::default();
     trees.write(&mut writer);
     let bytes = writer.finish("trees").unwrap();
     let archive = Archive::open(&bytes).unwrap();
-    assert_eq!(Trees::read(&archive.reader(), WIDTH, 5).unwrap(), trees);
-    assert!(Trees::read(&archive.reader(), WIDTH - 1, 5).is_err());
-    assert!(Trees::read(&archive.reader(), WIDTH, 4).is_err());
+    assert_eq!(TreeEnsemble::read(&archive.reader(), WIDTH, 5).unwrap(), trees);
+    assert!(TreeEnsemble::read(&archive.reader(), WIDTH - 1, 5).is_err());
+    assert!(TreeEnsemble::read(&archive.reader(), WIDTH, 4).is_err());
 }
 
 #[test]
 fn altered_nodes_are_refused_or_safe_to_walk() {
     let x = table(2);
     let (binned, labels) = (bin(&x).1, labels(&x, 3));
-    let targets = Targets::Classes { labels: &labels, classes: 3 };
-    let growth = Growth { max_depth: 4, ..Growth::new(ForestKind::Random, 2, 0) };
+    let targets = TargetsRef::Classes { labels: &labels, classes: 3 };
+    let tree_params = TreeParams { max_depth: 4, ..TreeParams::new(ForestKind::Random, 2, 0) };
     let mut writer = Writer::default();
-    grow(Training { binned: &binned, targets, weights: None, rows: None }, &growth, 2)
+    grow(TrainingSet { binned: &binned, targets, weights: None, rows: None }, &tree_params, 2)
         .trees
         .write(&mut writer);
     let bytes = writer.finish("trees").unwrap();
@@ -289,7 +299,7 @@ fn altered_nodes_are_refused_or_safe_to_walk() {
         writer.array("fields", &arrays[1]);
         writer.array("shares", &original.array::<f32>("shares").unwrap());
         let bytes = writer.finish("trees").unwrap();
-        match Trees::read(&Archive::open(&bytes).unwrap().reader(), WIDTH, 3) {
+        match TreeEnsemble::read(&Archive::open(&bytes).unwrap().reader(), WIDTH, 3) {
             Ok(trees) => {
                 let scores =
                     trees.predict_binned(&binned, &[0, 1, 2], &Control::default()).unwrap();
@@ -302,11 +312,15 @@ fn altered_nodes_are_refused_or_safe_to_walk() {
 }
 
 /// `fill(column, out)` writes a column's values.
-fn bin_columns(rows: usize, columns: usize, fill: impl Fn(usize, &mut [f64])) -> (Bins, Binned) {
+fn bin_columns(
+    rows: usize,
+    columns: usize,
+    fill: impl Fn(usize, &mut [f64]),
+) -> (BinMapper, BinnedMatrix) {
     let mut values = vec![0.0; rows * columns];
     values.chunks_mut(rows).enumerate().for_each(|(column, out)| fill(column, out));
-    let bins = Bins::from_samples(columns, |column| values[column * rows..][..rows].to_vec());
+    let bins = BinMapper::from_samples(columns, |column| values[column * rows..][..rows].to_vec());
     let codes = values.iter().enumerate().map(|(at, &x)| bins.code(at / rows, x)).collect();
-    let binned = Binned::from_codes(&bins, rows, codes);
+    let binned = BinnedMatrix::from_codes(&bins, rows, codes);
     (bins, binned)
 }

@@ -1,4 +1,4 @@
-//! Floats that start on a cache line.
+//! A vector of `f32` that is aligned to a cache line.
 #![allow(unsafe_code)]
 
 use std::ops::{Deref, DerefMut};
@@ -22,14 +22,14 @@ pub(crate) struct AlignedVec {
 }
 
 impl AlignedVec {
-    fn with_room(len: usize) -> Self {
+    fn with_capacity(len: usize) -> Self {
         let mut lines = Vec::with_capacity(len.div_ceil(16));
         super::pages::prefer_huge(lines.spare_capacity_mut());
         Self { lines, len: 0 }
     }
 
     pub(crate) fn zeros(len: usize) -> Self {
-        let mut zeros = Self::with_room(len);
+        let mut zeros = Self::with_capacity(len);
         zeros.reset(len);
         zeros
     }
@@ -57,7 +57,7 @@ impl AlignedVec {
 
 impl Clone for AlignedVec {
     fn clone(&self) -> Self {
-        let mut copy = Self::with_room(self.len);
+        let mut copy = Self::with_capacity(self.len);
         copy.clone_from(self);
         copy
     }

@@ -1,4 +1,4 @@
-//! Large matrices of one-byte codes: allocating, filling and transposing them.
+//! Large matrices of bytes: allocating, filling and transposing them.
 
 use fearless_simd::{prelude::*, u8x16};
 

@@ -76,7 +76,7 @@ impl Matrix {
         matrix
     }
 
-    /// Takes another shape, and allocates only to grow. The contents are then arbitrary.
+    /// Changes the shape, and allocates only to grow. The contents are then arbitrary.
     pub(crate) fn reshape(&mut self, rows: usize, columns: usize) {
         let stride = Self::stride_for(columns);
         let len = rows.saturating_mul(stride).saturating_add(LINE);
@@ -86,7 +86,7 @@ impl Matrix {
         (self.rows, self.columns, self.stride) = (rows, columns, stride);
     }
 
-    /// Becomes a copy of `view`, and allocates only to grow.
+    /// Copies `view` into this matrix, and allocates only to grow.
     pub(crate) fn assign(&mut self, view: View<'_>) {
         self.reshape(view.rows, view.columns);
         let View { data, rows, columns, row_step, column_step } = view;

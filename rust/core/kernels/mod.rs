@@ -4,8 +4,8 @@
 //! it calls; `simd!(s => kernel(s, ...))` compiles it for each instruction set and runs the best.
 //! Dispatch once for a batch of rows, not once a row.
 //!
-//! A family's own kernels live with it. `unsafe` is denied in the crate, and only kernel files allow
-//! it, each for itself.
+//! A family's own kernels live with it. `unsafe` is denied in the crate, and only kernel files
+//! allow it, each for itself.
 
 mod aligned;
 pub(crate) mod bytes;

@@ -35,7 +35,7 @@ fn product(a: View<'_>, b: &Matrix, out: &mut [f32], stride: usize, add: bool) {
     }
 }
 
-/// Where a tile lies: its rows of `a`, its columns of `b`, and its stretch of the inner dimension.
+/// Where a tile lies: its rows of `a`, its columns of `b`, and its range of the inner dimension.
 #[derive(Clone, Copy)]
 struct Tile {
     row: usize,
@@ -53,13 +53,13 @@ fn blocks<S: Simd>(simd: S, a: View<'_>, b: &Matrix, out: &mut [f32], stride: us
     // 24 sums where there are 32 registers, and 12 where there are 16.
     let widest = if lanes == 16 || cfg!(target_arch = "aarch64") { 4 } else { 2 };
     let vectors = b.columns().div_ceil(lanes);
-    let stretches = a.columns.div_ceil(BLOCK_DEPTH).max(1);
-    let stretch = a.columns.div_ceil(stretches);
+    let depth_blocks = a.columns.div_ceil(BLOCK_DEPTH).max(1);
+    let block_depth = a.columns.div_ceil(depth_blocks);
     for first_row in (0..a.rows).step_by(BLOCK_ROWS) {
         let end_row = a.rows.min(first_row + BLOCK_ROWS);
-        for index in 0..stretches {
-            let start = (index * stretch).min(a.columns);
-            let depth = stretch.min(a.columns - start);
+        for index in 0..depth_blocks {
+            let start = (index * block_depth).min(a.columns);
+            let depth = block_depth.min(a.columns - start);
             let mut done = 0;
             while done < vectors {
                 // Even widths: a last tile of one vector would wait on its own sums.
@@ -130,18 +130,18 @@ fn tile<S: Simd, const R: usize, const V: usize>(
     let lanes = S::f32s::LEN;
     let whole = at.rows == R && at.columns == V * lanes;
     let mut sums = [[S::f32s::splat(simd, 0.0); V]; R];
-    // A ragged tile goes through this buffer, so that the sums are only ever indexed by constants.
-    let mut spare;
-    let (target, step, ragged) = if whole {
+    // A partial tile goes through this buffer, so that the sums are only ever indexed by constants.
+    let mut buffer;
+    let (target, step, partial) = if whole {
         (out, stride, None)
     } else {
-        spare = [[0.0; 4 * LINE]; R];
+        buffer = [[0.0; 4 * LINE]; R];
         if at.add {
-            for (r, row) in spare.iter_mut().enumerate().take(at.rows) {
+            for (r, row) in buffer.iter_mut().enumerate().take(at.rows) {
                 row[..at.columns].copy_from_slice(&out[r * stride..][..at.columns]);
             }
         }
-        (spare.as_flattened_mut(), 4 * LINE, Some(out))
+        (buffer.as_flattened_mut(), 4 * LINE, Some(out))
     };
     if at.add {
         for (r, row) in sums.iter_mut().enumerate() {
@@ -183,7 +183,7 @@ fn tile<S: Simd, const R: usize, const V: usize>(
             sum.store_slice(&mut target[v * lanes..][..lanes]);
         }
     }
-    if let Some(out) = ragged {
+    if let Some(out) = partial {
         for r in 0..at.rows {
             out[r * stride..][..at.columns].copy_from_slice(&target[r * step..][..at.columns]);
         }

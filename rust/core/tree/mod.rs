@@ -12,9 +12,11 @@ pub(crate) mod kernels;
 mod packing;
 mod partition;
 
-pub(crate) use bins::{Binned, Bins, Scale};
-pub(crate) use ensemble::Trees;
-pub(crate) use gather::{Codes, Gatherer};
-pub(crate) use kernels::nodes::{CodeSet, MAX_FEATURES, MISSING_CODE, Node, Test, Walk};
+pub(crate) use bins::{BinInfo, BinMapper, BinnedMatrix};
+pub(crate) use ensemble::TreeEnsemble;
+pub(crate) use gather::{CodeGatherer, NodeCodes};
+pub(crate) use kernels::nodes::{
+    CodeSet, MAX_FEATURES, MISSING_CODE, Node, SplitRule, WalkScratch,
+};
 pub(crate) use packing::Packing;
-pub(crate) use partition::{Members, Samples, Source};
+pub(crate) use partition::{CodeSource, NodeRows, RowPartition};

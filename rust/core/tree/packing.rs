@@ -1,4 +1,4 @@
-//! Narrow rows, packed into a few words each.
+//! Bit-packs the codes of narrow rows into a few 32-bit words each.
 //!
 //! Reading a feature for a node is a scattered load for each row. If whole rows fit in a few
 //! 32-bit words, it is quicker to carry those words through every partition: a feature is then a
@@ -6,36 +6,41 @@
 
 use rayon::prelude::*;
 
-use super::bins::{Binned, Part};
+use super::bins::{BinnedMatrix, ColumnGroup};
 
-/// Words that a tree carries at most. A larger tree packs each subtree that fits.
-const CARRIED_WORDS: usize = 1 << 19;
+/// The most packed words that a tree holds. A larger tree packs each subtree that fits.
+const MAX_SUBTREE_WORDS: usize = 1 << 19;
 /// Data of up to this many words is packed once, for all trees.
-const SHARED_WORDS: usize = 1 << 22;
+const MAX_SHARED_WORDS: usize = 1 << 22;
 
 /// Where a feature's codes are: `plane`'s words, shifted right and masked.
 #[derive(Clone, Copy)]
-pub(super) struct Field {
+pub(super) struct BitField {
     pub(super) plane: u32,
     pub(super) shift: u8,
     pub(super) mask: u8,
 }
 
 pub(crate) struct Packing {
-    pub(super) fields: Vec<Field>,
+    pub(super) fields: Vec<BitField>,
     pub(super) planes: usize,
-    /// Some feature takes one bit. Others are rarely constant, so only then does it pay to look.
-    pub(super) has_flags: bool,
-    /// Every row's words, plane by plane, or nothing.
+    /// Whether some feature takes one bit. Only then does it pay to look for constant features.
+    pub(super) has_binary: bool,
+    /// Every row's words, plane by plane; empty if they exceed [`MAX_SHARED_WORDS`].
     pub(super) shared: Vec<u32>,
 }
 
 impl Packing {
-    /// None unless packing pays. It never changes a tree.
-    pub(crate) fn new(binned: &Binned, max_features: usize, max_depth: usize) -> Option<Self> {
+    /// The packing for depth-first trees that read `max_features` features at each node, or `None`
+    /// if it would be slower. It never changes a tree.
+    pub(crate) fn new(
+        binned: &BinnedMatrix,
+        max_features: usize,
+        max_depth: usize,
+    ) -> Option<Self> {
         let (rows, width) = (binned.rows(), binned.width());
         let draws = max_features.min(width);
-        let sparse = binned.parts.iter().any(|part| matches!(**part, Part::Sparse(_)));
+        let sparse = binned.groups.iter().any(|group| matches!(**group, ColumnGroup::Sparse(_)));
         if sparse || !(1..=96 * draws).contains(&width) {
             return None;
         }
@@ -47,12 +52,12 @@ impl Packing {
                 (plane, used) = (plane + 1, 0);
             }
             used += bits;
-            Field { plane, shift: (used - bits) as u8, mask: ((1 << bits) - 1) as u8 }
+            BitField { plane, shift: (used - bits) as u8, mask: ((1 << bits) - 1) as u8 }
         };
         let fields: Vec<_> = bits.iter().map(place).collect();
         let planes = plane as usize + 1;
-        // Costs for a row, where carrying one word through one level is 1 and a load is 3.
-        let share = rows * planes <= SHARED_WORDS;
+        // Cost model, for one row: moving a word through one level costs 1, and a scattered load 3.
+        let share = rows * planes <= MAX_SHARED_WORDS;
         let loads = if share { planes } else { width };
         let saved = max_depth.min(14) * (3 * draws).saturating_sub(planes);
         if saved <= 3 * loads || planes > 512 {
@@ -66,16 +71,16 @@ impl Packing {
                 field.insert(&codes, words);
             }
         });
-        Some(Self { fields, planes, has_flags: bits.contains(&1), shared })
+        Some(Self { fields, planes, has_binary: bits.contains(&1), shared })
     }
 
     /// The most rows of a packed subtree.
     pub(super) fn capacity(&self) -> usize {
-        CARRIED_WORDS / self.planes
+        MAX_SUBTREE_WORDS / self.planes
     }
 }
 
-impl Field {
+impl BitField {
     pub(super) fn insert(self, codes: &[u8], words: &mut [u32]) {
         words
             .iter_mut()
@@ -85,9 +90,11 @@ impl Field {
 }
 
 /// The bits that a feature's codes need.
-fn bits(binned: &Binned, feature: usize) -> u32 {
-    let (place, rows) = (&binned.places[feature], binned.rows());
-    let Part::Dense { columns, .. } = &*binned.parts[place.part as usize] else { return 8 };
-    let codes = &columns[place.column as usize * rows..][..rows];
+fn bits(binned: &BinnedMatrix, feature: usize) -> u32 {
+    let (location, rows) = (&binned.locations[feature], binned.rows());
+    let ColumnGroup::Dense { columns, .. } = &*binned.groups[location.group as usize] else {
+        return 8;
+    };
+    let codes = &columns[location.column as usize * rows..][..rows];
     8 - codes.iter().fold(1, |bits, code| bits | code).leading_zeros()
 }

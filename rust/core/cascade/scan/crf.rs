@@ -7,7 +7,7 @@
 use rand::RngExt;
 
 use super::geometry::{Geometry, Shape};
-use super::kernels::{Centres, Scratch, pool_distances};
+use super::kernels::{PackedCentres, Scratch, pool_distances};
 use super::signals::Signals;
 use crate::error::require;
 use crate::file::{Reader, Writer, check};
@@ -23,8 +23,8 @@ const DEPTH: usize = 6;
 /// A leaf gives a centre if it holds between 1/400 and 1/4 of the tree's windows.
 const LEAF_SIZES: std::ops::RangeInclusive<usize> =
     WINDOWS_PER_TREE.div_ceil(400)..=WINDOWS_PER_TREE / 4;
-/// Trees that may give no centre before the search ends, as it must on constant input.
-const BARREN_TREES: usize = 1000;
+/// The search ends after this many trees have given no centre, as on constant input.
+const MAX_EMPTY_TREES: usize = 1000;
 
 params! {
     /// The unsupervised window transform, by the leaves of a completely random forest.
@@ -77,8 +77,8 @@ impl CrfScannerParams {
         check_memory("the centres", 4.0 * (floats + count * (geometry.regions() + 24) as f64))?;
 
         let (mut centres, mut windows) = (Vec::new(), Vec::new());
-        let (mut tree, mut barren) = (0, 0);
-        while centres.len() < wanted * len && barren < BARREN_TREES {
+        let (mut tree, mut empty_trees) = (0, 0);
+        while centres.len() < wanted * len && empty_trees < MAX_EMPTY_TREES {
             control.check()?;
             let mut rng = stream(seed, 0, tree);
             let starts = geometry.layout().starts;
@@ -92,8 +92,8 @@ impl CrfScannerParams {
                 windows.chunks_exact_mut(len).for_each(normalise);
             }
             let before = centres.len();
-            split(windows.chunks_exact(len).collect(), DEPTH, &mut rng, &mut centres);
-            barren += usize::from(centres.len() == before);
+            grow_tree(windows.chunks_exact(len).collect(), DEPTH, &mut rng, &mut centres);
+            empty_trees += usize::from(centres.len() == before);
             tree += 1;
         }
         // With too few distinct windows for any leaf to qualify, sampled ones stand in.
@@ -110,8 +110,9 @@ fn normalise(window: &mut [f32]) {
     window.iter_mut().for_each(|x| *x = (*x - mean) * scale);
 }
 
-/// Grows a completely random tree, and appends the mean of each leaf of a fitting size.
-fn split(windows: Vec<&[f32]>, depth: usize, rng: &mut Rng, centres: &mut Vec<f32>) {
+/// Grows a completely random tree, and appends the mean of each leaf whose size is in
+/// [`LEAF_SIZES`].
+fn grow_tree(windows: Vec<&[f32]>, depth: usize, rng: &mut Rng, centres: &mut Vec<f32>) {
     let len = windows[0].len();
     let mut untried: Vec<usize> = if depth > 0 { (0..len).collect() } else { Vec::new() };
     while !untried.is_empty() {
@@ -119,10 +120,10 @@ fn split(windows: Vec<&[f32]>, depth: usize, rng: &mut Rng, centres: &mut Vec<f3
         let range = |(low, high): (f32, f32), w: &&[f32]| (low.min(w[at]), high.max(w[at]));
         let (low, high) = windows.iter().fold((f32::INFINITY, f32::NEG_INFINITY), range);
         if low < high {
-            let cut = (low + (high - low) * rng.random::<f32>()).clamp(low, high.next_down());
-            let (left, right) = windows.into_iter().partition(|window| window[at] <= cut);
-            split(left, depth - 1, rng, centres);
-            return split(right, depth - 1, rng, centres);
+            let threshold = (low + (high - low) * rng.random::<f32>()).clamp(low, high.next_down());
+            let (left, right) = windows.into_iter().partition(|window| window[at] <= threshold);
+            grow_tree(left, depth - 1, rng, centres);
+            return grow_tree(right, depth - 1, rng, centres);
         }
     }
     if LEAF_SIZES.contains(&windows.len()) {
@@ -135,14 +136,14 @@ fn split(windows: Vec<&[f32]>, depth: usize, rng: &mut Rng, centres: &mut Vec<f3
 pub(crate) struct Crf {
     pub(super) geometry: Geometry,
     centres: Vec<f32>,
-    packed: Centres,
+    packed: PackedCentres,
     /// `None` in the paper's form.
     eps: Option<f32>,
 }
 
 impl Crf {
     fn new(geometry: Geometry, centres: Vec<f32>, eps: Option<f32>) -> Self {
-        Self { packed: Centres::new(&centres, geometry.window_len()), geometry, centres, eps }
+        Self { packed: PackedCentres::new(&centres, geometry.window_len()), geometry, centres, eps }
     }
 
     pub(super) fn per_region(&self) -> usize {
@@ -152,7 +153,8 @@ impl Crf {
     pub(super) fn transform(&self, signal: &[f32], scratch: &mut Scratch, out: &mut [f32]) {
         pool_distances(signal, self.geometry.layout(), &self.packed, self.eps, scratch, out);
         if self.eps.is_some() {
-            // The sums are like counts, whose roots have an even spread. That suits the linear vector.
+            // The square root stabilises the variance of these count-like sums, for the linear
+            // vector.
             out.iter_mut().for_each(|sum| *sum = sum.sqrt());
         }
     }
@@ -166,9 +168,9 @@ impl Crf {
     pub(super) fn read(reader: &Reader, columns: usize) -> Result<Self> {
         let geometry = Geometry::read(reader, columns)?;
         let (centres, eps) = (reader.array::<f32>("centres")?, reader.array::<f32>("eps")?);
-        let whole = !centres.is_empty() && centres.len() % geometry.window_len() == 0;
+        let complete = !centres.is_empty() && centres.len() % geometry.window_len() == 0;
         let finite = centres.iter().all(|x| x.is_finite()) && eps.iter().all(|&eps| eps > 0.0);
-        check(whole && finite && eps.len() <= 1, "a scanner's centres")?;
+        check(complete && finite && eps.len() <= 1, "a scanner's centres")?;
         Ok(Self::new(geometry, centres, eps.first().copied()))
     }
 }

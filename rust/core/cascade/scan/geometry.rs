@@ -5,12 +5,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::kernels::Layout;
+use super::kernels::WindowLayout;
 use crate::error::require;
 use crate::file::{Reader, Writer, check};
 use crate::{Error, Result};
 
-/// What a row is: lines, positions in a line, and values at a position.
+/// The shape of a row: `sides` is its height and width, and `channels` the values at each position.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Shape {
     pub(super) sides: [usize; 2],
@@ -70,8 +70,8 @@ impl Shape {
         Ok(window)
     }
 
-    /// How many places a window has along each axis.
-    pub(super) fn places(self, window: [usize; 2], stride: usize) -> [usize; 2] {
+    /// The number of window positions along each axis.
+    pub(super) fn positions(self, window: [usize; 2], stride: usize) -> [usize; 2] {
         [0, 1].map(|axis| (self.sides[axis] - window[axis]) / stride + 1)
     }
 }
@@ -81,7 +81,7 @@ fn tuple(numbers: &[usize]) -> String {
     format!("({}{})", numbers.join(", "), if numbers.len() == 1 { "," } else { "" })
 }
 
-/// All that a model file holds of a [`Geometry`].
+/// The fields of a [`Geometry`] that the model file stores.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Plan {
     shape: Shape,
@@ -99,19 +99,19 @@ pub(super) struct Geometry {
 }
 
 impl Geometry {
-    /// Place j of r along an axis belongs to region floor(j * regions / r). There are never more
-    /// regions than places.
+    /// Position j of r along an axis belongs to region floor(j * regions / r). There are never more
+    /// regions than positions.
     pub(super) fn new(
         shape: Shape,
         window: [usize; 2],
         stride: usize,
         regions: [usize; 2],
     ) -> Self {
-        let places = shape.places(window, stride);
-        let regions = [0, 1].map(|axis| regions[axis].min(places[axis]));
+        let positions = shape.positions(window, stride);
+        let regions = [0, 1].map(|axis| regions[axis].min(positions[axis]));
         let line = shape.sides[1] * shape.channels;
-        let region = |axis: usize, place: usize| place * regions[axis] / places[axis];
-        let all = (0..places[0]).flat_map(|i| (0..places[1]).map(move |j| (i, j)));
+        let region = |axis: usize, position: usize| position * regions[axis] / positions[axis];
+        let all = (0..positions[0]).flat_map(|i| (0..positions[1]).map(move |j| (i, j)));
         let start = |i: usize, j: usize| i * stride * line + j * stride * shape.channels;
         let group = |i: usize, j: usize| region(0, i) * regions[1] + region(1, j);
         let (starts, groups) = all.map(|(i, j)| (start(i, j) as u32, group(i, j) as u32)).unzip();
@@ -127,8 +127,13 @@ impl Geometry {
         self.plan.shape.sides.iter().product::<usize>() * self.plan.shape.channels
     }
 
-    pub(super) fn layout(&self) -> Layout<'_> {
-        Layout { runs: &self.runs, run: self.run(), starts: &self.starts, groups: &self.groups }
+    pub(super) fn layout(&self) -> WindowLayout<'_> {
+        WindowLayout {
+            runs: &self.runs,
+            run: self.run(),
+            starts: &self.starts,
+            groups: &self.groups,
+        }
     }
 
     fn run(&self) -> usize {
@@ -144,7 +149,7 @@ impl Geometry {
         self.plan.regions[0] * self.plan.regions[1]
     }
 
-    /// How far each value of a window lies from its start.
+    /// The offset of each value of a window from the window's start.
     pub(super) fn offsets(&self) -> impl Iterator<Item = usize> {
         self.runs.iter().flat_map(|&first| first as usize..first as usize + self.run())
     }
@@ -163,11 +168,13 @@ impl Geometry {
         sizes
     }
 
-    /// Shares each region's amount evenly between the values of its windows, and adds to `out`.
-    pub(super) fn spread(&self, amounts: &[f64], out: &mut [f64]) {
+    /// Divides each region's importance evenly among the values of its windows, and adds it to
+    /// `out`.
+    pub(super) fn distribute(&self, importances: &[f64], out: &mut [f64]) {
         let sizes = self.region_sizes();
         for (&start, &group) in self.starts.iter().zip(&self.groups) {
-            let each = amounts[group as usize] / (sizes[group as usize] * self.window_len()) as f64;
+            let each =
+                importances[group as usize] / (sizes[group as usize] * self.window_len()) as f64;
             self.offsets().for_each(|offset| out[start as usize + offset] += each);
         }
     }
@@ -180,8 +187,8 @@ impl Geometry {
         let Plan { shape, window, stride, regions } = reader.entry("geometry")?;
         let fits =
             |axis: usize| (1..=shape.sides[axis]).contains(&window[axis]) && regions[axis] > 0;
-        let whole = Shape::new(&shape.sides, shape.channels, columns).is_ok();
-        check(whole && fits(0) && fits(1) && stride > 0, "a scanner's windows")?;
+        let valid_shape = Shape::new(&shape.sides, shape.channels, columns).is_ok();
+        check(valid_shape && fits(0) && fits(1) && stride > 0, "a scanner's windows")?;
         Ok(Self::new(shape, window, stride, regions))
     }
 }
@@ -203,10 +210,10 @@ mod tests {
     }
 
     #[test]
-    fn spreading_keeps_the_total() {
+    fn distributing_keeps_the_total() {
         let geometry = Geometry::new(Shape::new(&[], 1, 20).unwrap(), [1, 4], 2, [1, 3]);
         let mut out = [0.0; 20];
-        geometry.spread(&[1.0, 0.0, 2.0], &mut out);
+        geometry.distribute(&[1.0, 0.0, 2.0], &mut out);
         assert!((out.iter().sum::<f64>() - 3.0).abs() < 1e-12);
         assert_eq!(out[9], 0.0);
     }

@@ -1,4 +1,4 @@
-//! Distances from sliding windows to a set of centres, coded and pooled in one pass.
+//! Distances from sliding windows to a set of centres, encoded and pooled in one pass.
 //!
 //! A few windows at a time are gathered, normalised, compared with every centre and added to their
 //! groups' sums, all within the first-level cache. Lanes run across the centres.
@@ -11,37 +11,38 @@ use crate::kernels::{AlignedVec, simd};
 pub(super) const PADDING: usize = 16;
 /// Centres are padded to a multiple of this.
 const STRIP: usize = 64;
-/// Windows that share each load of the centres.
-const TOGETHER: usize = 6;
-const BATCH: usize = 4 * TOGETHER;
+/// The number of windows that share each load of the centres.
+const TILE_WINDOWS: usize = 6;
+const BATCH: usize = 4 * TILE_WINDOWS;
 
-/// Centres, laid out by coordinate. Padding lies at the origin and has no say in a mean.
+/// Centres, laid out by coordinate. Padding lies at the origin and has zero weight in a mean.
 #[derive(Clone, Debug)]
-pub(super) struct Centres {
+pub(super) struct PackedCentres {
     count: usize,
     len: usize,
     /// Minus twice each centre, as strips of `len` rows by [`STRIP`] centres.
-    doubled: AlignedVec,
+    minus_twice: AlignedVec,
     squares: AlignedVec,
     /// 1 / `count` for a centre, 0 for padding.
-    shares: AlignedVec,
+    mean_weights: AlignedVec,
 }
 
-impl Centres {
+impl PackedCentres {
     /// From centres of `len` values each, end to end.
     pub(super) fn new(centres: &[f32], len: usize) -> Self {
         let count = centres.len() / len;
         let padded = count.next_multiple_of(STRIP);
-        let mut doubled = AlignedVec::zeros(padded * len);
-        let (mut squares, mut shares) = (AlignedVec::zeros(padded), AlignedVec::zeros(padded));
+        let mut minus_twice = AlignedVec::zeros(padded * len);
+        let (mut squares, mut mean_weights) =
+            (AlignedVec::zeros(padded), AlignedVec::zeros(padded));
         for (k, centre) in centres.chunks_exact(len).enumerate() {
             for (t, value) in centre.iter().enumerate() {
-                doubled[(k / STRIP * len + t) * STRIP + k % STRIP] = -2.0 * value;
+                minus_twice[(k / STRIP * len + t) * STRIP + k % STRIP] = -2.0 * value;
             }
             squares[k] = centre.iter().map(|value| value * value).sum();
-            shares[k] = 1.0 / count as f32;
+            mean_weights[k] = 1.0 / count as f32;
         }
-        Self { count, len, doubled, squares, shares }
+        Self { count, len, minus_twice, squares, mean_weights }
     }
 
     fn padded(&self) -> usize {
@@ -51,7 +52,7 @@ impl Centres {
 
 /// Where the windows of a signal lie.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Layout<'a> {
+pub(super) struct WindowLayout<'a> {
     /// A window is a run of `run` values at each of these offsets from its start.
     pub(super) runs: &'a [u32],
     pub(super) run: usize,
@@ -74,8 +75,8 @@ pub(super) struct Scratch {
 /// max(0, mean of D over the centres - D). With `None` it is D itself, from the raw window.
 pub(super) fn pool_distances(
     signal: &[f32],
-    layout: Layout,
-    centres: &Centres,
+    layout: WindowLayout,
+    centres: &PackedCentres,
     eps: Option<f32>,
     scratch: &mut Scratch,
     out: &mut [f32],
@@ -94,8 +95,8 @@ pub(super) fn pool_distances(
 fn pool<S: Simd>(
     s: S,
     signal: &[f32],
-    layout: Layout,
-    centres: &Centres,
+    layout: WindowLayout,
+    centres: &PackedCentres,
     eps: Option<f32>,
     scratch: &mut Scratch,
 ) {
@@ -109,26 +110,26 @@ fn pool<S: Simd>(
         for (window, square) in windows.chunks_exact_mut(stride).zip(&mut squares[..starts.len()]) {
             *square = normalise(s, window, centres.len, eps);
         }
-        for first in (0..starts.len()).step_by(TOGETHER) {
+        for first in (0..starts.len()).step_by(TILE_WINDOWS) {
             let (windows, squares) = (&windows[first * stride..], &squares[first..]);
             let out = &mut distances[first * padded..];
             // Only AVX-512 has the registers for 24 sums.
             if S::f32s::LEN == 16 {
-                measure::<S, 4>(s, windows, stride, squares, centres, out);
+                compute_distances::<S, 4>(s, windows, stride, squares, centres, out);
             } else {
-                measure::<S, 2>(s, windows, stride, squares, centres, out);
+                compute_distances::<S, 2>(s, windows, stride, squares, centres, out);
             }
         }
         for (distances, &group) in distances.chunks_exact(padded).zip(groups) {
             let sums = &mut scratch.sums[group as usize * padded..][..padded];
-            add_code(s, distances, eps.map(|_| &*centres.shares), sums);
+            add_encoded(s, distances, eps.map(|_| &*centres.mean_weights), sums);
         }
     }
 }
 
 /// Copies whole vectors: each run overwrites what the one before it spilled.
 #[inline(always)]
-fn gather<S: Simd>(s: S, signal: &[f32], layout: Layout, window: &mut [f32]) {
+fn gather<S: Simd>(s: S, signal: &[f32], layout: WindowLayout, window: &mut [f32]) {
     let lanes = S::f32s::LEN;
     for (r, &offset) in layout.runs.iter().enumerate() {
         let mut t = 0;
@@ -169,36 +170,36 @@ fn normalise<S: Simd>(s: S, window: &mut [f32], len: usize, eps: Option<f32>) ->
     square * scale * scale
 }
 
-/// sqrt(|z|^2 - 2 z.c + |c|^2) for [`TOGETHER`] windows z, `N` vectors of centres c at a time.
+/// sqrt(|z|^2 - 2 z.c + |c|^2) for [`TILE_WINDOWS`] windows z, `N` vectors of centres c at a time.
 #[inline(always)]
-fn measure<S: Simd, const N: usize>(
+fn compute_distances<S: Simd, const N: usize>(
     s: S,
     windows: &[f32],
     stride: usize,
     squares: &[f32],
-    centres: &Centres,
+    centres: &PackedCentres,
     out: &mut [f32],
 ) {
     let (lanes, len, padded) = (S::f32s::LEN, centres.len, centres.padded());
     let zero = S::f32s::splat(s, 0.0);
-    let mut z: [&[f32]; TOGETHER] = [&[]; TOGETHER];
+    let mut z: [&[f32]; TILE_WINDOWS] = [&[]; TILE_WINDOWS];
     for (w, z) in z.iter_mut().enumerate() {
         *z = &windows[w * stride..][..len];
     }
     for first in (0..centres.count).step_by(N * lanes) {
-        let strip = &centres.doubled.as_chunks::<STRIP>().0[first / STRIP * len..][..len];
+        let strip = &centres.minus_twice.as_chunks::<STRIP>().0[first / STRIP * len..][..len];
         let within = (first % STRIP).min(STRIP - N * lanes);
-        let mut sums = [load::<S, N>(s, &centres.squares[first..]); TOGETHER];
+        let mut sums = [load::<S, N>(s, &centres.squares[first..]); TILE_WINDOWS];
         for t in 0..len {
-            let doubled = load::<S, N>(s, &strip[t][within..]);
-            for w in 0..TOGETHER {
+            let minus_twice = load::<S, N>(s, &strip[t][within..]);
+            for w in 0..TILE_WINDOWS {
                 let value = S::f32s::splat(s, z[w][t]);
-                for (sum, doubled) in sums[w].iter_mut().zip(doubled) {
-                    *sum = value.mul_add(doubled, *sum);
+                for (sum, minus_twice) in sums[w].iter_mut().zip(minus_twice) {
+                    *sum = value.mul_add(minus_twice, *sum);
                 }
             }
         }
-        for w in 0..TOGETHER {
+        for w in 0..TILE_WINDOWS {
             let out = &mut out[w * padded + first..][..N * lanes];
             for (sum, out) in sums[w].into_iter().zip(out.chunks_exact_mut(lanes)) {
                 (sum + squares[w]).max(zero).sqrt().store_slice(out);
@@ -218,15 +219,15 @@ fn load<S: Simd, const N: usize>(s: S, values: &[f32]) -> [S::f32s; N] {
 }
 
 #[inline(always)]
-fn add_code<S: Simd>(s: S, distances: &[f32], shares: Option<&[f32]>, sums: &mut [f32]) {
+fn add_encoded<S: Simd>(s: S, distances: &[f32], mean_weights: Option<&[f32]>, sums: &mut [f32]) {
     let (lanes, zero) = (S::f32s::LEN, S::f32s::splat(s, 0.0));
-    let Some(shares) = shares else {
+    let Some(mean_weights) = mean_weights else {
         sums.iter_mut().zip(distances).for_each(|(sum, distance)| *sum += distance);
         return;
     };
     let mut mean = zero;
-    for (distance, share) in distances.chunks_exact(lanes).zip(shares.chunks_exact(lanes)) {
-        mean = S::f32s::from_slice(s, distance).mul_add(S::f32s::from_slice(s, share), mean);
+    for (distance, weight) in distances.chunks_exact(lanes).zip(mean_weights.chunks_exact(lanes)) {
+        mean = S::f32s::from_slice(s, distance).mul_add(S::f32s::from_slice(s, weight), mean);
     }
     let mean = S::f32s::splat(s, mean.reduce_sum());
     for (sum, distance) in sums.chunks_exact_mut(lanes).zip(distances.chunks_exact(lanes)) {
@@ -240,7 +241,7 @@ mod tests {
     use super::*;
     use crate::random::{normal, stream};
 
-    fn plain(signal: &[f32], layout: Layout, centres: &[f32], eps: Option<f32>) -> Vec<f32> {
+    fn plain(signal: &[f32], layout: WindowLayout, centres: &[f32], eps: Option<f32>) -> Vec<f32> {
         let len = layout.run * layout.runs.len();
         let count = centres.len() / len;
         let mut out = vec![0.0; 3 * count];
@@ -276,12 +277,12 @@ mod tests {
         ] {
             let starts: Vec<u32> = (0..windows).map(|w| 2 * w).collect();
             let groups: Vec<u32> = (0..windows).map(|w| w % 3).collect();
-            let layout = Layout { runs, run, starts: &starts, groups: &groups };
+            let layout = WindowLayout { runs, run, starts: &starts, groups: &groups };
             let len = run * runs.len();
             let centres: Vec<f32> = (0..count * len).map(|_| normal(&mut rng)).collect();
             for eps in [None, Some(0.1)] {
                 let mut out = vec![f32::NAN; 3 * count];
-                let packed = Centres::new(&centres, len);
+                let packed = PackedCentres::new(&centres, len);
                 pool_distances(&signal, layout, &packed, eps, &mut scratch, &mut out);
                 for (fast, plain) in out.iter().zip(plain(&signal, layout, &centres, eps)) {
                     assert!((fast - plain).abs() < 1e-3, "{fast} against {plain}");

@@ -13,10 +13,10 @@ use serde::{Deserialize, Serialize};
 
 pub use crf::CrfScannerParams;
 pub use multi_grained::MultiGrainedScannerParams;
-pub(super) use signals::{Scaler, Signals, place};
+pub(super) use signals::{Scaler, Signals, position};
 pub use standalone::Scanner;
 
-use super::targets::Lesson;
+use super::targets::Targets;
 use crate::data::Dataset;
 use crate::error::require;
 use crate::file::{Reader, Writer};
@@ -24,7 +24,7 @@ use crate::random::keyed;
 use crate::{Control, Error, Result};
 use crf::Crf;
 use geometry::{Geometry, Shape};
-use multi_grained::Grain;
+use multi_grained::MultiGrainedScan;
 
 /// One of the window scanners.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,28 +65,28 @@ impl ScannerParams {
     pub(super) fn train(
         &self,
         signals: &Signals,
-        (lesson, rows): (&Lesson, &[u32]),
+        (targets, rows): (&Targets, &[u32]),
         seed: u64,
         control: &Control,
-    ) -> Result<Vec<Trained>> {
+    ) -> Result<Vec<FittedScan>> {
         let params = match self {
             Self::Crf(params) => {
                 let scan = Scan::Crf(params.fit(signals, seed, control)?);
-                return Ok(vec![Trained { scan, folds: Vec::new() }]);
+                return Ok(vec![FittedScan { scan, folds: Vec::new() }]);
             }
             Self::MultiGrained(params) => params,
         };
-        let folds = lesson.folds(rows, params.cv, seed);
-        let mut fold_of = vec![0; lesson.rows()];
+        let folds = targets.folds(rows, params.cv, seed);
+        let mut fold_of = vec![0; targets.rows()];
         for (f, rows) in folds.iter().enumerate() {
             rows.iter().for_each(|&row| fold_of[row as usize] = f as u32);
         }
-        let grain = |(size, geometry): (u64, Geometry)| {
-            let grain =
-                params.fit(geometry, signals, (lesson, &folds), keyed(seed, size), control)?;
-            Ok(Trained { scan: Scan::Grain(grain), folds: fold_of.clone() })
+        let multi_grained = |(size, geometry): (u64, Geometry)| {
+            let multi_grained =
+                params.fit(geometry, signals, (targets, &folds), keyed(seed, size), control)?;
+            Ok(FittedScan { scan: Scan::MultiGrainedScan(multi_grained), folds: fold_of.clone() })
         };
-        (0..).zip(params.geometries(signals.columns())?).map(grain).collect()
+        (0..).zip(params.geometries(signals.columns())?).map(multi_grained).collect()
     }
 }
 
@@ -105,13 +105,13 @@ pub(super) fn read_signals(
 }
 
 /// A scan, and the fold of each of its training rows if it learned from their labels.
-pub(super) struct Trained {
+pub(super) struct FittedScan {
     pub(super) scan: Scan,
     folds: Vec<u32>,
 }
 
-impl Trained {
-    /// The features of a training row, which owe nothing to its own label.
+impl FittedScan {
+    /// The out-of-fold features of a training row, which don't depend on its label.
     pub(super) fn held_out(
         &self,
         signals: &Signals,
@@ -127,13 +127,13 @@ impl Trained {
 #[derive(Default)]
 pub(super) struct Scratch {
     crf: kernels::Scratch,
-    grain: multi_grained::Scratch,
+    multi_grained: multi_grained::Scratch,
 }
 
 #[derive(Clone)]
 pub(super) enum Scan {
     Crf(Crf),
-    Grain(Grain),
+    MultiGrainedScan(MultiGrainedScan),
 }
 
 impl Scan {
@@ -141,7 +141,9 @@ impl Scan {
     fn parts(&self) -> (&Geometry, usize) {
         match self {
             Self::Crf(crf) => (&crf.geometry, crf.per_region()),
-            Self::Grain(grain) => (&grain.geometry, grain.per_region()),
+            Self::MultiGrainedScan(multi_grained) => {
+                (&multi_grained.geometry, multi_grained.per_region())
+            }
         }
     }
 
@@ -157,21 +159,26 @@ impl Scan {
     fn apply(&self, signal: &[f32], fold: Option<usize>, scratch: &mut Scratch, out: &mut [f32]) {
         match self {
             Self::Crf(crf) => crf.transform(signal, &mut scratch.crf, out),
-            Self::Grain(grain) => grain.transform(signal, fold, &mut scratch.grain, out),
+            Self::MultiGrainedScan(multi_grained) => {
+                multi_grained.transform(signal, fold, &mut scratch.multi_grained, out)
+            }
         }
     }
 
-    /// Hands the importance of each feature to the values of the signal that it was made from.
-    pub(super) fn spread(&self, importances: &[f64], out: &mut [f64]) {
-        let (geometry, each) = self.parts();
-        let amounts: Vec<f64> = importances.chunks(each).map(|part| part.iter().sum()).collect();
-        geometry.spread(&amounts, out);
+    /// Attributes the importance of each feature to the values of the signal that it was made from.
+    pub(super) fn distribute(&self, importances: &[f64], out: &mut [f64]) {
+        let (geometry, per_region) = self.parts();
+        let by_region: Vec<f64> =
+            importances.chunks(per_region).map(|part| part.iter().sum()).collect();
+        geometry.distribute(&by_region, out);
     }
 
     pub(super) fn write(&self, writer: &mut Writer) {
         let kind = match self {
             Self::Crf(crf) => (crf.write(writer), "crf").1,
-            Self::Grain(grain) => (grain.write(writer), "multi_grained").1,
+            Self::MultiGrainedScan(multi_grained) => {
+                (multi_grained.write(writer), "multi_grained").1
+            }
         };
         writer.entry("kind", &kind);
     }
@@ -179,7 +186,9 @@ impl Scan {
     pub(super) fn read(reader: &Reader, columns: usize, outputs: usize) -> Result<Self> {
         match reader.entry::<String>("kind")?.as_str() {
             "crf" => Crf::read(reader, columns).map(Self::Crf),
-            "multi_grained" => Grain::read(reader, columns, outputs).map(Self::Grain),
+            "multi_grained" => {
+                MultiGrainedScan::read(reader, columns, outputs).map(Self::MultiGrainedScan)
+            }
             kind => Err(Error::model_file(format!(
                 "it has a scanner of the unknown kind {kind:?}; upgrade factorwood"
             ))),

@@ -1,8 +1,8 @@
 //! Multi-grained scanning: forests, shared by all positions, turn each window into class vectors.
 //!
 //! Zhou and Feng, "Deep Forest" (2017), <https://arxiv.org/abs/1702.08835>. Every window takes its
-//! row's label. Folds are dealt by row, so a training row is described by forests that saw none of
-//! its windows. Windows are read in place from the binned signals.
+//! row's label. Folds are assigned by row, so a training row is described by forests that saw none
+//! of its windows. Windows are read in place from the binned signals.
 
 use std::sync::Arc;
 
@@ -11,18 +11,18 @@ use rayon::prelude::*;
 
 use super::geometry::{Geometry, Shape};
 use super::signals::Signals;
-use crate::cascade::targets::{Lesson, outside};
+use crate::cascade::targets::{Targets, training_rows};
 use crate::error::require;
 use crate::file::{Reader, Writer, check};
-use crate::forest::{ForestKind, Growth};
+use crate::forest::{ForestKind, TreeParams};
 use crate::params::params;
 use crate::random::{keyed, stream};
-use crate::tree::{Binned, Bins, Trees, Walk};
+use crate::tree::{BinMapper, BinnedMatrix, TreeEnsemble, WalkScratch};
 use crate::{Control, Error, Result};
 
 const KINDS: [ForestKind; 2] = [ForestKind::Random, ForestKind::CompletelyRandom];
 /// The default stride is the least that leaves a row this many windows at most.
-const MOST_WINDOWS: usize = 256;
+const MAX_WINDOWS_PER_ROW: usize = 256;
 
 params! {
     /// The supervised window transform: a random and a completely random forest for each size.
@@ -85,24 +85,24 @@ impl MultiGrainedScannerParams {
             _ => shape.per_axis("pooling", &self.pooling)?,
         };
         let geometry = |window: [usize; 2]| {
-            let few = |&stride: &usize| {
-                shape.places(window, stride).iter().product::<usize>() <= MOST_WINDOWS
+            let within_limit = |&stride: &usize| {
+                shape.positions(window, stride).iter().product::<usize>() <= MAX_WINDOWS_PER_ROW
             };
-            let stride = self.stride.or_else(|| (1..).find(few)).unwrap_or(1);
+            let stride = self.stride.or_else(|| (1..).find(within_limit)).unwrap_or(1);
             Geometry::new(shape, window, stride, regions)
         };
         Ok(windows.into_iter().map(geometry).collect())
     }
 
-    /// Fits one size on the rows of `folds`.
+    /// Fits the forests of one window size on the rows of `folds`.
     pub(super) fn fit(
         &self,
         geometry: Geometry,
         signals: &Signals,
-        (lesson, folds): (&Lesson, &[Vec<u32>]),
+        (targets, folds): (&Targets, &[Vec<u32>]),
         seed: u64,
         control: &Control,
-    ) -> Result<Grain> {
+    ) -> Result<MultiGrainedScan> {
         let (len, channels) = (signals.columns(), signals.channels());
         let mut rows = folds.concat();
         rows.sort_unstable();
@@ -111,7 +111,7 @@ impl MultiGrainedScannerParams {
                 "multi-grained scanning takes 2^32 values at most; use fewer rows",
             ));
         }
-        let bins = Bins::from_samples(channels, |channel| {
+        let bins = BinMapper::from_samples(channels, |channel| {
             let mut rng = stream(seed, 0, channel as u64);
             let mut draw = || {
                 let row = signals.row(rows[rng.random_range(0..rows.len())] as usize);
@@ -127,49 +127,60 @@ impl MultiGrainedScannerParams {
         let cells = Arc::new(cells);
 
         // Training windows come from every position, whatever the stride.
-        let places = geometry.with_stride(1);
-        let places = places.layout().starts;
-        let each = self.max_windows.div_ceil(rows.len()).min(places.len());
+        let positions = geometry.with_stride(1);
+        let positions = positions.layout().starts;
+        let per_row = self.max_windows.div_ceil(rows.len()).min(positions.len());
         let offsets: Vec<u32> = geometry.offsets().map(|offset| offset as u32).collect();
-        let owners: Vec<u32> = offsets.iter().map(|offset| offset % channels as u32).collect();
+        let offset_channels: Vec<u32> =
+            offsets.iter().map(|offset| offset % channels as u32).collect();
         let mut forests = Vec::new();
         for f in 0..folds.len() {
-            let (mut starts, mut sources) = (Vec::new(), Vec::new());
-            let (seen, mut rng) = (outside(folds, f), stream(seed, 1, f as u64));
-            let share = (self.max_windows as f64 / (each * rows.len()) as f64).min(1.0);
-            for (i, &row) in seen.iter().enumerate() {
+            let (mut starts, mut source_rows) = (Vec::new(), Vec::new());
+            let (train_rows, mut rng) = (training_rows(folds, f), stream(seed, 1, f as u64));
+            let share = (self.max_windows as f64 / (per_row * rows.len()) as f64).min(1.0);
+            for (i, &row) in train_rows.iter().enumerate() {
                 let first = (rows.partition_point(|&other| other < row) * len) as u32;
-                let count = |i: usize| (share * (i * each) as f64).ceil() as usize;
+                let count = |i: usize| (share * (i * per_row) as f64).ceil() as usize;
                 for at in rand::seq::index::sample(
                     &mut rng,
-                    places.len(),
-                    (count(i + 1) - count(i)).min(each),
+                    positions.len(),
+                    (count(i + 1) - count(i)).min(per_row),
                 ) {
-                    starts.push(first + places[at]);
-                    sources.push(row);
+                    starts.push(first + positions[at]);
+                    source_rows.push(row);
                 }
             }
-            let binned = Binned::windows(&bins, &owners, cells.clone(), starts, offsets.clone());
-            let lesson = lesson.pick(&sources);
-            let all = lesson.all_rows();
+            let binned = BinnedMatrix::windows(
+                &bins,
+                &offset_channels,
+                cells.clone(),
+                starts,
+                offsets.clone(),
+            );
+            let targets = targets.select(&source_rows);
+            let all = targets.all_rows();
             for kind in KINDS {
-                let growth = Growth {
+                let tree_params = TreeParams {
                     bootstrap: kind == ForestKind::Random,
                     max_depth: self.max_depth.unwrap_or(usize::MAX),
                     min_samples_leaf: self.min_samples_leaf,
-                    ..Growth::new(kind, offsets.len().isqrt(), keyed(seed, forests.len() as u64))
+                    ..TreeParams::new(
+                        kind,
+                        offsets.len().isqrt(),
+                        keyed(seed, forests.len() as u64),
+                    )
                 };
-                let training = lesson.training(&binned, &all);
-                let mut trees = training.grow(&growth, 0..self.n_estimators, control)?.trees;
+                let training = targets.training(&binned, &all);
+                let mut trees = training.grow(&tree_params, 0..self.n_estimators, control)?.trees;
                 trees.remap(|feature| offsets[feature as usize]);
                 forests.push(trees);
             }
         }
-        Ok(Grain::new(geometry, bins, forests))
+        Ok(MultiGrainedScan::new(geometry, bins, forests))
     }
 }
 
-fn encode(bins: &Bins, signal: &[f32], cells: &mut [u8]) {
+fn encode(bins: &BinMapper, signal: &[f32], cells: &mut [u8]) {
     for ((cell, &x), channel) in cells.iter_mut().zip(signal).zip((0..bins.width()).cycle()) {
         *cell = bins.code(channel, x.into());
     }
@@ -179,22 +190,22 @@ fn encode(bins: &Bins, signal: &[f32], cells: &mut [u8]) {
 pub(super) struct Scratch {
     cells: Vec<u8>,
     vectors: Vec<f64>,
-    walk: Walk,
+    walk: WalkScratch,
 }
 
 /// The forests of one window size.
 #[derive(Clone)]
-pub(crate) struct Grain {
+pub(crate) struct MultiGrainedScan {
     pub(super) geometry: Geometry,
-    /// One rule for each channel.
-    bins: Bins,
+    /// The bins of each channel.
+    bins: BinMapper,
     /// One forest of each kind for each fold. A split's feature is an offset from a window's start.
-    forests: Vec<Trees>,
+    forests: Vec<TreeEnsemble>,
     region_sizes: Vec<usize>,
 }
 
-impl Grain {
-    fn new(geometry: Geometry, bins: Bins, forests: Vec<Trees>) -> Self {
+impl MultiGrainedScan {
+    fn new(geometry: Geometry, bins: BinMapper, forests: Vec<TreeEnsemble>) -> Self {
         Self { region_sizes: geometry.region_sizes(), geometry, bins, forests }
     }
 
@@ -244,13 +255,15 @@ impl Grain {
         let geometry = Geometry::read(reader, columns)?;
         let (channels, count): (usize, usize) =
             (reader.entry("channels")?, reader.entry("forests")?);
-        let bins = Bins::read_numbers(&reader.scope("bins"), channels.min(columns))?;
+        let bins = BinMapper::read_numbers(&reader.scope("bins"), channels.min(columns))?;
         check(
             bins.width() > 0 && count > 0 && count.is_multiple_of(KINDS.len()),
             "a scanner's forests",
         )?;
-        let reach = geometry.offsets().last().map_or(0, |last| last + 1);
-        let forest = |index| Trees::read(&reader.scope(&format!("forest{index}")), reach, outputs);
+        let window_span = geometry.offsets().last().map_or(0, |last| last + 1);
+        let forest = |index| {
+            TreeEnsemble::read(&reader.scope(&format!("forest{index}")), window_span, outputs)
+        };
         Ok(Self::new(geometry, bins, (0..count).map(forest).collect::<Result<_>>()?))
     }
 }

@@ -10,10 +10,10 @@ use crate::file::{Reader, Writer, check};
 use crate::limits::{MAX_COLUMNS, check_memory};
 use crate::{Control, Error, Result};
 
-/// Values further from the mean than this many deviations are brought in, so squares stay finite.
-const FARTHEST: f64 = 1e9;
+/// Standardised values are clipped to this magnitude, so that their squares stay finite.
+const MAX_DEVIATIONS: f64 = 1e9;
 
-/// The number of values in a row's signal, once every column is known to be a number.
+/// The number of values in a row's signal. Fails unless every column is numeric.
 pub(super) fn signal_len(encoder: &Encoder) -> Result<usize> {
     if let Some(field) = encoder.fields().iter().position(|field| !field.kind.is_numeric()) {
         return Err(Error::data(format!(
@@ -28,12 +28,12 @@ pub(super) fn signal_len(encoder: &Encoder) -> Result<usize> {
 }
 
 /// Where a field or slot of the encoder lies in the signal.
-pub(crate) fn place(encoder: &Encoder, index: usize) -> usize {
+pub(crate) fn position(encoder: &Encoder, index: usize) -> usize {
     if encoder.is_sparse() { encoder.position(index) } else { index }
 }
 
-/// Gives `visit` the row (counted from the start of `rows`), place and value of each stored cell.
-/// The cells of a place come in the order of their rows.
+/// Calls `visit` with the row (counted from the start of `rows`), position and value of each stored
+/// cell. The cells of one position come in row order.
 #[inline]
 fn for_each_cell(
     encoder: &Encoder,
@@ -43,9 +43,12 @@ fn for_each_cell(
 ) {
     match features {
         Features::Columns(columns) => {
-            for (place, cells) in columns.iter().enumerate() {
+            for (position, cells) in columns.iter().enumerate() {
                 let Cells::Numbers(values) = cells else { continue };
-                values[rows.clone()].iter().enumerate().for_each(|(row, &x)| visit(row, place, x));
+                values[rows.clone()]
+                    .iter()
+                    .enumerate()
+                    .for_each(|(row, &x)| visit(row, position, x));
             }
         }
         Features::Sparse(sparse) => {
@@ -58,7 +61,7 @@ fn for_each_cell(
     }
 }
 
-/// Maps x to `x * factor - shift`, with one pair for each place.
+/// Maps x to `x * factor - shift`, with one pair for each position.
 #[derive(Clone, Debug)]
 pub(crate) struct Scaler {
     channels: usize,
@@ -73,7 +76,7 @@ impl Scaler {
         Self { channels, factors, shifts }
     }
 
-    /// Sums run down each place first, so that they don't depend on where blocks end.
+    /// Sums are taken by position first, so that they don't depend on where blocks end.
     fn fit(data: &Dataset, len: usize, channels: usize, control: &Control) -> Result<Self> {
         fn pass(
             data: &Dataset,
@@ -82,20 +85,22 @@ impl Scaler {
         ) -> Result<()> {
             data.for_each_block(|_, block| {
                 let rows = 0..block.rows();
-                for_each_cell(data.encoder(), &block.features, rows, |_, place, x| visit(place, x));
+                for_each_cell(data.encoder(), &block.features, rows, |_, position, x| {
+                    visit(position, x)
+                });
                 control.check()
             })
         }
         let cells = (data.rows() * len / channels) as f64;
         let (mut largest, mut sums) = (vec![f64::MIN_POSITIVE; len], vec![0.0; len]);
         let (mut missing, mut non_zero) = (vec![0.0; len], vec![0.0; len]);
-        pass(data, control, |place, x| {
+        pass(data, control, |position, x| {
             if x.is_nan() {
-                missing[place] += 1.0;
+                missing[position] += 1.0;
             } else if x != 0.0 {
-                largest[place] = largest[place].max(x.abs());
-                sums[place] += x / cells;
-                non_zero[place] += 1.0;
+                largest[position] = largest[position].max(x.abs());
+                sums[position] += x / cells;
+                non_zero[position] += 1.0;
             }
         })?;
         let of = |values: &[f64], c: usize| values[c..].iter().step_by(channels).sum::<f64>();
@@ -106,10 +111,11 @@ impl Scaler {
         let units: Vec<f64> = (0..channels).map(unit).collect();
         let means: Vec<f64> =
             (0..channels).map(|c| of(&sums, c) * units[c] * cells / known(c)).collect();
-        let (rough, mut squares) = (Self::new(&units, &means, len), vec![0.0; len]);
-        pass(data, control, |place, x| {
+        let (unit_scaler, mut squares) = (Self::new(&units, &means, len), vec![0.0; len]);
+        pass(data, control, |position, x| {
             if !x.is_nan() && x != 0.0 {
-                squares[place] += (x * rough.factors[place] - rough.shifts[place]).powi(2);
+                squares[position] +=
+                    (x * unit_scaler.factors[position] - unit_scaler.shifts[position]).powi(2);
             }
         })?;
         let scale = |c: usize| {
@@ -126,7 +132,7 @@ impl Scaler {
         self.factors.len()
     }
 
-    /// Makes `out` the signals of some rows.
+    /// Writes the standardised signals of `rows` to `out`.
     pub(crate) fn load(
         &self,
         encoder: &Encoder,
@@ -141,20 +147,26 @@ impl Scaler {
 
     fn fill(&self, encoder: &Encoder, features: &Features, rows: Range<usize>, out: &mut [f32]) {
         let (len, factors, shifts) = (self.len(), &self.factors, &self.shifts);
-        let scaled = |place: usize, x: f64| match x.is_nan() {
+        let scaled = |position: usize, x: f64| match x.is_nan() {
             true => 0.0,
-            false => (x * factors[place] - shifts[place]).clamp(-FARTHEST, FARTHEST) as f32,
+            false => (x * factors[position] - shifts[position])
+                .clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS) as f32,
         };
         if encoder.is_sparse() {
             for row in out[..rows.len() * len].chunks_exact_mut(len) {
-                row.iter_mut().enumerate().for_each(|(place, out)| *out = scaled(place, 0.0));
+                row.iter_mut().enumerate().for_each(|(position, out)| *out = scaled(position, 0.0));
             }
         }
         for first in rows.clone().step_by(64) {
             let out = &mut out[(first - rows.start) * len..];
-            for_each_cell(encoder, features, first..rows.end.min(first + 64), |row, place, x| {
-                out[row * len + place] = scaled(place, x);
-            });
+            for_each_cell(
+                encoder,
+                features,
+                first..rows.end.min(first + 64),
+                |row, position, x| {
+                    out[row * len + position] = scaled(position, x);
+                },
+            );
         }
     }
 
@@ -165,8 +177,8 @@ impl Scaler {
 
     pub(crate) fn read(reader: &Reader, encoder: &Encoder) -> Result<Self> {
         let (len, channels) = (signal_len(encoder), reader.array::<f64>("factors")?.len());
-        let whole = channels > 0 && len.as_ref().is_ok_and(|len| len.is_multiple_of(channels));
-        check(whole, "a scanner's channels")?;
+        let valid = channels > 0 && len.as_ref().is_ok_and(|len| len.is_multiple_of(channels));
+        check(valid, "a scanner's channels")?;
         let (factors, shifts) =
             (reader.floats("factors", channels)?, reader.floats("shifts", channels)?);
         Ok(Self::new(&factors, &shifts, len?))
@@ -215,7 +227,7 @@ impl Signals {
         (self.values.len() - PADDING) / self.len
     }
 
-    /// A row's signal, followed by [`PADDING`] values that mean nothing.
+    /// A row's signal, followed by [`PADDING`] arbitrary values.
     pub(crate) fn row(&self, row: usize) -> &[f32] {
         &self.values[row * self.len..][..self.len + PADDING]
     }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::signals::{Scaler, Signals};
-use super::{Scan, ScannerParams, Trained, read_signals};
+use super::{FittedScan, Scan, ScannerParams, read_signals};
 use crate::cascade::binning::compute_rows;
-use crate::cascade::targets::Lesson;
+use crate::cascade::targets::Targets;
 use crate::data::{Dataset, Encoder, Features};
 use crate::file::{Reader, Writer, check};
 use crate::model::{Family, fitted};
@@ -38,8 +38,8 @@ impl ScannerParams {
         self.fit_and(data, seed, control, |_, _| Ok(())).map(|(scanner, ())| scanner)
     }
 
-    /// The scanner, and the features of the training rows, row after row. A row's features owe
-    /// nothing to its own label, so they are the ones to train the next model on.
+    /// The scanner, and the features of the training rows, row after row. A row's features are out
+    /// of fold, so they are the ones to train the next model on.
     pub fn fit_transform(
         &self,
         data: &Dataset<'_>,
@@ -47,15 +47,15 @@ impl ScannerParams {
         control: &Control<'_>,
     ) -> Result<(Scanner, Vec<f32>)> {
         self.fit_and(data, seed, control, |scans, signals| {
-            let make = |row: usize, scratch: &mut super::Scratch, mut out: &mut [f32]| {
-                for trained in scans {
+            let compute = |row: usize, scratch: &mut super::Scratch, mut out: &mut [f32]| {
+                for fitted_scan in scans {
                     let part;
-                    (part, out) = out.split_at_mut(trained.scan.width());
-                    trained.held_out(signals, row, scratch, part);
+                    (part, out) = out.split_at_mut(fitted_scan.scan.width());
+                    fitted_scan.held_out(signals, row, scratch, part);
                 }
             };
-            let width = scans.iter().map(|trained| trained.scan.width()).sum();
-            compute_rows(&Vec::from_iter(0..data.rows() as u32), width, &make, control)
+            let width = scans.iter().map(|fitted_scan| fitted_scan.scan.width()).sum();
+            compute_rows(&Vec::from_iter(0..data.rows() as u32), width, &compute, control)
         })
     }
 
@@ -64,13 +64,13 @@ impl ScannerParams {
         data: &Dataset,
         seed: u64,
         control: &Control,
-        then: impl FnOnce(&[Trained], &Signals) -> Result<T>,
+        then: impl FnOnce(&[FittedScan], &Signals) -> Result<T>,
     ) -> Result<(Scanner, T)> {
         let (scaler, signals) = read_signals(std::slice::from_ref(self), data, control)?;
-        let lesson = Lesson::new(data)?;
-        let scans = self.train(&signals, (&lesson, &lesson.all_rows()), seed, control)?;
+        let targets = Targets::new(data)?;
+        let scans = self.train(&signals, (&targets, &targets.all_rows()), seed, control)?;
         let result = then(&scans, &signals)?;
-        let scans = scans.into_iter().map(|trained| trained.scan).collect();
+        let scans = scans.into_iter().map(|fitted_scan| fitted_scan.scan).collect();
         Ok((
             Scanner { encoder: data.encoder().clone(), params: self.clone(), scaler, scans },
             result,

@@ -1,4 +1,4 @@
-//! The linear class vector: the mean of the fold models of a screening, as one model of codes.
+//! The linear vector: the mean of the screening's fold models, evaluated on bin codes.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ pub(crate) struct LinearVector {
 }
 
 impl LinearVector {
-    /// The mean of `models`, and how much each of its terms moves it.
+    /// The mean of `models`, and the variance that each of its terms contributes.
     pub(super) fn mean(models: &[Linear], terms: &[Term]) -> (Self, Vec<f64>) {
         let (outputs, count) = (models[0].intercepts.len(), models.len() as f64);
         let mut sums: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
@@ -37,7 +37,7 @@ impl LinearVector {
             intercepts: (0..outputs).map(|t| intercept(t) as f32).collect(),
         };
         let variance = |(&term, b): (&usize, &Vec<f64>)| {
-            b.iter().map(|b| (b * terms[term].spread).powi(2)).sum::<f64>()
+            b.iter().map(|b| (b * terms[term].std_dev).powi(2)).sum::<f64>()
         };
         (vector, sums.iter().map(variance).collect())
     }
@@ -59,7 +59,7 @@ impl LinearVector {
         }
     }
 
-    /// A table is stored up to the start of its last run of equal values, which that value ends.
+    /// Each table is truncated after the first entry of its final run of equal values.
     pub(crate) fn write(&self, writer: &mut Writer) {
         let last =
             |table: &Table| table.iter().rposition(|&x| x != table[255]).map_or(0, |at| at + 1);
@@ -74,9 +74,9 @@ impl LinearVector {
         writer.array("intercepts", &self.intercepts);
     }
 
-    pub(crate) fn read(reader: &Reader, width: usize, most_outputs: usize) -> Result<Self> {
+    pub(crate) fn read(reader: &Reader, width: usize, max_outputs: usize) -> Result<Self> {
         let outputs = reader.array::<f32>("intercepts")?.len();
-        check((1..=most_outputs).contains(&outputs), "the linear vector")?;
+        check((1..=max_outputs).contains(&outputs), "the linear vector")?;
         let features: Vec<u32> = reader.array("features")?;
         check(features.iter().all(|&feature| (feature as usize) < width), "the linear vector")?;
         let lasts: Vec<u8> = reader.array_of("last_codes", features.len())?;

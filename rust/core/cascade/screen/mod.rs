@@ -3,8 +3,8 @@
 //! The idea is from Pang, Ting, Zhao and Zhou, "Improving Deep Forest by Screening" (2022); the
 //! formulas are this project's reading of it. Each feature is standardised and multiplied by its
 //! importance, so the path lets important features in sooner. Cross-validation picks the point on
-//! the path. A feature that matters only in interactions has no linear effect, so the square root
-//! of d most important ones are kept too.
+//! the path. A feature that matters only in interactions has no linear effect, so the sqrt(d) most
+//! important of the d features are kept too.
 
 mod linear;
 mod standalone;
@@ -15,21 +15,21 @@ use serde::{Deserialize, Serialize};
 pub(super) use linear::LinearVector;
 pub use standalone::{Screened, ScreenerParams};
 
-use super::targets::Lesson;
-use crate::forest::{ForestKind, Growth, Targets};
+use super::targets::Targets;
+use crate::forest::{ForestKind, TargetsRef, TreeParams};
 use crate::lars::{Fold, Sums, best_point, best_ridge};
 use crate::limits::check_memory;
 use crate::random::keyed;
-use crate::tree::Binned;
+use crate::tree::BinnedMatrix;
 use crate::{Control, Result};
 use terms::Terms;
 
-/// The path holds four times (active features x candidates) doubles, so both are bounded unless
-/// the caller names a budget. Candidates are taken in order of importance.
-const MOST_ACTIVE: usize = 3000;
-const MOST_CANDIDATES: usize = 10_000;
+/// The path holds four times (active features x candidates) doubles, so both are bounded unless the
+/// caller sets `max_features`. Candidates are taken in order of importance.
+const MAX_ACTIVE: usize = 3000;
+const MAX_CANDIDATES: usize = 10_000;
 /// Rows that a tree draws to measure importance. More would hardly change the ranking.
-const MOST_DRAWS: usize = 20_000;
+const MAX_DRAWS: usize = 20_000;
 
 /// How features are chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,40 +44,45 @@ pub enum ScreeningMethod {
     Sparse,
 }
 
-/// What the features are to explain.
+/// The regression targets of feature screening, and the rows to screen on.
 #[derive(Clone, Copy)]
-pub(super) struct Aim<'a> {
-    pub(super) lesson: &'a Lesson,
+pub(super) struct Response<'a> {
+    pub(super) targets: &'a Targets,
     pub(super) rows: &'a [u32],
-    /// In place of the lesson's targets: for every row, one for each of its linear outputs.
+    /// Residuals to use in place of the targets: for every row, one for each linear output.
     pub(super) residuals: Option<&'a [f64]>,
     /// Whether a linear vector is wanted beside the features.
     pub(super) with_vector: bool,
 }
 
 pub(super) struct Selection {
-    /// The features that are kept, those that were chosen first coming first.
+    /// The selected features, in the order of selection.
     pub(super) features: Vec<u32>,
-    /// Of every feature; empty for FS-sparse.
+    /// The importance of every feature; empty for FS-sparse.
     pub(super) importances: Vec<f64>,
     pub(super) fit: Option<LinearFit>,
 }
 
 pub(super) struct LinearFit {
     pub(super) vector: LinearVector,
-    /// The variance that each of the vector's terms gives it.
+    /// The variance that each term contributes to the vector.
     pub(super) variances: Vec<f64>,
-    /// The out-of-fold vectors of the aim's rows, in a matrix of all rows.
+    /// The out-of-fold vectors of the response's rows, in a matrix of all rows.
     pub(super) held_out: Vec<f32>,
 }
 
 impl ScreenerParams {
-    pub(super) fn select(&self, binned: &Binned, aim: Aim, control: &Control) -> Result<Selection> {
+    pub(super) fn select(
+        &self,
+        binned: &BinnedMatrix,
+        response: Response,
+        control: &Control,
+    ) -> Result<Selection> {
         let width = binned.width();
         let mut candidates: Vec<(u32, f64)> = (0..width as u32).map(|j| (j, 1.0)).collect();
         let mut importances = Vec::new();
         if self.method != ScreeningMethod::Sparse {
-            importances = self.importances(binned, aim, control)?;
+            importances = self.importances(binned, response, control)?;
             let largest = importances.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
             candidates.iter_mut().zip(&importances).for_each(|(pair, own)| pair.1 = own / largest);
             candidates.retain(|&(_, importance)| importance > 0.0);
@@ -94,13 +99,13 @@ impl ScreenerParams {
             ScreeningMethod::Sparse => ranked.clear(),
         }
         let budget =
-            self.max_features.unwrap_or(half.min(aim.rows.len() / 2).clamp(1, MOST_ACTIVE));
+            self.max_features.unwrap_or(half.min(response.rows.len() / 2).clamp(1, MAX_ACTIVE));
         if self.method == ScreeningMethod::Reg {
-            candidates.truncate(MOST_CANDIDATES.max(budget.saturating_mul(2)));
+            candidates.truncate(MAX_CANDIDATES.max(budget.saturating_mul(2)));
         }
-        let (entered, fit) = self.regress(binned, aim, &candidates, budget, control)?;
+        let (entered, fit) = self.fit_path(binned, response, &candidates, budget, control)?;
 
-        // The two lists take turns, so that a cap on the total cuts both.
+        // Interleave the two lists, so that a cap on the total shortens both.
         let (mut features, mut taken) = (Vec::new(), vec![false; width]);
         for k in 0..ranked.len().max(entered.len()) {
             for &feature in ranked.get(k).into_iter().chain(entered.get(k)) {
@@ -113,52 +118,63 @@ impl ScreenerParams {
         Ok(Selection { features, importances, fit })
     }
 
-    fn importances(&self, binned: &Binned, aim: Aim, control: &Control) -> Result<Vec<f64>> {
-        let mut training = aim.lesson.training(binned, aim.rows);
-        if let Some(values) = aim.residuals {
+    fn importances(
+        &self,
+        binned: &BinnedMatrix,
+        response: Response,
+        control: &Control,
+    ) -> Result<Vec<f64>> {
+        let mut training = response.targets.training(binned, response.rows);
+        if let Some(values) = response.residuals {
             training.targets =
-                Targets::Values { values, outputs: aim.lesson.linear_outputs().len() };
+                TargetsRef::Values { values, outputs: response.targets.linear_outputs().len() };
         }
         let seed = keyed(self.random_state, 0);
-        let draws = Some(aim.rows.len().min(MOST_DRAWS));
-        let growth =
-            Growth { draws, ..Growth::new(ForestKind::Random, binned.width().isqrt(), seed) };
-        Ok(training.grow(&growth, 0..self.n_estimators, control)?.importances())
+        let draws = Some(response.rows.len().min(MAX_DRAWS));
+        let tree_params = TreeParams {
+            draws,
+            ..TreeParams::new(ForestKind::Random, binned.width().isqrt(), seed)
+        };
+        Ok(training.grow(&tree_params, 0..self.n_estimators, control)?.importances())
     }
 
     /// The features on the path at its best point, and the linear vector there.
-    fn regress(
+    fn fit_path(
         &self,
-        binned: &Binned,
-        Aim { lesson, rows, residuals, with_vector }: Aim,
+        binned: &BinnedMatrix,
+        Response { targets, rows, residuals, with_vector }: Response,
         candidates: &[(u32, f64)],
         budget: usize,
         control: &Control,
     ) -> Result<(Vec<u32>, Option<LinearFit>)> {
-        let terms = Terms::new(binned, (lesson, rows), candidates, control)?;
+        let terms = Terms::new(binned, (targets, rows), candidates, control)?;
         if terms.terms.is_empty() {
             return Ok((Vec::new(), None));
         }
-        let outputs = lesson.linear_outputs();
+        let outputs = targets.linear_outputs();
         let width = outputs.len();
         let doubles =
-            (4 * lesson.rows() + 3 * (self.cv.min(rows.len()) + 1) * terms.terms.len()) as f64;
+            (4 * targets.rows() + 3 * (self.cv.min(rows.len()) + 1) * terms.terms.len()) as f64;
         check_memory("feature screening", 8.0 * doubles * width as f64)?;
         let target = |row: usize, t: usize| match residuals {
             Some(residuals) => residuals[row * width + t],
-            None => lesson.truth(row, outputs.start + t),
+            None => targets.target_at(row, outputs.start + t),
         };
-        let members = lesson.folds(rows, self.cv, keyed(self.random_state, 1));
+        let fold_rows = targets.folds(rows, self.cv, keyed(self.random_state, 1));
         let fold = |rows: &Vec<u32>| {
             let roots: Vec<f64> =
-                rows.iter().map(|&row| lesson.weight(row as usize).sqrt()).collect();
+                rows.iter().map(|&row| targets.weight(row as usize).sqrt()).collect();
             let column = |t| {
                 rows.iter().zip(&roots).map(|(&row, root)| root * target(row as usize, t)).collect()
             };
-            let targets = (0..width).map(column).collect();
-            Ok(Fold { design: terms.design(binned, rows, &roots, control)?, roots, targets })
+            let columns = (0..width).map(column).collect();
+            Ok(Fold {
+                design: terms.design(binned, rows, &roots, control)?,
+                roots,
+                targets: columns,
+            })
         };
-        let folds: Vec<Fold> = members.iter().map(fold).collect::<Result<_>>()?;
+        let folds: Vec<Fold> = fold_rows.iter().map(fold).collect::<Result<_>>()?;
         let sums: Vec<Sums> =
             folds.iter().map(|fold| Sums::of(fold, control)).collect::<Result<_>>()?;
         let (entered, mut choice) = best_point(&folds, &sums, budget, control)?;
@@ -174,8 +190,8 @@ impl ScreenerParams {
             }
         }
 
-        let mut held_out = vec![0.0; lesson.rows() * width];
-        for (rows, predictions) in members.iter().zip(&choice.held_out) {
+        let mut held_out = vec![0.0; targets.rows() * width];
+        for (rows, predictions) in fold_rows.iter().zip(&choice.held_out) {
             for (t, values) in predictions.iter().enumerate() {
                 rows.iter()
                     .zip(values)

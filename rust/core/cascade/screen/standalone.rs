@@ -1,15 +1,15 @@
 //! Feature screening as a step of its own, before any model.
 
-use super::{Aim, ScreeningMethod};
-use crate::cascade::targets::Lesson;
+use super::{Response, ScreeningMethod};
+use crate::cascade::targets::Targets;
 use crate::data::Dataset;
 use crate::error::require;
 use crate::params::params;
-use crate::tree::Bins;
+use crate::tree::BinMapper;
 use crate::{Control, Result};
 
 params! {
-    /// Chooses the columns that are worth keeping, for a class or a value.
+    /// Selects the useful columns, for classification or regression.
     pub struct ScreenerParams {
         /// How features are chosen.
         method: ScreeningMethod = ScreeningMethod::Reg,
@@ -47,11 +47,15 @@ impl ScreenerParams {
         require(self.max_features != Some(0), "max_features", 0, "at least 1")?;
         require(self.n_estimators >= 1, "n_estimators", self.n_estimators, "at least 1")?;
         require(self.cv >= 2, "cv", self.cv, "at least 2")?;
-        let (bins, binned) = Bins::fit(data, self.random_state, control)?;
-        let lesson = Lesson::new(data)?;
-        let aim =
-            Aim { lesson: &lesson, rows: &lesson.all_rows(), residuals: None, with_vector: false };
-        let selection = self.select(&binned, aim, control)?;
+        let (bins, binned) = BinMapper::fit(data, self.random_state, control)?;
+        let targets = Targets::new(data)?;
+        let response = Response {
+            targets: &targets,
+            rows: &targets.all_rows(),
+            residuals: None,
+            with_vector: false,
+        };
+        let selection = self.select(&binned, response, control)?;
 
         let position = |feature: usize| data.encoder().position(bins.source(feature));
         let mut columns: Vec<usize> =

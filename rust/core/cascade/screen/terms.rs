@@ -8,17 +8,17 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::cascade::targets::Lesson;
+use crate::cascade::targets::Targets;
 use crate::kernels::double::TILE_WIDTH;
 use crate::lars::{Design, SparseDesign, Tiles};
 use crate::limits::check_memory;
-use crate::tree::Binned;
+use crate::tree::BinnedMatrix;
 use crate::{Control, Result};
 
 /// The most frequent categories of a feature that get a term each.
-const CATEGORIES: usize = 32;
+const MAX_CATEGORIES: usize = 32;
 /// Terms are held sparse if fewer than this share of the cells differ from their feature's mode.
-const SPARSE: f64 = 0.1;
+const MAX_SPARSE_DENSITY: f64 = 0.1;
 
 pub(super) type Table = [f32; 256];
 
@@ -26,15 +26,16 @@ pub(super) struct Term {
     pub(super) feature: u32,
     pub(super) table: Box<Table>,
     /// The standard deviation of its values.
-    pub(super) spread: f64,
-    /// The code of the most weight, and the share of the weight that has another value.
+    pub(super) std_dev: f64,
+    /// The code with the most weight, and the share of the weight whose value differs from that
+    /// code's.
     mode: usize,
     density: f64,
 }
 
 impl Term {
-    /// `values`, centred and scaled to the deviation `spread`, unless they are constant.
-    fn new(feature: u32, values: &[f64], shares: &[f64; 256], spread: f64) -> Option<Self> {
+    /// Centres `values` and scales them to the standard deviation `std_dev`. `None` if constant.
+    fn new(feature: u32, values: &[f64], shares: &[f64; 256], std_dev: f64) -> Option<Self> {
         let known =
             || values.iter().zip(shares).filter(|(x, share)| x.is_finite() && **share > 0.0);
         let unit = known().fold(f64::MIN_POSITIVE, |unit, (x, _)| unit.max(x.abs()));
@@ -47,13 +48,13 @@ impl Term {
         }
         let mut table = Box::new([0.0; 256]);
         for (entry, x) in table.iter_mut().zip(values).filter(|(_, x)| x.is_finite()) {
-            *entry = (((x / unit - mean) / deviation).clamp(-1e6, 1e6) * spread) as f32;
+            *entry = (((x / unit - mean) / deviation).clamp(-1e6, 1e6) * std_dev) as f32;
         }
         let mode =
             (0..256).fold(0, |mode, code| if shares[code] > shares[mode] { code } else { mode });
         let others = table.iter().zip(shares).filter(|(value, _)| **value != table[mode]);
         let density = others.map(|(_, share)| share).sum();
-        Some(Self { feature, table, spread, mode, density })
+        Some(Self { feature, table, std_dev, mode, density })
     }
 }
 
@@ -63,34 +64,34 @@ pub(super) struct Terms {
 }
 
 impl Terms {
-    /// The terms of each (feature, deviation) that vary on `rows`.
+    /// The terms of each `(feature, standard deviation)`, except those that are constant on `rows`.
     pub(super) fn new(
-        binned: &Binned,
-        (lesson, rows): (&Lesson, &[u32]),
+        binned: &BinnedMatrix,
+        (targets, rows): (&Targets, &[u32]),
         features: &[(u32, f64)],
         control: &Control,
     ) -> Result<Self> {
         check_memory("feature screening", 1100.0 * features.len() as f64)?;
-        let total: f64 = rows.iter().map(|&row| lesson.weight(row as usize)).sum();
-        let of_feature = |codes: &mut Vec<u8>, &(feature, spread): &(u32, f64)| {
+        let total: f64 = rows.iter().map(|&row| targets.weight(row as usize)).sum();
+        let of_feature = |codes: &mut Vec<u8>, &(feature, std_dev): &(u32, f64)| {
             control.check()?;
             binned.column(feature as usize, codes);
             let mut shares = [0.0; 256];
             for &row in rows {
-                shares[usize::from(codes[row as usize])] += lesson.weight(row as usize);
+                shares[usize::from(codes[row as usize])] += targets.weight(row as usize);
             }
             shares.iter_mut().for_each(|share| *share /= total);
             let centres = binned.centres(feature as usize);
             if !centres.is_empty() {
                 let centres = &centres[..centres.len().min(255)];
-                return Ok(Vec::from_iter(Term::new(feature, centres, &shares, spread)));
+                return Ok(Vec::from_iter(Term::new(feature, centres, &shares, std_dev)));
             }
             let mut present: Vec<usize> = (0..256).filter(|&code| shares[code] > 0.0).collect();
             present.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
-            present.truncate(if present.len() == 2 { 1 } else { CATEGORIES });
+            present.truncate(if present.len() == 2 { 1 } else { MAX_CATEGORIES });
             let indicator = |&code: &usize| {
                 let values: [f64; 256] = std::array::from_fn(|other| f64::from(other == code));
-                Term::new(feature, &values, &shares, spread)
+                Term::new(feature, &values, &shares, std_dev)
             };
             Ok(present.iter().filter_map(indicator).collect())
         };
@@ -98,11 +99,11 @@ impl Terms {
         let mut terms: Vec<Term> =
             terms.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         let density = terms.iter().map(|term| term.density).sum::<f64>() / terms.len() as f64;
-        let sparse = density < SPARSE;
+        let sparse = density < MAX_SPARSE_DENSITY;
         if sparse {
             for term in &mut terms {
-                let usual = term.table[term.mode];
-                term.table.iter_mut().for_each(|value| *value -= usual);
+                let at_mode = term.table[term.mode];
+                term.table.iter_mut().for_each(|value| *value -= at_mode);
             }
         }
         let bytes = if sparse { 40.0 * density } else { 1.0 };
@@ -113,7 +114,7 @@ impl Terms {
     /// The terms' values on `rows`, each row multiplied by its entry of `roots`.
     pub(super) fn design(
         &self,
-        binned: &Binned,
+        binned: &BinnedMatrix,
         rows: &[u32],
         roots: &[f64],
         control: &Control,
@@ -138,18 +139,18 @@ impl Terms {
             control.check()
         };
         picked.par_chunks_mut(rows.len()).zip(&self.terms).try_for_each_init(column, pick)?;
-        Ok(Box::new(Coded { terms: &self.terms, codes: picked, roots: roots.to_vec() }))
+        Ok(Box::new(BinnedDesign { terms: &self.terms, codes: picked, roots: roots.to_vec() }))
     }
 }
 
 /// A dense design, as a column of codes for each term.
-struct Coded<'a> {
+struct BinnedDesign<'a> {
     terms: &'a [Term],
     codes: Vec<u8>,
     roots: Vec<f64>,
 }
 
-impl Coded<'_> {
+impl BinnedDesign<'_> {
     fn values(&self, column: usize, rows: Range<usize>) -> impl Iterator<Item = f64> {
         let (table, codes) = (&self.terms[column].table, &self.codes[column * self.roots.len()..]);
         let cells = codes[rows.clone()].iter().zip(&self.roots[rows]);
@@ -157,7 +158,7 @@ impl Coded<'_> {
     }
 }
 
-impl Tiles for Coded<'_> {
+impl Tiles for BinnedDesign<'_> {
     fn shape(&self) -> (usize, usize) {
         (self.roots.len(), self.terms.len())
     }

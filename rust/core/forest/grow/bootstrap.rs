@@ -1,81 +1,82 @@
-//! The rows that a tree grows on.
+//! Bootstrap sampling: the rows that each tree is grown on, and their weights.
 
 use rand::RngExt;
 
-use super::{Growth, Targets, Training};
+use super::{TargetsRef, TrainingSet, TreeParams};
 use crate::random::{Rng, stream};
 
-/// What each of a tree's random streams is for.
+/// A tree's independent random streams. The order of the variants fixes their seeds.
 #[derive(Clone, Copy)]
-pub(crate) enum Purpose {
-    Bag,
+pub(crate) enum RandomStream {
+    Bootstrap,
     Splits,
     Shuffle,
 }
 
-impl Growth {
-    pub(crate) fn stream(&self, tree: usize, purpose: Purpose) -> Rng {
-        stream(self.seed, tree as u64, purpose as u64)
+impl TreeParams {
+    pub(crate) fn stream(&self, tree: usize, stream_id: RandomStream) -> Rng {
+        stream(self.seed, tree as u64, stream_id as u64)
     }
 }
 
 /// A uniform draw from `0..limit`.
 #[inline(always)]
-pub(crate) fn below(rng: &mut Rng, limit: usize) -> usize {
+pub(crate) fn uniform_below(rng: &mut Rng, limit: usize) -> usize {
     ((u128::from(rng.random::<u64>()) * limit as u128) >> 64) as usize
 }
 
-/// A row's class (0 in regression), and how often it was drawn. The count is not read where the
-/// tree has weights.
+/// A row's tag: its class (0 in regression) in the low half, and its bootstrap count in the high
+/// half. The count is unused if the sample has weights.
 #[inline(always)]
-pub(super) fn tag(label: u16, count: u16) -> u32 {
+pub(super) fn make_tag(label: u16, count: u16) -> u32 {
     u32::from(label) | u32::from(count) << 16
 }
 
 #[inline(always)]
-pub(super) fn label(tag: u32) -> u16 {
-    tag as u16
+pub(super) fn label(make_tag: u32) -> u16 {
+    make_tag as u16
 }
 
 #[inline(always)]
-pub(super) fn count(tag: u32) -> u32 {
-    tag >> 16
+pub(super) fn count(make_tag: u32) -> u32 {
+    make_tag >> 16
 }
 
-/// A tree's rows in ascending order, and their tags.
-pub(super) struct Bag {
+/// The distinct rows of a tree's sample, ascending, and their tags.
+pub(super) struct BootstrapSample {
     pub(super) rows: Vec<u32>,
     pub(super) tags: Vec<u32>,
-    /// For every row of the data, if the counts in the tags don't say it all.
+    /// A weight for every row of the data, if the counts in the tags can't express the weights.
     pub(super) weights: Option<Vec<f32>>,
 }
 
-/// Draws bootstrap samples, in proportion to the rows' weights.
-pub(crate) struct Bagger<'a> {
-    training: &'a Training<'a>,
-    growth: &'a Growth,
+/// Draws bootstrap samples: in proportion to the rows' weights, unless `uniform_draws` is set.
+pub(crate) struct BootstrapSampler<'a> {
+    training: &'a TrainingSet<'a>,
+    tree_params: &'a TreeParams,
     /// Walker's alias table: the chance of keeping each row, and the row to take otherwise.
     alias: Vec<(f32, u32)>,
 }
 
-impl<'a> Bagger<'a> {
-    pub(crate) fn new(training: &'a Training<'a>, growth: &'a Growth) -> Self {
-        let weighted = growth.bootstrap && !growth.even_draws && training.weights.is_some();
+impl<'a> BootstrapSampler<'a> {
+    pub(crate) fn new(training: &'a TrainingSet<'a>, tree_params: &'a TreeParams) -> Self {
+        let weighted =
+            tree_params.bootstrap && !tree_params.uniform_draws && training.weights.is_some();
         let weights = (0..training.len()).map(|index| training.weight(training.row(index)));
         let alias = if weighted { alias_table(weights.collect()) } else { Vec::new() };
-        Self { training, growth, alias }
+        Self { training, tree_params, alias }
     }
 
     /// Calls `drawn` with each draw of a tree, as an index into the training rows.
     #[inline]
     pub(crate) fn draw(&self, tree: usize, mut drawn: impl FnMut(usize)) {
         let rows = self.training.len();
-        if !self.growth.bootstrap {
+        if !self.tree_params.bootstrap {
             return (0..rows).for_each(drawn);
         }
-        let mut rng = self.growth.stream(tree, Purpose::Bag);
-        for _ in 0..self.growth.draws.unwrap_or(rows) {
-            let index = below(&mut rng, rows);
+        let mut rng = self.tree_params.stream(tree, RandomStream::Bootstrap);
+        for _ in 0..self.tree_params.draws.unwrap_or(rows) {
+            let index = uniform_below(&mut rng, rows);
             drawn(match self.alias.get(index) {
                 Some(&(keep, other)) if rng.random::<f32>() >= keep => other as usize,
                 _ => index,
@@ -83,31 +84,36 @@ impl<'a> Bagger<'a> {
         }
     }
 
-    pub(super) fn bag(&self, tree: usize) -> Bag {
-        let (training, growth) = (self.training, self.growth);
+    pub(super) fn sample(&self, tree: usize) -> BootstrapSample {
+        let (training, tree_params) = (self.training, self.tree_params);
         let mut counts = vec![0u32; training.len()];
         self.draw(tree, |index| counts[index] += 1);
         let (labels, classes) = match training.targets {
-            Targets::Classes { labels, classes } => (labels, classes),
-            Targets::Values { .. } => (&[][..], 1),
+            TargetsRef::Classes { labels, classes } => (labels, classes),
+            TargetsRef::Values { .. } => (&[][..], 1),
         };
         let label = |row: usize| labels.get(row).copied().unwrap_or(0);
 
-        let direct = self.alias.is_empty() && training.weights.is_some();
+        let use_row_weights = self.alias.is_empty() && training.weights.is_some();
         let mut weights = None;
-        if direct || growth.balanced || counts.iter().fold(0, |bits, n| bits | n) >= 1 << 16 {
+        if use_row_weights
+            || tree_params.balanced
+            || counts.iter().fold(0, |bits, n| bits | n) >= 1 << 16
+        {
             let mut all = vec![0.0; training.binned.rows()];
             let (rows, mut totals) =
                 ((0..counts.len()).map(|i| training.row(i)), vec![0.0; classes]);
-            // A bag that drew only weightless rows counts them alike.
-            let weighs = |(row, &count): (usize, &u32)| count > 0 && training.weight(row) > 0.0;
-            let direct = direct && rows.clone().zip(&counts).any(weighs);
+            // If every drawn row has zero weight, the weights are ignored.
+            let has_weight = |(row, &count): (usize, &u32)| count > 0 && training.weight(row) > 0.0;
+            let use_row_weights = use_row_weights && rows.clone().zip(&counts).any(has_weight);
             for (row, count) in rows.clone().zip(&mut counts) {
-                all[row] = *count as f32 * if direct { training.weight(row) as f32 } else { 1.0 };
+                all[row] =
+                    *count as f32 * if use_row_weights { training.weight(row) as f32 } else { 1.0 };
                 totals[label(row) as usize] += f64::from(all[row]);
                 *count = u32::from(all[row] > 0.0);
             }
-            for row in rows.filter(|&row| growth.balanced && totals[label(row) as usize] > 0.0) {
+            for row in rows.filter(|&row| tree_params.balanced && totals[label(row) as usize] > 0.0)
+            {
                 let share = f64::from(all[row]) / totals[label(row) as usize];
                 all[row] = (share as f32).max(f32::MIN_POSITIVE);
             }
@@ -118,18 +124,18 @@ impl<'a> Bagger<'a> {
         let (mut rows, mut tags, mut len) = (vec![0; drawn + 1], vec![0; drawn + 1], 0);
         for (index, &count) in counts.iter().enumerate() {
             let row = training.row(index);
-            (rows[len], tags[len]) = (row as u32, tag(label(row), count as u16));
+            (rows[len], tags[len]) = (row as u32, make_tag(label(row), count as u16));
             len += usize::from(count > 0);
         }
         rows.pop();
         tags.pop();
-        Bag { rows, tags, weights }
+        BootstrapSample { rows, tags, weights }
     }
 }
 
 fn alias_table(mut weights: Vec<f64>) -> Vec<(f32, u32)> {
-    let scale = weights.len() as f64 / weights.iter().sum::<f64>();
-    weights.iter_mut().for_each(|weight| *weight *= scale);
+    let info = weights.len() as f64 / weights.iter().sum::<f64>();
+    weights.iter_mut().for_each(|weight| *weight *= info);
     let mut table: Vec<_> = (0..weights.len() as u32).map(|row| (1.0, row)).collect();
     let (mut light, mut heavy): (Vec<_>, Vec<_>) =
         (0..weights.len() as u32).partition(|&row| weights[row as usize] < 1.0);

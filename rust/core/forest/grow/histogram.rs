@@ -1,33 +1,33 @@
-//! One feature's sums by code, at one node.
+//! The histogram of one feature at one node: the target sums of each bin.
 
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::kernels::{Prefixes, Scan, scan_pairs, scan_vectors};
-use super::node_stats::{Layout, Moments};
+use super::kernels::{HistogramScan, PrefixSums, scan_pairs, scan_vectors};
+use super::node_stats::{NodeStats, SumLayout};
 use crate::kernels::AlignedVec;
-use crate::tree::Codes;
-use crate::tree::kernels::codes::take_flags;
+use crate::tree::NodeCodes;
+use crate::tree::kernels::codes::drain_flags;
 
 /// Up to this many classes, a mask stands in for a bounds check.
-const USUAL_WIDTH: usize = 32;
+const MASKED_WIDTH: usize = 32;
 
-/// Its bins are all zero between uses.
+/// A reusable histogram. Its bins are all zero between uses.
 pub(super) struct Histogram {
     bins: AlignedVec,
     flags: [u8; 256],
     order: [u8; 264],
     occupied: usize,
-    prefixes: Prefixes,
+    prefix_sums: PrefixSums,
     running: Vec<i32>,
     keys: Vec<(f32, u8)>,
 }
 
 impl Histogram {
     pub(super) fn new() -> Self {
-        let (bins, prefixes, running, keys) = Default::default();
-        Self { bins, flags: [0; 256], order: [0; 264], occupied: 0, prefixes, running, keys }
+        let (bins, prefix_sums, running, keys) = Default::default();
+        Self { bins, flags: [0; 256], order: [0; 264], occupied: 0, prefix_sums, running, keys }
     }
 
     /// The occupied bins: ascending after [`fill`](Self::fill), and in the order to be scanned.
@@ -43,63 +43,63 @@ impl Histogram {
         &cast_slice(&self.bins)[code as usize * width..][..width]
     }
 
-    /// Sums a node's rows. `ordinary` bounds the codes other than the missing one.
+    /// Builds the histogram of a node. Every code but the missing one is below `n_bins`.
     #[inline]
-    pub(super) fn fill(&mut self, moments: &Moments, codes: &Codes, ordinary: usize) {
-        let width = moments.totals.len();
-        if self.bins.len() < 256 * width.max(USUAL_WIDTH) {
-            self.bins.reset(256 * width.max(USUAL_WIDTH));
+    pub(super) fn fill(&mut self, stats: &NodeStats, codes: &NodeCodes, n_bins: usize) {
+        let width = stats.totals.len();
+        if self.bins.len() < 256 * width.max(MASKED_WIDTH) {
+            self.bins.reset(256 * width.max(MASKED_WIDTH));
         }
-        let (all, cells) = (codes.codes, &moments.cells[..codes.codes.len()]);
+        let (all, cells) = (codes.codes, &stats.cells[..codes.codes.len()]);
         let row = |at: usize| (at, all[at], cells[at]);
-        let added = codes.listed.map_or(all.len(), |(positions, _)| positions.len());
-        // With many rows to a bin, it is less work to look at the bins afterwards than to flag them.
-        let crowded = 8 * added >= (ordinary + 1) * (width + 32);
-        match (codes.listed, crowded) {
-            (None, true) => self.add::<false>(moments, (0..added).map(row)),
-            (None, false) => self.add::<true>(moments, (0..added).map(row)),
-            (Some((listed, _)), true) => {
-                self.add::<false>(moments, listed.iter().map(|&at| row(at as usize)))
+        let added = codes.sparse.map_or(all.len(), |(positions, _)| positions.len());
+        // With many rows to a bin, finding the occupied bins afterwards is cheaper than flagging.
+        let mostly_occupied = 8 * added >= (n_bins + 1) * (width + 32);
+        match (codes.sparse, mostly_occupied) {
+            (None, true) => self.add::<false>(stats, (0..added).map(row)),
+            (None, false) => self.add::<true>(stats, (0..added).map(row)),
+            (Some((sparse, _)), true) => {
+                self.add::<false>(stats, sparse.iter().map(|&at| row(at as usize)))
             }
-            (Some((listed, _)), false) => {
-                self.add::<true>(moments, listed.iter().map(|&at| row(at as usize)))
+            (Some((sparse, _)), false) => {
+                self.add::<true>(stats, sparse.iter().map(|&at| row(at as usize)))
             }
         }
-        if crowded {
-            for code in (0..ordinary).chain([255]) {
+        if mostly_occupied {
+            for code in (0..n_bins).chain([255]) {
                 let bits = self.bin(code as u8, width).iter().fold(0, |bits, sum| bits | sum);
                 self.flags[code] = u8::from(bits != 0);
             }
         }
-        let blank = codes.listed.filter(|_| added < all.len());
-        if let Some((_, common)) = blank {
-            self.flags[common as usize] = 1;
+        let implicit = codes.sparse.filter(|_| added < all.len());
+        if let Some((_, mode)) = implicit {
+            self.flags[mode as usize] = 1;
         }
-        let limit = if self.flags[255] == 0 { ordinary } else { 256 };
-        self.occupied = take_flags(&mut self.flags, limit, &mut self.order);
-        if let Some((positions, common)) = blank {
-            self.fill_rest(moments, positions, common as usize);
+        let limit = if self.flags[255] == 0 { n_bins } else { 256 };
+        self.occupied = drain_flags(&mut self.flags, limit, &mut self.order);
+        if let Some((positions, mode)) = implicit {
+            self.fill_by_subtraction(stats, positions, mode as usize);
         }
     }
 
-    /// Gives an empty bin all that the rows at `positions` leave of the node's sums.
+    /// Fills the empty bin `code` with the node's totals minus the sums of the rows at `positions`.
     #[inline(always)]
-    fn fill_rest(&mut self, moments: &Moments, positions: &[u32], code: usize) {
-        let (width, bins) = (moments.totals.len(), cast_slice_mut::<_, i32>(&mut self.bins));
-        if moments.layout == Layout::Pair {
+    fn fill_by_subtraction(&mut self, stats: &NodeStats, positions: &[u32], code: usize) {
+        let (width, bins) = (stats.totals.len(), cast_slice_mut::<_, i32>(&mut self.bins));
+        if stats.layout == SumLayout::Pair {
             let order = self.order[..self.occupied].iter();
             let sum: i64 = order.map(|&code| cast_slice::<_, i64>(bins)[code as usize]).sum();
-            bins[2 * code] = moments.totals[0] - sum as i32;
-            bins[2 * code + 1] = moments.totals[1] - (sum >> 32) as i32;
+            bins[2 * code] = stats.totals[0] - sum as i32;
+            bins[2 * code + 1] = stats.totals[1] - (sum >> 32) as i32;
             return;
         }
         if positions.len() * 8 < self.occupied * width {
-            moments.sum(positions, &mut self.running);
-            let rest = moments.totals.iter().zip(&self.running).map(|(all, listed)| all - listed);
+            stats.sum(positions, &mut self.running);
+            let rest = stats.totals.iter().zip(&self.running).map(|(all, sparse)| all - sparse);
             return bins[code * width..].iter_mut().zip(rest).for_each(|(cell, rest)| *cell = rest);
         }
         let chunks = bins.as_chunks_mut::<8>().0;
-        for (chunk, &totals) in moments.totals.as_chunks::<8>().0.iter().enumerate() {
+        for (chunk, &totals) in stats.totals.as_chunks::<8>().0.iter().enumerate() {
             let less = |rest: [i32; 8], &code: &u8| {
                 let bin = chunks[code as usize * (width / 8) + chunk];
                 std::array::from_fn(|lane| rest[lane] - bin[lane])
@@ -112,16 +112,16 @@ impl Histogram {
     #[inline(always)]
     fn add<const FLAG: bool>(
         &mut self,
-        moments: &Moments,
+        stats: &NodeStats,
         rows: impl Iterator<Item = (usize, u8, i64)>,
     ) {
-        let (width, flags) = (moments.totals.len(), &mut self.flags);
+        let (width, flags) = (stats.totals.len(), &mut self.flags);
         let mut flag = |code: u8| {
             if FLAG {
                 flags[code as usize] = 1;
             }
         };
-        if moments.layout == Layout::Pair {
+        if stats.layout == SumLayout::Pair {
             let bins = &mut cast_slice_mut::<_, i64>(&mut self.bins)[..256];
             for (_, code, cell) in rows {
                 bins[code as usize] += cell;
@@ -130,16 +130,16 @@ impl Histogram {
             return;
         }
         let bins = cast_slice_mut::<_, i32>(&mut self.bins);
-        if moments.layout == Layout::Classes && width <= USUAL_WIDTH {
-            let bins = &mut bins[..256 * USUAL_WIDTH];
+        if stats.layout == SumLayout::Classes && width <= MASKED_WIDTH {
+            let bins = &mut bins[..256 * MASKED_WIDTH];
             for (_, code, cell) in rows {
-                bins[(code as usize * width + (cell >> 32) as usize) % (256 * USUAL_WIDTH)] +=
+                bins[(code as usize * width + (cell >> 32) as usize) % (256 * MASKED_WIDTH)] +=
                     cell as i32;
                 flag(code);
             }
             return;
         }
-        if moments.layout == Layout::Classes {
+        if stats.layout == SumLayout::Classes {
             for (_, code, cell) in rows {
                 bins[code as usize * width + (cell >> 32) as usize] += cell as i32;
                 flag(code);
@@ -148,13 +148,13 @@ impl Histogram {
         }
         for (at, code, _) in rows {
             let bin = &mut bins[code as usize * width..][..width];
-            bin.iter_mut().zip(&moments.vectors[at * width..]).for_each(|(sum, x)| *sum += x);
+            bin.iter_mut().zip(&stats.vectors[at * width..]).for_each(|(sum, x)| *sum += x);
             flag(code);
         }
     }
 
-    pub(super) fn clear(&mut self, moments: &Moments) {
-        let (width, bins) = (moments.totals.len(), cast_slice_mut::<_, i64>(&mut self.bins));
+    pub(super) fn clear(&mut self, stats: &NodeStats) {
+        let (width, bins) = (stats.totals.len(), cast_slice_mut::<_, i64>(&mut self.bins));
         for &code in &self.order[..self.occupied] {
             match width {
                 2 => bins[code as usize] = 0,
@@ -163,45 +163,47 @@ impl Histogram {
         }
     }
 
-    /// The best of `cuts`, where cut `i` falls after `order()[i]`, and its gain.
+    /// The best of `candidates` and its gain. Candidate `i` splits after `order()[i]`.
     #[inline]
     pub(super) fn scan(
         &mut self,
-        moments: &Moments,
-        cuts: Range<usize>,
+        stats: &NodeStats,
+        candidates: Range<usize>,
         clear: bool,
     ) -> Option<(usize, f32)> {
-        if cuts.is_empty() || moments.entropy {
-            let best = self.scan_plainly(moments, cuts);
+        if candidates.is_empty() || stats.entropy {
+            let best = self.scan_scalar(stats, candidates);
             if clear {
-                self.clear(moments);
+                self.clear(stats);
             }
             return best;
         }
-        let (order, cuts) = (&self.order[..self.occupied], (cuts.start, cuts.end));
-        let scan = Scan { order, cuts, weight: moments.weight, means: &moments.means, clear };
-        Some(if moments.layout == Layout::Pair {
+        let (order, candidates) =
+            (&self.order[..self.occupied], (candidates.start, candidates.end));
+        let scan =
+            HistogramScan { order, candidates, weight: stats.weight, means: &stats.means, clear };
+        Some(if stats.layout == SumLayout::Pair {
             let bins = cast_slice_mut(&mut self.bins).first_chunk_mut().expect("filled before");
-            scan_pairs(bins, scan, &mut self.prefixes)
+            scan_pairs(bins, scan, &mut self.prefix_sums)
         } else {
             let (bins, classes) =
-                (cast_slice_mut(&mut self.bins), moments.layout == Layout::Classes);
-            scan_vectors(bins, classes, scan, &mut self.running, &mut self.prefixes)
+                (cast_slice_mut(&mut self.bins), stats.layout == SumLayout::Classes);
+            scan_vectors(bins, classes, scan, &mut self.running, &mut self.prefix_sums)
         })
     }
 
-    fn scan_plainly(&mut self, moments: &Moments, cuts: Range<usize>) -> Option<(usize, f32)> {
+    fn scan_scalar(&mut self, stats: &NodeStats, candidates: Range<usize>) -> Option<(usize, f32)> {
         let mut left = std::mem::take(&mut self.running);
         left.clear();
-        left.resize(moments.totals.len(), 0);
+        left.resize(stats.totals.len(), 0);
         let mut best = None;
-        for (cut, &code) in self.order().iter().enumerate().take(cuts.end) {
+        for (candidate, &code) in self.order().iter().enumerate().take(candidates.end) {
             let bin = self.bin(code, left.len());
             left.iter_mut().zip(bin).for_each(|(sum, added)| *sum += added);
-            if cut >= cuts.start {
-                let gain = moments.gain(&left);
+            if candidate >= candidates.start {
+                let gain = stats.gain(&left);
                 if best.is_none_or(|(_, most)| gain > most) {
-                    best = Some((cut, gain));
+                    best = Some((candidate, gain));
                 }
             }
         }
@@ -211,21 +213,21 @@ impl Histogram {
 
     /// Orders categories by their mean target, so that the best subset is a prefix. With several
     /// classes or targets, the mean is of the one that differs most between the categories.
-    pub(super) fn sort_by_target(&mut self, moments: &Moments) {
-        let width = moments.totals.len();
+    pub(super) fn sort_by_target(&mut self, stats: &NodeStats) {
+        let width = stats.totals.len();
         let mut keys = std::mem::take(&mut self.keys);
-        let weighed = |&code: &u8| (moments.weight_of(self.bin(code, width)) as f32, code);
+        let with_weight = |&code: &u8| (stats.weight_of(self.bin(code, width)) as f32, code);
         keys.clear();
-        keys.extend(self.order().iter().map(weighed));
+        keys.extend(self.order().iter().map(with_weight));
         let mean = |lane: usize, weight: f32, code| self.bin(code, width)[lane] as f32 / weight;
-        let spread = |lane: usize| -> f32 {
-            let off =
-                |&(w, code): &(f32, u8)| w * (mean(lane, w, code) - moments.means[lane]).powi(2);
-            keys.iter().map(off).sum()
+        let between_variance = |lane: usize| -> f32 {
+            let term =
+                |&(w, code): &(f32, u8)| w * (mean(lane, w, code) - stats.means[lane]).powi(2);
+            keys.iter().map(term).sum()
         };
-        let lane = match moments.layout {
-            Layout::Pair => 1,
-            _ => (0..width).max_by_key(|&lane| spread(lane).to_bits()).unwrap_or(0),
+        let lane = match stats.layout {
+            SumLayout::Pair => 1,
+            _ => (0..width).max_by_key(|&lane| between_variance(lane).to_bits()).unwrap_or(0),
         };
         keys.iter_mut().for_each(|(key, code)| *key = mean(lane, *key, *code));
         keys.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));

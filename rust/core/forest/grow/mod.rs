@@ -1,8 +1,9 @@
 //! Grows trees on binned data, in parallel.
 //!
-//! A tree draws its rows (`bag`). At each node their targets become integers (`moments`); each
-//! drawn feature's codes are read (`gather`), summed by code (`histogram`) and cut (`cut`); the
-//! best cut partitions the rows (`split`, `samples`); and `tree` goes on to the children.
+//! Each tree draws its sample (`bootstrap`) and is grown node by node (`grower`). At a node, the
+//! targets are quantised to integers (`node_stats`). Each drawn feature is summed by bin
+//! (`histogram`) and searched for a split (`feature_split`), and the best split partitions the rows
+//! (`splitter`).
 
 mod bootstrap;
 mod feature_split;
@@ -18,21 +19,22 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-pub(crate) use bootstrap::{Bagger, Purpose, below};
+pub(crate) use bootstrap::{BootstrapSampler, RandomStream, uniform_below};
 
 use super::ForestKind;
 use crate::limits::check_memory;
-use crate::tree::{Binned, MAX_FEATURES, Packing, Trees};
+use crate::tree::{BinnedMatrix, MAX_FEATURES, Packing, TreeEnsemble};
 use crate::{Control, Error, Progress, Result};
 
-/// Rows, or draws, of one tree. Their weights must sum within 31 bits.
+/// The most rows, or bootstrap draws, of one tree. Their weights must sum within 31 bits.
 pub(crate) const MAX_ROWS: usize = 500_000_000;
-/// The importance that each tree shares out. Integers add up alike in any order.
-const TREE_IMPORTANCE: f64 = (1u64 << 36) as f64;
+/// Each tree's importances are scaled to integers with this total, so that their sum over the trees
+/// doesn't depend on the order.
+const IMPORTANCE_SCALE: f64 = (1u64 << 36) as f64;
 
-/// What is to be predicted, for every row of the binned data.
+/// Borrowed targets, for every row of the binned matrix.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Targets<'a> {
+pub(crate) enum TargetsRef<'a> {
     Classes {
         labels: &'a [u16],
         classes: usize,
@@ -44,25 +46,26 @@ pub(crate) enum Targets<'a> {
     },
 }
 
-impl Targets<'_> {
-    pub(crate) fn no_trees(self) -> Trees {
+impl TargetsRef<'_> {
+    pub(crate) fn empty_ensemble(self) -> TreeEnsemble {
         match self {
-            Self::Classes { classes, .. } => Trees::new(true, classes),
-            Self::Values { outputs, .. } => Trees::new(false, outputs),
+            Self::Classes { classes, .. } => TreeEnsemble::new(true, classes),
+            Self::Values { outputs, .. } => TreeEnsemble::new(false, outputs),
         }
     }
 }
 
-/// How trees grow. The limits mean what scikit-learn's do, and count distinct rows.
+/// The resolved settings of tree growth. The limits are scikit-learn's, and count distinct rows.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Growth {
+pub(crate) struct TreeParams {
     pub(crate) kind: ForestKind,
     pub(crate) max_features: usize,
     pub(crate) seed: u64,
-    /// With a bootstrap, weights are the chances of being drawn. Without, they weigh the rows.
+    /// With a bootstrap, weights are sampling probabilities. Without one, they are sample weights.
     pub(crate) bootstrap: bool,
-    /// Draws all rows alike and then weighs them, so that heavy rows too are left out of bags.
-    pub(crate) even_draws: bool,
+    /// Draws rows uniformly and applies their weights afterwards, so that heavy rows are out of bag
+    /// as often as any.
+    pub(crate) uniform_draws: bool,
     /// The size of a bootstrap sample, if not the number of rows.
     pub(crate) draws: Option<usize>,
     /// Gives the classes equal weight in each tree's sample.
@@ -77,15 +80,15 @@ pub(crate) struct Growth {
     pub(crate) min_impurity_decrease: f64,
 }
 
-impl Growth {
-    /// Full trees on bootstrap samples.
+impl TreeParams {
+    /// Unpruned trees on bootstrap samples.
     pub(crate) fn new(kind: ForestKind, max_features: usize, seed: u64) -> Self {
         Self {
             kind,
             max_features,
             seed,
             bootstrap: true,
-            even_draws: false,
+            uniform_draws: false,
             draws: None,
             balanced: false,
             entropy: false,
@@ -99,42 +102,43 @@ impl Growth {
     }
 }
 
-/// The rows to grow on.
+/// The binned features, targets and weights that trees are grown on.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Training<'a> {
-    pub(crate) binned: &'a Binned,
-    pub(crate) targets: Targets<'a>,
+pub(crate) struct TrainingSet<'a> {
+    pub(crate) binned: &'a BinnedMatrix,
+    pub(crate) targets: TargetsRef<'a>,
     /// For every row of the binned data.
     pub(crate) weights: Option<&'a [f32]>,
-    /// A subset, in ascending order.
+    /// The rows to use, ascending. `None` is all of them.
     pub(crate) rows: Option<&'a [u32]>,
 }
 
-/// Trees, and what their splits achieved.
+/// Fitted trees, and their impurity-based feature importances.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Grown {
-    pub(crate) trees: Trees,
+pub(crate) struct FittedTrees {
+    pub(crate) trees: TreeEnsemble,
     /// For each feature, the sum over the trees of its share of the tree's impurity decrease.
-    pub(crate) decreases: Vec<u64>,
+    pub(crate) impurity_decreases: Vec<u64>,
 }
 
-impl Grown {
+impl FittedTrees {
     /// Impurity decrease by feature. It sums to one, unless no split decreased anything.
     pub(crate) fn importances(&self) -> Vec<f64> {
-        let total = self.decreases.iter().map(|&sum| sum as f64).sum::<f64>().max(1.0);
-        self.decreases.iter().map(|&sum| sum as f64 / total).collect()
+        let total = self.impurity_decreases.iter().map(|&sum| sum as f64).sum::<f64>().max(1.0);
+        self.impurity_decreases.iter().map(|&sum| sum as f64 / total).collect()
     }
 
     fn add(&mut self, tree: &grower::Tree) -> Result<()> {
-        let total: f64 = tree.decreases.iter().map(|(_, decrease)| decrease).sum();
-        for &(feature, decrease) in &tree.decreases {
-            self.decreases[feature as usize] += (decrease / total * TREE_IMPORTANCE) as u64;
+        let total: f64 = tree.impurity_decreases.iter().map(|(_, decrease)| decrease).sum();
+        for &(feature, decrease) in &tree.impurity_decreases {
+            self.impurity_decreases[feature as usize] +=
+                (decrease / total * IMPORTANCE_SCALE) as u64;
         }
         self.trees.append(&tree.nodes)
     }
 }
 
-impl Training<'_> {
+impl TrainingSet<'_> {
     pub(crate) fn len(&self) -> usize {
         self.rows.map_or(self.binned.rows(), <[u32]>::len)
     }
@@ -153,44 +157,52 @@ impl Training<'_> {
     /// Grows some of a forest's trees. Each depends on the seed and its index alone.
     pub(crate) fn grow(
         &self,
-        growth: &Growth,
+        tree_params: &TreeParams,
         trees: Range<usize>,
         control: &Control,
-    ) -> Result<Grown> {
-        self.check(growth)?;
-        let (bagger, packing) = (Bagger::new(self, growth), self.packing(growth));
-        let grown =
-            Grown { trees: self.targets.no_trees(), decreases: vec![0; self.binned.width()] };
-        // Trees are handed out in order and joined as soon as their turn comes, so few wait.
-        let joined = Mutex::new((grown, BTreeMap::new()));
+    ) -> Result<FittedTrees> {
+        self.check(tree_params)?;
+        let (sampler, packing) =
+            (BootstrapSampler::new(self, tree_params), self.packing(tree_params));
+        let fitted = FittedTrees {
+            trees: self.targets.empty_ensemble(),
+            impurity_decreases: vec![0; self.binned.width()],
+        };
+        // Trees start in order and are appended as soon as all earlier ones are, so few are held.
+        let joined = Mutex::new((fitted, BTreeMap::new()));
         trees.clone().par_bridge().try_for_each(|index| {
-            let tree = grower::grow(self, growth, (&bagger, packing.as_ref()), index, control)?;
+            let tree =
+                grower::grow(self, tree_params, (&sampler, packing.as_ref()), index, control)?;
             if index == trees.start {
                 let bytes = tree.nodes.bytes() as f64 * trees.len() as f64;
                 check_memory(&format!("a forest of {} such trees", trees.len()), bytes)?;
             }
-            let (grown, waiting) = &mut *joined.lock().expect("joining trees doesn't panic");
+            let (fitted, waiting) = &mut *joined.lock().expect("joining trees doesn't panic");
             waiting.insert(index - trees.start, tree);
-            while let Some(next) = waiting.remove(&grown.trees.len()) {
-                grown.add(&next)?;
+            while let Some(next) = waiting.remove(&fitted.trees.len()) {
+                fitted.add(&next)?;
             }
-            control.report(Progress::new("tree", grown.trees.len() + waiting.len(), trees.len()))
+            control.report(Progress::new("tree", fitted.trees.len() + waiting.len(), trees.len()))
         })?;
         Ok(joined.into_inner().expect("joining trees doesn't panic").0)
     }
 
     /// The packed rows, if packing pays. Best-first growth can't use them: it alternates between
     /// subtrees, and only one is packed at a time.
-    fn packing(&self, growth: &Growth) -> Option<Packing> {
-        if growth.max_leaf_nodes.is_some() {
+    fn packing(&self, tree_params: &TreeParams) -> Option<Packing> {
+        if tree_params.max_leaf_nodes.is_some() {
             return None;
         }
-        let single = growth.kind == ForestKind::CompletelyRandom;
-        Packing::new(self.binned, if single { 1 } else { growth.max_features }, growth.max_depth)
+        let single = tree_params.kind == ForestKind::CompletelyRandom;
+        Packing::new(
+            self.binned,
+            if single { 1 } else { tree_params.max_features },
+            tree_params.max_depth,
+        )
     }
 
-    fn check(&self, growth: &Growth) -> Result<()> {
-        let (rows, width) = (self.len().max(growth.draws.unwrap_or(0)), self.binned.width());
+    fn check(&self, tree_params: &TreeParams) -> Result<()> {
+        let (rows, width) = (self.len().max(tree_params.draws.unwrap_or(0)), self.binned.width());
         if rows > MAX_ROWS || width > MAX_FEATURES {
             return Err(Error::data(format!(
                 "a forest takes up to {MAX_ROWS} rows and {MAX_FEATURES} features, got {rows} and {width}"
@@ -199,7 +211,7 @@ impl Training<'_> {
         if !(0..self.len()).any(|index| self.weight(self.row(index)) > 0.0) {
             return Err(Error::data("a forest needs at least one row of positive weight"));
         }
-        if let Targets::Values { values, .. } = self.targets
+        if let TargetsRef::Values { values, .. } = self.targets
             && let Some(value) = values.iter().find(|value| value.abs() > 1e100)
         {
             return Err(Error::data(format!(

@@ -1,36 +1,37 @@
-//! A node's targets as integers.
+//! A node's target statistics, quantised to integers, and the impurity criteria on them.
 //!
-//! The split search sums 32-bit integers, which is exact in any order, so that a side's sums can
-//! be had by subtraction. Bootstrap counts are integers already. Other weights, and deviations
-//! from the node's mean, are scaled afresh at each node to add up to 2^30. Leaves use the
-//! unrounded values.
+//! The split search sums 32-bit integers, which is exact in any order, so that one child's sums
+//! follow from the other's by subtraction. Bootstrap counts are integers already. Other weights,
+//! and deviations from the node's mean, are scaled afresh at each node to add up to 2^30. Leaves
+//! use the unrounded values.
 
-use super::Targets;
+use super::TargetsRef;
 use super::bootstrap::{count, label};
 use super::kernels::{label_bits, pair_cells};
-use crate::tree::Members;
-use crate::tree::kernels::SLACK;
+use crate::tree::NodeRows;
+use crate::tree::kernels::PADDING;
 
 const FULL_SCALE: f64 = (1 << 30) as f64;
 
-/// What the sums of a set of rows are.
+/// The layout of the sums that describe a set of rows. A *target sum* is the weighted sum of the
+/// deviations from the node's mean.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum Layout {
-    /// The weight and one moment: one target, or the second of two classes.
+pub(super) enum SumLayout {
+    /// The weight, and either one target sum or the weight of the second of two classes.
     #[default]
     Pair,
     /// The weight of each class that the node has.
     Classes,
-    /// The weight, then a moment for each target.
+    /// The weight, then a target sum for each output.
     Vector,
 }
 
 #[derive(Default)]
-pub(super) struct Moments {
-    pub(super) layout: Layout,
+pub(super) struct NodeStats {
+    pub(super) layout: SumLayout,
     pub(super) rows: usize,
-    /// For each row, its weight, and in the high half its moment (`Pair`) or class (`Classes`).
-    /// Stale cells follow.
+    /// For each row, its weight, and in the high half its second sum (`Pair`) or class (`Classes`).
+    /// Cells beyond `rows` are stale.
     pub(super) cells: Vec<i64>,
     /// For each row, its sums (`Vector`).
     pub(super) vectors: Vec<i32>,
@@ -39,10 +40,10 @@ pub(super) struct Moments {
     /// `totals / weight`.
     pub(super) means: Vec<f32>,
     pub(super) weight: i32,
-    /// The real weight of one unit.
+    /// The sample weight that one integer unit stands for.
     pub(super) unit: f64,
-    /// The decrease of weight times impurity that a gain of one stands for.
-    pub(super) worth: f64,
+    /// The factor from a gain to the decrease of weight times impurity.
+    pub(super) gain_scale: f64,
     /// In regression, the node's variance in the units of a gain.
     variance: f32,
     /// Whether gains are of entropy.
@@ -52,30 +53,35 @@ pub(super) struct Moments {
     targets: Vec<f64>,
 }
 
-impl Moments {
+impl NodeStats {
     pub(super) fn new(rows: usize, entropy: bool) -> Self {
-        Self { cells: vec![0; rows + SLACK], entropy, ..Self::default() }
+        Self { cells: vec![0; rows + PADDING], entropy, ..Self::default() }
     }
 
-    /// Sums a node's rows. Returns false, having summed nothing, if they all have one target.
-    pub(super) fn enter(&mut self, node: Members, y: Targets, weights: Option<&[f32]>) -> bool {
+    /// Computes the statistics of a node. Returns false, having summed nothing, if it is pure.
+    pub(super) fn compute(
+        &mut self,
+        node: NodeRows,
+        y: TargetsRef,
+        weights: Option<&[f32]>,
+    ) -> bool {
         self.rows = node.len();
         self.totals.clear();
-        let mixed = match y {
-            Targets::Classes { classes, .. } => self.enter_classes(node, classes, weights),
-            Targets::Values { values, outputs } => {
-                self.enter_values(node, values, outputs, weights)
+        let impure = match y {
+            TargetsRef::Classes { classes, .. } => self.compute_classes(node, classes, weights),
+            TargetsRef::Values { values, outputs } => {
+                self.compute_values(node, values, outputs, weights)
             }
         };
-        if mixed {
+        if impure {
             let inverse = 1.0 / self.weight as f32;
             self.means.clear();
             self.means.extend(self.totals.iter().map(|&total| total as f32 * inverse));
         }
-        mixed
+        impure
     }
 
-    fn weigh(&mut self, node: Members, weights: Option<&[f32]>) {
+    fn quantise_weights(&mut self, node: NodeRows, weights: Option<&[f32]>) {
         let cells = self.cells.iter_mut().zip(node.iter());
         self.unit = 1.0;
         if let Some(weights) = weights {
@@ -87,10 +93,10 @@ impl Moments {
             cells.for_each(|(cell, (_, tag))| *cell = count(tag).into());
         }
         self.weight = self.cells[..self.rows].iter().sum::<i64>() as i32;
-        self.worth = f64::from(self.weight) * self.unit;
+        self.gain_scale = f64::from(self.weight) * self.unit;
     }
 
-    fn enter_classes(&mut self, node: Members, classes: usize, weights: Option<&[f32]>) -> bool {
+    fn compute_classes(&mut self, node: NodeRows, classes: usize, weights: Option<&[f32]>) -> bool {
         self.list_classes(node, classes);
         match (&self.present[..], weights) {
             ([_], _) => return false,
@@ -99,7 +105,7 @@ impl Moments {
                 self.total_pairs(total);
             }
             (&[_, second], _) => {
-                self.weigh(node, weights);
+                self.quantise_weights(node, weights);
                 for (cell, (_, tag)) in self.cells.iter_mut().zip(node.iter()) {
                     *cell |= *cell << 32 & -i64::from(label(tag) == second);
                 }
@@ -107,21 +113,21 @@ impl Moments {
             }
             (_, None) => self.total_classes(node, classes, |_, tag| count(tag) as i32),
             _ => {
-                self.weigh(node, weights);
+                self.quantise_weights(node, weights);
                 self.total_classes(node, classes, |cell, _| cell as i32);
             }
         }
         self.unit = if weights.is_some() { self.unit } else { 1.0 };
         // With two classes the other's share moves by as much, and Gini counts both.
-        let twice = self.layout == Layout::Pair && !self.entropy;
-        self.worth = f64::from(self.weight) * self.unit * if twice { 2.0 } else { 1.0 };
+        let doubled = self.layout == SumLayout::Pair && !self.entropy;
+        self.gain_scale = f64::from(self.weight) * self.unit * if doubled { 2.0 } else { 1.0 };
         true
     }
 
     /// Renumbers the classes that are present, and sums each one's `weight(cell, tag)`.
     #[inline(always)]
-    fn total_classes(&mut self, node: Members, classes: usize, weight: impl Fn(i64, u32) -> i32) {
-        self.layout = Layout::Classes;
+    fn total_classes(&mut self, node: NodeRows, classes: usize, weight: impl Fn(i64, u32) -> i32) {
+        self.layout = SumLayout::Classes;
         self.lanes.resize(classes.max(32), 0);
         self.present.iter().zip(0..).for_each(|(&class, lane)| self.lanes[class as usize] = lane);
         let width = self.present.len().next_multiple_of(8);
@@ -147,7 +153,7 @@ impl Moments {
         self.weight = self.totals.iter().sum();
     }
 
-    fn list_classes(&mut self, node: Members, classes: usize) {
+    fn list_classes(&mut self, node: NodeRows, classes: usize) {
         self.present.clear();
         if classes <= 32 {
             let mut bits = label_bits(node.tags, self.rows);
@@ -168,9 +174,9 @@ impl Moments {
         }
     }
 
-    fn enter_values(
+    fn compute_values(
         &mut self,
-        node: Members,
+        node: NodeRows,
         values: &[f64],
         outputs: usize,
         weights: Option<&[f32]>,
@@ -184,25 +190,25 @@ impl Moments {
         if self.targets.chunks_exact(node.len()).all(|ys| ys.iter().all(|&y| y == ys[0])) {
             return false;
         }
-        self.weigh(node, weights);
-        let (weight, mut widest, mut squares) = (f64::from(self.weight), 0.0, 0.0);
+        self.quantise_weights(node, weights);
+        let (weight, mut max_abs_sum, mut squares) = (f64::from(self.weight), 0.0, 0.0);
         for ys in self.targets.chunks_exact_mut(node.len()) {
             let (first, rows) = (ys[0], ys.iter().zip(&self.cells));
             let shift = rows.map(|(y, &w)| (y - first) * w as f64).sum::<f64>() / weight;
-            let mut spread = 0.0;
+            let mut abs_sum = 0.0;
             for (y, &w) in ys.iter_mut().zip(&self.cells) {
                 let deviation = *y - first - shift;
                 *y = deviation * w as f64;
-                (spread, squares) = (spread + y.abs(), squares + *y * deviation);
+                (abs_sum, squares) = (abs_sum + y.abs(), squares + *y * deviation);
             }
-            widest = f64::max(widest, spread);
+            max_abs_sum = f64::max(max_abs_sum, abs_sum);
         }
-        let scale = (FULL_SCALE / widest).min(f64::MAX);
-        self.worth = self.worth / scale / scale;
+        let scale = (FULL_SCALE / max_abs_sum).min(f64::MAX);
+        self.gain_scale = self.gain_scale / scale / scale;
         self.variance = (squares * scale * scale / weight) as f32;
         if outputs == 1 {
-            for (cell, moment) in self.cells.iter_mut().zip(&self.targets) {
-                *cell |= i64::from((moment * scale) as i32) << 32;
+            for (cell, target_sum) in self.cells.iter_mut().zip(&self.targets) {
+                *cell |= i64::from((target_sum * scale) as i32) << 32;
             }
             self.total_pairs(self.cells[..self.rows].iter().sum());
         } else {
@@ -212,20 +218,20 @@ impl Moments {
     }
 
     fn total_pairs(&mut self, total: i64) {
-        (self.layout, self.weight) = (Layout::Pair, total as i32);
+        (self.layout, self.weight) = (SumLayout::Pair, total as i32);
         self.totals.extend([self.weight, (total >> 32) as i32]);
     }
 
     fn fill_vectors(&mut self, outputs: usize, scale: f64) {
         let (rows, width) = (self.rows, (outputs + 1).next_multiple_of(8));
-        self.layout = Layout::Vector;
+        self.layout = SumLayout::Vector;
         self.totals.resize(width, 0);
         self.vectors.clear();
         self.vectors.resize(rows * width, 0);
         for (row, vector) in self.vectors.chunks_exact_mut(width).enumerate() {
             vector[0] = self.cells[row] as i32;
-            for (output, moment) in vector[1..=outputs].iter_mut().enumerate() {
-                *moment = (self.targets[output * rows + row] * scale) as i32;
+            for (output, target_sum) in vector[1..=outputs].iter_mut().enumerate() {
+                *target_sum = (self.targets[output * rows + row] * scale) as i32;
             }
             self.totals.iter_mut().zip(&*vector).for_each(|(total, sum)| *total += sum);
         }
@@ -237,12 +243,12 @@ impl Moments {
         let (cells, width) =
             (positions.iter().map(|&at| self.cells[at as usize]), self.totals.len());
         sums.clear();
-        if self.layout == Layout::Pair {
+        if self.layout == SumLayout::Pair {
             let sum: i64 = cells.sum();
             return sums.extend([sum as i32, (sum >> 32) as i32]);
         }
         sums.resize(width, 0);
-        if self.layout == Layout::Classes {
+        if self.layout == SumLayout::Classes {
             let sums = &mut sums[..];
             return cells.for_each(|cell| sums[(cell >> 32) as usize] += cell as i32);
         }
@@ -254,10 +260,10 @@ impl Moments {
 
     #[inline]
     pub(super) fn weight_of(&self, sums: &[i32]) -> i32 {
-        if self.layout == Layout::Classes { sums.iter().sum() } else { sums[0] }
+        if self.layout == SumLayout::Classes { sums.iter().sum() } else { sums[0] }
     }
 
-    /// The gain of parting rows with these sums from the node's other rows.
+    /// The gain of the split in which one child has these sums.
     #[inline(always)]
     pub(super) fn gain(&self, sums: &[i32]) -> f32 {
         if self.entropy {
@@ -266,7 +272,7 @@ impl Moments {
         let weight = self.weight_of(sums);
         let square = |(&sum, mean): (&i32, &f32)| (sum as f32 - weight as f32 * mean).powi(2);
         let squares = match self.layout {
-            Layout::Pair => square((&sums[1], &self.means[1])),
+            SumLayout::Pair => square((&sums[1], &self.means[1])),
             _ => {
                 let mut lanes = [0.0; 8];
                 for (sums, means) in
@@ -282,19 +288,20 @@ impl Moments {
 
     fn entropy_gain(&self, sums: &[i32]) -> f32 {
         let bits = |n: i32| if n > 1 { f64::from(n) * f64::from(n).log2() } else { 0.0 };
-        let parted = |(&side, &all): (&i32, &i32)| bits(side) + bits(all - side) - bits(all);
+        let split_term = |(&side, &all): (&i32, &i32)| bits(side) + bits(all - side) - bits(all);
         let classes = match *sums {
             [weight, second] => {
-                parted((&second, &self.totals[1]))
-                    + parted((&(weight - second), &(self.weight - self.totals[1])))
+                split_term((&second, &self.totals[1]))
+                    + split_term((&(weight - second), &(self.weight - self.totals[1])))
             }
-            _ => sums.iter().zip(&self.totals).map(parted).sum(),
+            _ => sums.iter().zip(&self.totals).map(split_term).sum(),
         };
-        let gain = classes - parted((&self.weight_of(sums), &self.weight));
+        let gain = classes - split_term((&self.weight_of(sums), &self.weight));
         (gain / f64::from(self.weight)).max(0.0) as f32
     }
 
-    /// A gain that only a split into two pure children has; infinite if none is known.
+    /// A gain that only a split into two pure children reaches, at which the search can stop.
+    /// Infinite if none is known.
     pub(super) fn perfect_gain(&self) -> f32 {
         match (self.rows, self.present.len()) {
             (2, _) => 0.0,

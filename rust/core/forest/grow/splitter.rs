@@ -1,132 +1,136 @@
-//! Splits one node: draws features, keeps the best of their cuts, and partitions the rows.
+//! The splitter: draws a node's features, keeps the best of their splits, and partitions the rows.
 
 use std::ops::Range;
 
-use super::bootstrap::{Purpose, below};
-use super::feature_split::{Cut, Cutter, Outcome};
-use super::node_stats::Moments;
-use super::{Growth, Training};
+use super::bootstrap::{RandomStream, uniform_below};
+use super::feature_split::{FeatureSplitter, SplitOutcome, SplitPoint};
+use super::node_stats::NodeStats;
+use super::{TrainingSet, TreeParams};
 use crate::forest::ForestKind;
 use crate::random::Rng;
-use crate::tree::kernels::rows::sides_above;
-use crate::tree::{CodeSet, Gatherer, MISSING_CODE, Samples, Source, Test};
+use crate::tree::kernels::rows::mark_above;
+use crate::tree::{CodeGatherer, CodeSet, CodeSource, MISSING_CODE, RowPartition, SplitRule};
 
 pub(super) struct Split {
     pub(super) feature: u32,
-    pub(super) test: Test,
-    /// The rows of the left child, which now come first.
+    pub(super) rule: SplitRule,
+    /// The number of rows in the left child. They now come first in the node.
     pub(super) left: usize,
     /// The decrease of weight times impurity.
     pub(super) decrease: f64,
     /// How many features are known to be constant in the children.
-    pub(super) constants: usize,
+    pub(super) n_constant: usize,
 }
 
 #[derive(Clone, Copy)]
 struct Candidate {
     feature: u32,
-    cut: Cut,
+    point: SplitPoint,
     gain: f32,
-    merit: f32,
+    adjusted_gain: f32,
 }
 
 pub(super) struct Splitter<'a> {
-    training: &'a Training<'a>,
+    training: &'a TrainingSet<'a>,
     weights: Option<&'a [f32]>,
     rng: Rng,
     /// How many features a node draws.
     draws: usize,
     /// Every feature, those known to be constant first. A subtree leaves that prefix alone.
     features: Vec<u32>,
-    moments: Moments,
-    gatherer: Gatherer<'a>,
-    cutter: Cutter,
+    stats: NodeStats,
+    gatherer: CodeGatherer<'a>,
+    feature_splitter: FeatureSplitter,
     best: Option<Candidate>,
-    /// The categories of the best candidate, in the order that it cuts.
+    /// The categories of the best candidate, in the order in which its subset is a prefix.
     categories: Vec<u8>,
     /// A bit for each row of the node: whether it goes right.
-    sides: Vec<u8>,
+    go_right: Vec<u8>,
 }
 
 impl<'a> Splitter<'a> {
     pub(super) fn new(
-        training: &'a Training<'a>,
-        growth: &Growth,
+        training: &'a TrainingSet<'a>,
+        tree_params: &TreeParams,
         tree: usize,
         (rows, total_weight): (usize, f64),
         weights: Option<&'a [f32]>,
     ) -> Self {
         let width = training.binned.width();
-        let single = growth.kind == ForestKind::CompletelyRandom;
+        let single = tree_params.kind == ForestKind::CompletelyRandom;
         Self {
             training,
             weights,
-            rng: growth.stream(tree, Purpose::Splits),
-            draws: if single { 1 } else { growth.max_features.max(1) },
+            rng: tree_params.stream(tree, RandomStream::Splits),
+            draws: if single { 1 } else { tree_params.max_features.max(1) },
             features: (0..width as u32).collect(),
-            moments: Moments::new(rows, growth.entropy),
-            gatherer: Gatherer::new(training.binned, rows),
-            cutter: Cutter::new(growth, total_weight),
+            stats: NodeStats::new(rows, tree_params.entropy),
+            gatherer: CodeGatherer::new(training.binned, rows),
+            feature_splitter: FeatureSplitter::new(tree_params, total_weight),
             best: None,
             categories: Vec::new(),
-            sides: vec![0; rows / 8 + 4],
+            go_right: vec![0; rows / 8 + 4],
         }
     }
 
-    /// Splits a node in which the first `constants` features are constant, unless it is pure or
-    /// no cut is allowed. `tick` is told how many rows were read, and may stop the search.
+    /// Splits a node in which the first `n_constant` features are constant, unless it is pure or no
+    /// split is allowed. `on_rows_read` is called before each feature, and may cancel.
     #[inline(always)]
     pub(super) fn split<E>(
         &mut self,
-        samples: &mut Samples,
+        partition: &mut RowPartition,
         range: Range<usize>,
-        mut constants: usize,
-        tick: &mut impl FnMut(usize) -> Result<(), E>,
+        mut n_constant: usize,
+        on_rows_read: &mut impl FnMut(usize) -> Result<(), E>,
     ) -> Result<Option<Split>, E> {
-        if !self.moments.enter(samples.members(range.clone()), self.training.targets, self.weights)
-        {
+        if !self.stats.compute(
+            partition.node_rows(range.clone()),
+            self.training.targets,
+            self.weights,
+        ) {
             return Ok(None);
         }
-        self.gatherer.enter(range.len());
-        samples.prepare(range.clone(), |feature, source, with| {
+        self.gatherer.start_node(range.len());
+        partition.prepare(range.clone(), |feature, source, consume| {
             self.gatherer.read(feature, &source);
-            with(self.gatherer.codes(None).codes);
+            consume(self.gatherer.codes(None).codes);
         });
-        let (node, source) = (samples.members(range.clone()).rows, samples.source(range.clone()));
+        let (node, source) =
+            (partition.node_rows(range.clone()).rows, partition.source(range.clone()));
         self.best = None;
-        let perfect = self.moments.perfect_gain();
+        let perfect = self.stats.perfect_gain();
         // Constant features count as draws, but the search goes on until one feature has varied.
-        let (mut next, mut varied, mut first_round) = (constants, false, true);
+        let (mut next, mut varied, mut first_round) = (n_constant, false, true);
         while !varied && next < self.features.len() {
-            if !first_round && let Some(shortlist) = self.gatherer.shortlist(node) {
-                self.try_until_one_varies(shortlist, node, &source);
+            if !first_round && let Some(candidates) = self.gatherer.varying_candidates(node) {
+                self.try_until_one_varies(candidates, node, &source);
                 break;
             }
-            let end = self.draw(if first_round { constants } else { 0 }, next);
-            self.gatherer.announce(&self.features[next..end], node);
+            let end = self.draw(if first_round { n_constant } else { 0 }, next);
+            self.gatherer.prepare_features(&self.features[next..end], node);
             for index in next..end {
-                tick(node.len())?;
+                on_rows_read(node.len())?;
                 if !self.try_feature(self.features[index], &source) {
-                    self.features.swap(constants, index);
-                    constants += 1;
+                    self.features.swap(n_constant, index);
+                    n_constant += 1;
                     continue;
                 }
                 varied = true;
-                if !first_round || self.best.is_some_and(|best| best.merit >= perfect) {
+                if !first_round || self.best.is_some_and(|best| best.adjusted_gain >= perfect) {
                     break;
                 }
             }
             (next, first_round) = (end, false);
         }
         Ok(self.best.map(|best| {
-            let (test, left) = self.partition(best, samples, range);
-            let decrease = f64::from(best.gain) * self.moments.worth;
-            Split { feature: best.feature, test, left, decrease, constants }
+            let (rule, left) = self.apply_split(best, partition, range);
+            let decrease = f64::from(best.gain) * self.stats.gain_scale;
+            Split { feature: best.feature, rule, left, decrease, n_constant }
         }))
     }
 
-    /// Draws from `known` constants and the features from `next` on. Those of the second sort are
-    /// moved to start at `next`; returns where they end.
+    /// Draws features from the `known` constant ones and those from `next` on. The latter are
+    /// swapped into a run that starts at `next`, whose end is returned.
     fn draw(&mut self, mut known: usize, mut next: usize) -> usize {
         let width = self.features.len();
         if self.draws >= width {
@@ -137,7 +141,7 @@ impl<'a> Splitter<'a> {
             if next >= width {
                 break;
             }
-            let drawn = below(&mut rng, known + width - next);
+            let drawn = uniform_below(&mut rng, known + width - next);
             features.swap(next, next + drawn.saturating_sub(known));
             let is_known = usize::from(drawn < known);
             (known, next) = (known - is_known, next + 1 - is_known);
@@ -146,30 +150,34 @@ impl<'a> Splitter<'a> {
         next
     }
 
-    fn try_until_one_varies(&mut self, mut features: Vec<u32>, node: &[u32], source: &Source) {
+    fn try_until_one_varies(&mut self, mut features: Vec<u32>, node: &[u32], source: &CodeSource) {
         while !features.is_empty() {
-            let feature = features.swap_remove(below(&mut self.rng, features.len()));
-            self.gatherer.announce(&[feature], node);
+            let feature = features.swap_remove(uniform_below(&mut self.rng, features.len()));
+            self.gatherer.prepare_features(&[feature], node);
             if self.try_feature(feature, source) {
                 return;
             }
         }
     }
 
-    /// Cuts a feature, keeps it if it is the best so far, and says whether it varies.
-    fn try_feature(&mut self, feature: u32, source: &Source) -> bool {
+    /// Searches one feature, and keeps its split if it is the best so far. Returns whether it
+    /// varies.
+    fn try_feature(&mut self, feature: u32, source: &CodeSource) -> bool {
         if !self.gatherer.read(feature, source) {
             return false;
         }
-        let scale = &self.training.binned.places[feature as usize].scale;
-        match self.cutter.cut(&mut self.gatherer, &self.moments, scale, &mut self.rng) {
-            Outcome::Constant => return false,
-            Outcome::Found { cut, gain, merit } if self.best.is_none_or(|b| merit > b.merit) => {
-                self.best = Some(Candidate { feature, cut, gain, merit });
-                self.gatherer.keep();
-                if let Cut::Subset(_) = cut {
+        let info = &self.training.binned.locations[feature as usize].info;
+        match self.feature_splitter.find_split(&mut self.gatherer, &self.stats, info, &mut self.rng)
+        {
+            SplitOutcome::Constant => return false,
+            SplitOutcome::Found { point, gain, adjusted_gain }
+                if self.best.is_none_or(|b| adjusted_gain > b.adjusted_gain) =>
+            {
+                self.best = Some(Candidate { feature, point, gain, adjusted_gain });
+                self.gatherer.keep_as_best();
+                if let SplitPoint::Subset(_) = point {
                     self.categories.clear();
-                    self.categories.extend_from_slice(self.cutter.histogram.order());
+                    self.categories.extend_from_slice(self.feature_splitter.histogram.order());
                 }
             }
             _ => {}
@@ -177,38 +185,51 @@ impl<'a> Splitter<'a> {
         true
     }
 
-    /// Codes that the node lacks, the missing code among them, follow the child with more rows.
+    /// Partitions the rows, and returns the rule and the size of the left child. Codes that the
+    /// node lacks, the missing code among them, follow the child with more rows.
     #[inline(always)]
-    fn partition(
+    fn apply_split(
         &mut self,
         best: Candidate,
-        samples: &mut Samples,
+        partition: &mut RowPartition,
         node: Range<usize>,
-    ) -> (Test, usize) {
-        let (codes, sides, len) = (self.gatherer.kept(), &mut self.sides[..], node.len());
-        match best.cut {
-            Cut::Between { low, high, missing_left } => {
-                let scale = &self.training.binned.places[best.feature as usize].scale;
-                let (cut, turn) = (scale.cut_between(low, high, 0.5), missing_left == Some(true));
-                sides_above(codes, len, turn.into(), cut + u8::from(turn), sides);
-                let left = samples.partition(node, sides);
-                (Test::Above { cut, missing_left: missing_left.unwrap_or(2 * left > len) }, left)
+    ) -> (SplitRule, usize) {
+        let (codes, go_right, len) =
+            (self.gatherer.best_codes(), &mut self.go_right[..], node.len());
+        match best.point {
+            SplitPoint::Between { low, high, missing_left } => {
+                let info = &self.training.binned.locations[best.feature as usize].info;
+                let (threshold, shift) =
+                    (info.threshold_between(low, high, 0.5), missing_left == Some(true));
+                mark_above(codes, len, shift.into(), threshold + u8::from(shift), go_right);
+                let left = partition.partition(node, go_right);
+                (
+                    SplitRule::Threshold {
+                        threshold,
+                        missing_left: missing_left.unwrap_or(2 * left > len),
+                    },
+                    left,
+                )
             }
-            Cut::Missing => {
-                sides_above(codes, len, 0, MISSING_CODE - 1, sides);
-                (Test::IS_MISSING, samples.partition(node, sides))
+            SplitPoint::Missing => {
+                mark_above(codes, len, 0, MISSING_CODE - 1, go_right);
+                (SplitRule::IS_MISSING, partition.partition(node, go_right))
             }
-            Cut::Subset(count) => {
+            SplitPoint::Subset(count) => {
                 let (on_left, on_right) = self.categories.split_at(count.into());
                 let right = CodeSet::new(on_right, false);
-                for (bits, codes) in sides.iter_mut().zip(codes[..len + 7].as_chunks::<8>().0) {
+                for (bits, codes) in go_right.iter_mut().zip(codes[..len + 7].as_chunks::<8>().0) {
                     *bits = codes
                         .iter()
                         .rfold(0, |bits, &code| bits << 1 | u8::from(right.contains(code)));
                 }
-                let left = samples.partition(node, sides);
+                let left = partition.partition(node, go_right);
                 (
-                    Test::Among(if 2 * left > len { right } else { CodeSet::new(on_left, true) }),
+                    SplitRule::Categories(if 2 * left > len {
+                        right
+                    } else {
+                        CodeSet::new(on_left, true)
+                    }),
                     left,
                 )
             }

@@ -1,62 +1,67 @@
-//! The features of category and list columns.
+//! Binning of category and list columns: a code for each frequent category, target encoding for
+//! columns with many categories, and an indicator for each frequent list item.
 
 use std::cmp::Reverse;
 
-use super::{Edges, Feature, MAX_BINS, Rule, Scale};
+use super::{BinInfo, BinRule, Edges, Feature, MAX_BINS};
 use crate::data::{Dataset, Features};
 use crate::limits::check_memory;
 use crate::random::keyed;
 use crate::{Control, Result};
 
 /// The code of rare and unseen categories. The frequent ones come before it.
-const POOLED: usize = MAX_BINS - 1;
-/// Items of a list column that become features.
+const OTHER_CODE: usize = MAX_BINS - 1;
+/// The most items of a list column that become features.
 const MAX_ITEMS: usize = 4096;
-/// Classes whose share in each category becomes a feature.
-const MAX_SHARES: usize = 8;
+/// The most classes that get a target encoding of their own.
+const MAX_ENCODED_CLASSES: usize = 8;
 const FOLDS: usize = 5;
-/// A category's mean target starts from this many rows of the overall mean.
+/// Smoothing: a category's mean target includes this many rows at the overall mean.
 const PRIOR_ROWS: f64 = 5.0;
 
-/// The indices of the `most` largest counts, in ascending order. Ties go to the earlier.
-pub(super) fn most_frequent(counts: &[u64], most: usize) -> Vec<u32> {
+/// The indices of the `limit` largest non-zero counts, ascending. Ties go to the lower index.
+pub(super) fn most_frequent(counts: &[u64], limit: usize) -> Vec<u32> {
     let mut kept: Vec<_> = (0..counts.len() as u32).filter(|&i| counts[i as usize] > 0).collect();
-    if kept.len() > most {
-        kept.select_nth_unstable_by_key(most, |&index| (Reverse(counts[index as usize]), index));
-        kept.truncate(most);
+    if kept.len() > limit {
+        kept.select_nth_unstable_by_key(limit, |&index| (Reverse(counts[index as usize]), index));
+        kept.truncate(limit);
         kept.sort_unstable();
     }
     kept
 }
 
-/// A code for each frequent category.
-pub(super) fn frequent(data: &Dataset, field: usize) -> Feature {
+/// A categorical feature with a code for each frequent category, and one for all the others.
+pub(super) fn category_feature(data: &Dataset, field: usize) -> Feature {
     let counts = data.counts(field);
-    let (mut codes, mut rows) = (vec![POOLED as u8; counts.len()], [0.0; MAX_BINS]);
-    for (code, category) in most_frequent(counts, POOLED).into_iter().enumerate() {
+    let (mut codes, mut rows) = (vec![OTHER_CODE as u8; counts.len()], [0.0; MAX_BINS]);
+    for (code, category) in most_frequent(counts, OTHER_CODE).into_iter().enumerate() {
         codes[category as usize] = code as u8;
     }
     codes.iter().zip(counts).for_each(|(&code, &count)| rows[code as usize] += count as f64);
-    let scale = Scale::categories(&rows, data.missing(field) as f64);
-    Feature { source: field as u32, rule: Rule::Lookup { codes, unseen: POOLED as u8 }, scale }
+    let info = BinInfo::categories(&rows, data.missing(field) as f64);
+    Feature {
+        source: field as u32,
+        rule: BinRule::Lookup { codes, unseen: OTHER_CODE as u8 },
+        info,
+    }
 }
 
 /// An indicator for each frequent item of a list column.
-pub(super) fn items(data: &Dataset, field: usize) -> impl Iterator<Item = Feature> {
-    let scale = Scale::ordered(vec![0.0, 1.0], &[1.0, 0.0], 0.0);
+pub(super) fn item_features(data: &Dataset, field: usize) -> impl Iterator<Item = Feature> {
+    let info = BinInfo::ordered(vec![0.0, 1.0], &[1.0, 0.0], 0.0);
     let feature =
-        move |item| Feature { source: field as u32, rule: Rule::Item(item), scale: scale.clone() };
+        move |item| Feature { source: field as u32, rule: BinRule::Item(item), info: info.clone() };
     most_frequent(data.counts(field), MAX_ITEMS).into_iter().map(feature)
 }
 
-/// A feature that orders all of a column's categories by their mean target.
+/// Target encoding: an ordered feature, whose value is the mean target of the row's category.
 ///
-/// A training row takes the mean of the other folds, so that its own target is not among its
-/// features. A new row takes the mean of all.
-pub(super) struct MeanTarget {
+/// A training row gets the mean of the other folds, so that its own target doesn't leak into its
+/// features. A new row gets the mean of all folds.
+pub(super) struct TargetEncoding {
     pub(super) feature: Feature,
     /// For each category, its code in each fold.
-    held_out: Vec<[u8; FOLDS]>,
+    out_of_fold: Vec<[u8; FOLDS]>,
     seed: u64,
 }
 
@@ -64,9 +69,9 @@ fn fold(seed: u64, row: usize) -> usize {
     (keyed(seed, row as u64) % FOLDS as u64) as usize
 }
 
-impl MeanTarget {
-    /// None if every category has a code of its own; otherwise one for a value or for two classes,
-    /// and one for each of the larger classes where there are more.
+impl TargetEncoding {
+    /// The encodings of a column: none if every category has its own code. Otherwise one for
+    /// regression or two classes, and one for each of the largest classes if there are more.
     pub(super) fn fit(
         data: &Dataset,
         field: usize,
@@ -74,28 +79,34 @@ impl MeanTarget {
         control: &Control,
     ) -> Result<Vec<Self>> {
         let (categories, totals) = (data.counts(field).len(), data.totals());
-        if categories <= POOLED {
+        if categories <= OTHER_CODE {
             return Ok(Vec::new());
         }
         check_memory("the categories' mean targets", (categories * FOLDS * 24) as f64)?;
         if data.encoder().classes().is_none() {
-            return Ok(vec![Self::of(data, field, seed, |y| y - totals.mean, control)?]);
+            return Ok(vec![Self::fit_one(data, field, seed, |y| y - totals.mean, control)?]);
         }
         let sizes: Vec<_> = totals.classes.iter().map(|weight| weight.to_bits()).collect();
-        let classes = most_frequent(&sizes, if sizes.len() > 2 { MAX_SHARES } else { 1 });
-        let share = |class: u32| {
+        let classes = most_frequent(&sizes, if sizes.len() > 2 { MAX_ENCODED_CLASSES } else { 1 });
+        let encode_class = |class: u32| {
             let overall = totals.classes[class as usize] / totals.weight;
-            Self::of(data, field, seed, |y| f64::from(y == f64::from(class)) - overall, control)
+            Self::fit_one(
+                data,
+                field,
+                seed,
+                |y| f64::from(y == f64::from(class)) - overall,
+                control,
+            )
         };
-        classes.into_iter().map(share).collect()
+        classes.into_iter().map(encode_class).collect()
     }
 
-    /// `excess` turns a target into a number whose mean is zero.
-    fn of(
+    /// Encodes the mean of `centred(target)`, which must be zero over all rows.
+    fn fit_one(
         data: &Dataset,
         field: usize,
         seed: u64,
-        excess: impl Fn(f64) -> f64,
+        centred: impl Fn(f64) -> f64,
         control: &Control,
     ) -> Result<Self> {
         let mut sums = vec![[(0.0, 0.0); FOLDS]; data.counts(field).len()];
@@ -106,7 +117,7 @@ impl MeanTarget {
             for (row, &category) in columns[field].codes().iter().enumerate() {
                 let Some(folds) = sums.get_mut(category as usize) else { continue };
                 let (fold, weight) = (fold(seed, first + row), f64::from(block.weight(row)));
-                folds[fold].0 += weight * excess(block.targets[row]);
+                folds[fold].0 += weight * centred(block.targets[row]);
                 folds[fold].1 += weight;
                 sample.extend(((first + row) % step == 0).then_some((category as usize, fold)));
             }
@@ -120,18 +131,18 @@ impl MeanTarget {
         };
         let sample: Vec<_> =
             sample.iter().map(|&(category, fold)| mean(&sums[category], fold)).collect();
-        let (edges, scale) = Edges::fit(&sample, 0.0);
+        let (edges, info) = Edges::fit(&sample, 0.0);
         let codes = sums.iter().map(|folds| edges.code(mean(folds, FOLDS))).collect();
-        let held_out = |folds| std::array::from_fn(|fold| edges.code(mean(folds, fold)));
-        let rule = Rule::Lookup { codes, unseen: edges.code(0.0) };
-        let feature = Feature { source: field as u32, rule, scale };
-        Ok(Self { feature, held_out: sums.iter().map(held_out).collect(), seed })
+        let out_of_fold = |folds| std::array::from_fn(|fold| edges.code(mean(folds, fold)));
+        let rule = BinRule::Lookup { codes, unseen: edges.code(0.0) };
+        let feature = Feature { source: field as u32, rule, info };
+        Ok(Self { feature, out_of_fold: sums.iter().map(out_of_fold).collect(), seed })
     }
 
-    /// Replaces the codes of training rows, from row `first` on, by those of the other folds.
-    pub(super) fn hold_out(&self, first: usize, categories: &[u32], out: &mut [u8]) {
+    /// Overwrites the codes of the training rows from `first` on with their out-of-fold codes.
+    pub(super) fn encode_out_of_fold(&self, first: usize, categories: &[u32], out: &mut [u8]) {
         for ((out, &category), row) in out.iter_mut().zip(categories).zip(first..) {
-            if let Some(codes) = self.held_out.get(category as usize) {
+            if let Some(codes) = self.out_of_fold.get(category as usize) {
                 *out = codes[fold(self.seed, row)];
             }
         }

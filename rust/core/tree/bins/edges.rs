@@ -1,23 +1,23 @@
-//! The bins of a numeric column: where their edges fall, and which of them holds a value.
+//! The bin edges of a numeric column: fitting them at quantiles, and finding a value's bin.
 
-use super::{MAX_BINS, MISSING_CODE, Scale};
+use super::{BinInfo, MAX_BINS, MISSING_CODE};
 use crate::kernels::prefetch;
 
 /// Ascending edges. A value's code is the number of edges below it, so `x <= edge` goes left.
 #[derive(Clone, Debug)]
 pub(super) struct Edges {
-    /// The edges, then infinities for as far as a search can read.
+    /// The edges, padded with infinities so that the binary search stays in bounds.
     padded: Vec<f64>,
     len: u8,
-    /// An even grid over the edges, holding the number of edges in earlier cells. [`Self::cell`]
-    /// is monotone, so that count is exact whatever the rounding.
+    /// A uniform grid over the edges' range; each cell holds the number of edges in earlier cells.
+    /// [`Self::cell`] is monotone, so that count is exact despite rounding.
     grid: Vec<u8>,
     origin: f64,
     cells_per_unit: f64,
     /// The first step of a binary search through the edges of the fullest cell.
     step: u8,
-    /// The codes of 0 to 255, if the edges suggest that those are the values.
-    of_bytes: Option<Box<[u8; 256]>>,
+    /// A lookup table for the values 0 to 255, if the edges suggest that the column holds bytes.
+    byte_table: Option<Box<[u8; 256]>>,
 }
 
 impl Edges {
@@ -32,7 +32,7 @@ impl Edges {
             origin,
             cells_per_unit: if cells_per_unit.is_finite() { cells_per_unit } else { 0.0 },
             step: 0,
-            of_bytes: None,
+            byte_table: None,
         };
         for &edge in edges {
             let cell = this.cell(edge);
@@ -45,42 +45,43 @@ impl Edges {
         }
         this.padded.resize(edges.len() + 2 * this.step as usize, f64::INFINITY);
         if edges.iter().all(|&edge| edge < 255.0 && f64::from((2.0 * edge) as u16) == 2.0 * edge) {
-            this.of_bytes = Some(Box::new(std::array::from_fn(|byte| this.code(byte as f64))));
+            this.byte_table = Some(Box::new(std::array::from_fn(|byte| this.code(byte as f64))));
         }
         this
     }
 
-    /// Bins for a column that holds `values` (NaN is missing) and `zeros` more zeros.
+    /// Fits the bins of a column that holds `values` (NaN is missing) and `zeros` more zeros.
     ///
-    /// Up to [`MAX_BINS`] distinct values get a bin each. Beyond that, bins hold equal shares of
-    /// the rows, except that a value with more than a share takes one bin and no more.
-    pub(super) fn fit(values: &[f64], zeros: f64) -> (Self, Scale) {
-        let distinct = tally(values, zeros);
-        let share = bin_share(&distinct);
+    /// Up to [`MAX_BINS`] distinct values get a bin each. Beyond that, bins hold equal numbers of
+    /// rows, except that a value with more rows than that gets exactly one bin.
+    pub(super) fn fit(values: &[f64], zeros: f64) -> (Self, BinInfo) {
+        let distinct = value_counts(values, zeros);
+        let per_bin = rows_per_bin(&distinct);
         let (mut edges, mut centres, mut counts) = (Vec::new(), Vec::new(), Vec::new());
         let (mut first, mut filled) = (0, 0.0);
         for (index, &(value, count)) in distinct.iter().enumerate() {
-            filled += count.min(share);
+            filled += count.min(per_bin);
             let next = distinct.get(index + 1);
-            let closes = next.is_none_or(|&(_, coming)| {
-                let full = filled + coming.min(share) / 2.0 >= share * (edges.len() + 1) as f64;
-                edges.len() + 1 < MAX_BINS && (full || count >= share || coming >= share)
+            let ends_bin = next.is_none_or(|&(_, next_count)| {
+                let full =
+                    filled + next_count.min(per_bin) / 2.0 >= per_bin * (edges.len() + 1) as f64;
+                edges.len() + 1 < MAX_BINS && (full || count >= per_bin || next_count >= per_bin)
             });
-            if closes {
+            if ends_bin {
                 let members = &distinct[first..=index];
                 centres.push(members[members.len() / 2].0);
                 counts.push(members.iter().map(|member| member.1).sum::<f64>());
-                edges.extend(next.map(|&(above, _)| midway(value, above)));
+                edges.extend(next.map(|&(above, _)| midpoint(value, above)));
                 first = index + 1;
             }
         }
         centres.resize(edges.len() + 1, 0.0);
         let missing = values.iter().filter(|value| value.is_nan()).count();
-        (Self::new(&edges), Scale::ordered(centres, &counts, missing as f64))
+        (Self::new(&edges), BinInfo::ordered(centres, &counts, missing as f64))
     }
 
-    pub(super) fn of_bytes(&self) -> Option<&[u8; 256]> {
-        self.of_bytes.as_deref()
+    pub(super) fn byte_table(&self) -> Option<&[u8; 256]> {
+        self.byte_table.as_deref()
     }
 
     pub(super) fn as_slice(&self) -> &[f64] {
@@ -89,19 +90,21 @@ impl Edges {
 
     #[inline(always)]
     fn cell(&self, x: f64) -> usize {
-        let (place, last) = ((x - self.origin) * self.cells_per_unit, (self.grid.len() - 1) as f64);
-        let place = if place > 0.0 { place } else { 0.0 };
+        let (position, last) =
+            ((x - self.origin) * self.cells_per_unit, (self.grid.len() - 1) as f64);
+        let position = if position > 0.0 { position } else { 0.0 };
         // Adding 2^52 leaves the nearest whole number in the low bits, faster than a checked cast.
-        ((if place < last { place } else { last }) + (1u64 << 52) as f64).to_bits() as u16 as usize
+        ((if position < last { position } else { last }) + (1u64 << 52) as f64).to_bits() as u16
+            as usize
     }
 
     #[inline(always)]
-    pub(super) fn fetch_cell(&self, x: f64) {
+    pub(super) fn prefetch_cell(&self, x: f64) {
         prefetch(&self.grid, self.cell(x));
     }
 
     #[inline(always)]
-    pub(super) fn fetch_edges(&self, x: f64) {
+    pub(super) fn prefetch_edges(&self, x: f64) {
         prefetch(&self.padded, self.grid[self.cell(x)] as usize + self.step as usize / 2);
     }
 
@@ -133,7 +136,7 @@ impl Edges {
 }
 
 /// The distinct values in order, each with its count.
-fn tally(values: &[f64], zeros: f64) -> Vec<(f64, f64)> {
+fn value_counts(values: &[f64], zeros: f64) -> Vec<(f64, f64)> {
     // Integers that order as the floats do; the map is its own inverse.
     let flip = |bits: i64| bits ^ ((bits >> 63) as u64 >> 1) as i64;
     let (mut keys, mut len, mut written_zeros) = (vec![0; values.len()], 0, 0usize);
@@ -152,22 +155,23 @@ fn tally(values: &[f64], zeros: f64) -> Vec<(f64, f64)> {
     distinct
 }
 
-/// The count `s` for which the sum of `min(count, s)` is `MAX_BINS * s`; 0 if all values fit.
-fn bin_share(distinct: &[(f64, f64)]) -> f64 {
+/// The target size of a bin: the `s` for which the sum of `min(count, s)` is `MAX_BINS * s`. It is
+/// 0 if every value can have its own bin.
+fn rows_per_bin(distinct: &[(f64, f64)]) -> f64 {
     if distinct.len() <= MAX_BINS {
         return 0.0;
     }
-    let mut share = f64::INFINITY;
+    let mut per_bin = f64::INFINITY;
     loop {
-        let light = distinct.iter().map(|entry| entry.1).filter(|&count| count < share);
+        let light = distinct.iter().map(|entry| entry.1).filter(|&count| count < per_bin);
         let (values, rows) = light.fold((0, 0.0), |(values, rows), n| (values + 1, rows + n));
         let next = rows / (MAX_BINS + values).saturating_sub(distinct.len()) as f64;
-        if next < share { share = next } else { return share }
+        if next < per_bin { per_bin = next } else { return per_bin }
     }
 }
 
 /// A point that is at least `low` and below `high`.
-fn midway(low: f64, high: f64) -> f64 {
+fn midpoint(low: f64, high: f64) -> f64 {
     Some(low / 2.0 + high / 2.0).filter(|middle| (low..high).contains(middle)).unwrap_or(low)
 }
 
@@ -186,14 +190,14 @@ mod tests {
     proptest! {
         #[test]
         fn a_code_is_the_number_of_edges_below(values in values(), others in values()) {
-            let (edges, scale) = Edges::fit(&values, 0.0);
+            let (edges, info) = Edges::fit(&values, 0.0);
             prop_assert!(edges.as_slice().is_sorted_by(|a, b| a < b));
-            prop_assert!(scale.centres.len() <= MAX_BINS);
+            prop_assert!(info.centres.len() <= MAX_BINS);
             for &x in values.iter().chain(&others).chain(edges.as_slice()).chain(&[f64::MAX, f64::MIN]) {
                 let below = edges.as_slice().iter().filter(|&&edge| edge < x).count();
                 prop_assert_eq!(edges.code(x) as usize, below);
             }
-            for (code, &centre) in scale.centres.iter().enumerate() {
+            for (code, &centre) in info.centres.iter().enumerate() {
                 prop_assert_eq!(edges.code(centre) as usize, code);
             }
             prop_assert_eq!(edges.code(f64::NAN), MISSING_CODE);
@@ -211,8 +215,8 @@ mod tests {
     #[test]
     fn a_common_value_leaves_the_other_bins_to_the_rest() {
         let values: Vec<_> = (-5000..5000).map(f64::from).collect();
-        let (edges, scale) = Edges::fit(&values, 1e6);
-        assert!(scale.centres.len() > 250);
+        let (edges, info) = Edges::fit(&values, 1e6);
+        assert!(info.centres.len() > 250);
         assert_eq!(edges.code(-1.0) + 1, edges.code(0.0));
         assert_eq!(edges.code(1.0) - 1, edges.code(0.0));
     }

@@ -1,52 +1,57 @@
-//! Decides a dataset's features and how each is stored, and fills in their codes.
+//! Bins a dataset: chooses its features and their storage, and computes the training codes.
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::categorical::{self, MeanTarget, most_frequent};
-use super::{Binned, Bins, Feature, Part, Rule, SparseCodes, numeric};
+use super::categorical::{self, TargetEncoding, most_frequent};
+use super::{BinMapper, BinRule, BinnedMatrix, ColumnGroup, Feature, SparseCodes, numeric};
 use crate::data::{Cells, ColumnKind, Dataset, Features, span, with_cells};
 use crate::kernels::bytes::{large_zeros, transpose};
 use crate::limits::check_memory;
 use crate::tree::MAX_FEATURES;
 use crate::{Control, Result};
 
-/// A sparse entry takes nine bytes, so a column that fills more than one row in this many is
-/// smaller, and quicker to read, as a byte for each row.
-const DENSE_FROM: u64 = 8;
+/// A column is stored densely if at least one row in this many is non-zero. A sparse entry takes
+/// nine bytes, so a byte for each row is then smaller, and faster to read.
+const DENSE_ONE_IN: u64 = 8;
 
-impl Bins {
-    /// Bins a dataset of any form. `seed` deals the folds of the categories' mean targets.
-    pub(crate) fn fit(data: &Dataset, seed: u64, control: &Control) -> Result<(Self, Binned)> {
+impl BinMapper {
+    /// Bins a dataset of any form. `seed` assigns rows to the folds of target encoding.
+    pub(crate) fn fit(
+        data: &Dataset,
+        seed: u64,
+        control: &Control,
+    ) -> Result<(Self, BinnedMatrix)> {
         if let Some(dense) = data.dense() {
             return with_cells!(dense, values => Self::fit_matrix(values, dense.columns, control));
         }
         if data.encoder().is_sparse() {
             let slots = most_frequent(data.counts(0), MAX_FEATURES);
-            let bins = Self::new(numeric::of_sparse(data, &slots, control)?);
+            let bins = Self::new(numeric::fit_sparse(data, &slots, control)?);
             let is_sparse =
-                |f: &Feature| data.counts(0)[f.source as usize] * DENSE_FROM < data.rows() as u64;
-            let binned = bins.fill(data, is_sparse, &[], control)?;
+                |f: &Feature| data.counts(0)[f.source as usize] * DENSE_ONE_IN < data.rows() as u64;
+            let binned = bins.bin_dataset(data, is_sparse, &[], control)?;
             return Ok((bins, binned));
         }
-        let mut numeric = numeric::of_table(data, control)?.into_iter();
-        let (mut features, mut means) = (Vec::new(), Vec::new());
+        let mut numeric = numeric::fit_table(data, control)?.into_iter();
+        let (mut features, mut encodings) = (Vec::new(), Vec::new());
         for (index, field) in data.encoder().fields().iter().enumerate() {
             match field.kind {
                 ColumnKind::Category => {
-                    features.push(categorical::frequent(data, index));
-                    for mean in MeanTarget::fit(data, index, seed, control)? {
-                        features.push(mean.feature.clone());
-                        means.push((features.len() - 1, mean));
+                    features.push(categorical::category_feature(data, index));
+                    for encoding in TargetEncoding::fit(data, index, seed, control)? {
+                        features.push(encoding.feature.clone());
+                        encodings.push((features.len() - 1, encoding));
                     }
                 }
-                ColumnKind::List => features.extend(categorical::items(data, index)),
+                ColumnKind::List => features.extend(categorical::item_features(data, index)),
                 _ => features.extend(numeric.next()),
             }
         }
         let bins = Self::new(features);
-        let binned = bins.fill(data, |f| matches!(f.rule, Rule::Item(_)), &means, control)?;
+        let binned =
+            bins.bin_dataset(data, |f| matches!(f.rule, BinRule::Item(_)), &encodings, control)?;
         Ok((bins, binned))
     }
 
@@ -54,8 +59,8 @@ impl Bins {
         values: &[T],
         columns: usize,
         control: &Control,
-    ) -> Result<(Self, Binned)> {
-        let bins = Self::new(numeric::of_matrix(values, columns, control)?);
+    ) -> Result<(Self, BinnedMatrix)> {
+        let bins = Self::new(numeric::fit_matrix(values, columns, control)?);
         let rows = values.len() / columns;
         check_memory("the binned data", values.len() as f64)?;
         let mut codes = large_zeros(values.len());
@@ -79,39 +84,44 @@ impl Bins {
                 Ok(())
             },
         )?;
-        let binned = Binned::from_codes(&bins, rows, codes);
+        let binned = BinnedMatrix::from_codes(&bins, rows, codes);
         Ok((bins, binned))
     }
 
-    /// The codes of all rows. `means` are the features whose training codes are held out.
-    fn fill(
+    /// Computes the codes of all rows. The features in `encodings` get out-of-fold codes.
+    fn bin_dataset(
         &self,
         data: &Dataset,
         is_sparse: impl Fn(&Feature) -> bool,
-        means: &[(usize, MeanTarget)],
+        encodings: &[(usize, TargetEncoding)],
         control: &Control,
-    ) -> Result<Binned> {
+    ) -> Result<BinnedMatrix> {
         let rows = data.rows();
         let (sparse, dense): (Vec<_>, Vec<_>) =
             (0..self.width()).partition(|&feature| is_sparse(&self.features[feature]));
-        // For each feature, whether it is sparse, and its column in that part.
-        let mut places = vec![(false, 0); self.width()];
-        dense.iter().enumerate().for_each(|(column, &f)| places[f] = (false, column));
-        sparse.iter().enumerate().for_each(|(column, &f)| places[f] = (true, column));
-        let listed: u64 = sparse.iter().map(|&f| self.listed_rows(data, f)).sum();
-        check_memory("the binned data", rows as f64 * dense.len() as f64 + 9.0 * listed as f64)?;
+        // For each feature, whether it is sparse, and its column in that group.
+        let mut locations = vec![(false, 0); self.width()];
+        dense.iter().enumerate().for_each(|(column, &f)| locations[f] = (false, column));
+        sparse.iter().enumerate().for_each(|(column, &f)| locations[f] = (true, column));
+        let stored: u64 = sparse.iter().map(|&f| self.stored_entries(data, f)).sum();
+        check_memory("the binned data", rows as f64 * dense.len() as f64 + 9.0 * stored as f64)?;
 
         let mut codes = large_zeros(rows * dense.len());
-        codes.chunks_mut(rows).zip(&dense).for_each(|(column, &f)| column.fill(self.blank[f]));
-        let (mut row_starts, mut entries) = (vec![0], Vec::with_capacity(listed as usize));
+        codes
+            .chunks_mut(rows)
+            .zip(&dense)
+            .for_each(|(column, &f)| column.fill(self.default_codes[f]));
+        let (mut row_starts, mut entries) = (vec![0], Vec::with_capacity(stored as usize));
         data.for_each_block(|first, block| {
             if let Features::Columns(fields) = &block.features {
                 codes.par_chunks_mut(rows).zip(&dense).for_each(|(column, &index)| {
                     let (feature, out) = (&self.features[index], &mut column[first..]);
                     let cells = &fields[feature.source as usize];
                     feature.encode(cells, 0..block.rows(), out.iter_mut());
-                    if let Some((_, mean)) = means.iter().find(|(feature, _)| *feature == index) {
-                        mean.hold_out(first, cells.codes(), out);
+                    if let Some((_, encoding)) =
+                        encodings.iter().find(|(feature, _)| *feature == index)
+                    {
+                        encoding.encode_out_of_fold(first, cells.codes(), out);
                     }
                 });
                 if sparse.is_empty() {
@@ -119,31 +129,37 @@ impl Bins {
                 }
             }
             for row in 0..block.rows() {
-                self.for_each_entry(&block.features, row, |feature, code| match places[feature] {
-                    (false, column) => codes[column * rows + first + row] = code,
-                    (true, _) if code == self.blank[feature] => {}
-                    (true, column) => entries.push((column as u32) << 8 | u32::from(code)),
+                self.for_each_entry(&block.features, row, |feature, code| {
+                    match locations[feature] {
+                        (false, column) => codes[column * rows + first + row] = code,
+                        (true, _) if code == self.default_codes[feature] => {}
+                        (true, column) => entries.push((column as u32) << 8 | u32::from(code)),
+                    }
                 });
                 row_starts.push(entries.len());
             }
             control.check()
         })?;
 
-        // A streamed table stays at a byte for each cell.
-        let mirrored = !data.is_spilled() && !data.encoder().is_sparse();
-        let mut parts = vec![Arc::new(Part::dense(rows, codes, mirrored))];
+        // No row-major copy for a streamed table, so that it takes only a byte for each cell.
+        let with_row_major = !data.is_spilled() && !data.encoder().is_sparse();
+        let mut groups = vec![Arc::new(ColumnGroup::dense(rows, codes, with_row_major))];
         if !sparse.is_empty() {
-            let blank = sparse.iter().map(|&feature| self.blank[feature]).collect();
-            parts.push(Arc::new(Part::Sparse(SparseCodes::new(blank, row_starts, entries))));
+            let default_codes = sparse.iter().map(|&feature| self.default_codes[feature]).collect();
+            groups.push(Arc::new(ColumnGroup::Sparse(SparseCodes::new(
+                default_codes,
+                row_starts,
+                entries,
+            ))));
         }
-        let features = places.iter().zip(&self.features);
-        Ok(Binned::new(rows, parts, features.map(|(at, f)| (at.0.into(), f.scale.clone()))))
+        let features = locations.iter().zip(&self.features);
+        Ok(BinnedMatrix::new(rows, groups, features.map(|(at, f)| (at.0.into(), f.info.clone()))))
     }
 
-    /// How many rows list a sparse feature.
-    fn listed_rows(&self, data: &Dataset, feature: usize) -> u64 {
+    /// The number of rows that have an entry for a sparse feature.
+    fn stored_entries(&self, data: &Dataset, feature: usize) -> u64 {
         match self.features[feature].rule {
-            Rule::Item(item) => data.counts(self.source(feature))[item as usize],
+            BinRule::Item(item) => data.counts(self.source(feature))[item as usize],
             _ => data.counts(0)[self.source(feature)],
         }
     }

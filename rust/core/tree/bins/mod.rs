@@ -1,8 +1,9 @@
-//! From raw values to one-byte codes.
+//! Binning: maps raw values to one-byte codes.
 //!
-//! A *feature* is a column of codes. A numeric column gives one. A category column gives one for
-//! its frequent categories, and if it has more, some for their mean targets. A list column gives
-//! one for each frequent item. [`Bins`] is the rule, and [`Binned`] the training rows under it.
+//! A *code* is the index of a bin, or [`MISSING_CODE`]. A *feature* is a column of codes. A numeric
+//! column gives one feature. A category column gives one for its frequent categories, and target
+//! encodings if it has more categories than codes. A list column gives one for each frequent item.
+//! [`BinMapper`] holds the mapping, and [`BinnedMatrix`] the codes of the training rows.
 
 mod categorical;
 mod edges;
@@ -17,19 +18,19 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use edges::Edges;
-pub(crate) use info::Scale;
-pub(crate) use matrix::{Binned, Part};
+pub(crate) use info::BinInfo;
+pub(crate) use matrix::{BinnedMatrix, ColumnGroup};
 pub(crate) use sparse::SparseCodes;
 
 use super::MISSING_CODE;
 use crate::data::{Cells, Features, MISSING, span};
 use crate::kernels::bytes::narrow;
 
-/// Codes other than the missing one.
+/// The most bins of a feature, not counting the missing code.
 const MAX_BINS: usize = 255;
 
 #[derive(Clone, Debug)]
-enum Rule {
+enum BinRule {
     Number(Arc<Edges>),
     /// A code for each category of the vocabulary, and one for all others.
     Lookup {
@@ -44,24 +45,24 @@ enum Rule {
 struct Feature {
     /// The field or slot that it reads.
     source: u32,
-    rule: Rule,
-    /// Only growing needs this, so it is not saved.
-    scale: Scale,
+    rule: BinRule,
+    /// Only training needs this, so it is not saved.
+    info: BinInfo,
 }
 
 impl Feature {
-    fn number(source: usize, (edges, scale): (Edges, Scale)) -> Self {
-        Self { source: source as u32, rule: Rule::Number(edges.into()), scale }
+    fn number(source: usize, (edges, info): (Edges, BinInfo)) -> Self {
+        Self { source: source as u32, rule: BinRule::Number(edges.into()), info }
     }
 
-    /// Writes the codes of some rows to `out`. A list's items are left as they are.
+    /// Writes the codes of `rows` to `out`. Does nothing for a list item.
     #[inline]
     fn encode<'a>(&self, cells: &Cells, rows: Range<usize>, out: impl Iterator<Item = &'a mut u8>) {
         match (&self.rule, cells) {
-            (Rule::Number(edges), Cells::Numbers(numbers)) => {
+            (BinRule::Number(edges), Cells::Numbers(numbers)) => {
                 edges.encode(numbers[rows].iter().copied(), out);
             }
-            (Rule::Lookup { codes, unseen }, Cells::Codes(categories)) => {
+            (BinRule::Lookup { codes, unseen }, Cells::Codes(categories)) => {
                 for (out, &category) in out.zip(&categories[rows]) {
                     let other = if category == MISSING { MISSING_CODE } else { *unseen };
                     *out = codes.get(category as usize).copied().unwrap_or(other);
@@ -72,25 +73,25 @@ impl Feature {
     }
 }
 
-/// The rule for every feature, in order of source and then of item.
+/// Maps input rows to codes. Its features are sorted by source, and then by list item.
 #[derive(Clone, Debug)]
-pub(crate) struct Bins {
+pub(crate) struct BinMapper {
     features: Vec<Feature>,
-    /// Each feature's code for zero, or for an empty list.
-    blank: Vec<u8>,
+    /// Each feature's default code: that of zero, or of an empty list.
+    default_codes: Vec<u8>,
     /// Where each source's features start, and where the last one's end.
     starts: Vec<u32>,
 }
 
-impl Bins {
+impl BinMapper {
     fn new(features: Vec<Feature>) -> Self {
         let mut starts = Vec::new();
         for (index, feature) in features.iter().enumerate() {
             starts.resize(feature.source as usize + 1, index as u32);
         }
         starts.push(features.len() as u32);
-        let mut bins = Self { features, blank: Vec::new(), starts };
-        bins.blank = (0..bins.width()).map(|feature| bins.code(feature, 0.0)).collect();
+        let mut bins = Self { features, default_codes: Vec::new(), starts };
+        bins.default_codes = (0..bins.width()).map(|feature| bins.code(feature, 0.0)).collect();
         bins
     }
 
@@ -111,15 +112,16 @@ impl Bins {
         }
     }
 
-    /// The feature of one of a list field's categories.
+    /// The indicator feature of a list field's item, if it has one.
     fn item(&self, source: usize, category: u32) -> Option<usize> {
         let range = self.features_of(source);
-        let item = |feature: &Feature| if let Rule::Item(item) = feature.rule { item } else { 0 };
+        let item =
+            |feature: &Feature| if let BinRule::Item(item) = feature.rule { item } else { 0 };
         let found = self.features[range.clone()].binary_search_by_key(&category, item);
         found.ok().map(|index| range.start + index)
     }
 
-    /// Some features, given in ascending order.
+    /// The mapper of a subset of the features, given in ascending order.
     pub(crate) fn select(&self, features: &[u32]) -> Self {
         Self::new(features.iter().map(|&feature| self.features[feature as usize].clone()).collect())
     }
@@ -127,7 +129,7 @@ impl Bins {
     /// The code of a numeric feature.
     #[inline]
     pub(crate) fn code(&self, feature: usize, x: f64) -> u8 {
-        if let Rule::Number(edges) = &self.features[feature].rule { edges.code(x) } else { 0 }
+        if let BinRule::Number(edges) = &self.features[feature].rule { edges.code(x) } else { 0 }
     }
 
     /// Writes the codes of the `i`th of `rows` to `out[i * stride..][..width()]`.
@@ -144,7 +146,7 @@ impl Bins {
         match features {
             Features::Sparse(sparse) => {
                 for (row, out) in rows.zip(out.chunks_mut(stride)) {
-                    out[..self.width()].copy_from_slice(&self.blank);
+                    out[..self.width()].copy_from_slice(&self.default_codes);
                     self.encode_sparse(sparse.row(row), |feature, code| out[feature] = code);
                 }
             }
@@ -158,8 +160,8 @@ impl Bins {
 
     /// Visits the feature and the code of each value of a sparse row.
     ///
-    /// Wide data's edges don't fit in the cache. So each stage runs for a group of values, and
-    /// fetches what the next will read, before any search has to wait.
+    /// Wide data's edges don't fit in the cache, so values go in groups through three passes:
+    /// prefetch the grid cells, prefetch the edges, and search.
     #[inline]
     fn encode_sparse(&self, (slots, values): (&[u32], &[f64]), mut visit: impl FnMut(usize, u8)) {
         const GROUP: usize = 32;
@@ -167,15 +169,15 @@ impl Bins {
             let (mut found, mut len) = ([(0, 0.0, None); GROUP], 0);
             for (&slot, &x) in slots.iter().zip(values) {
                 if let Some(feature) = self.features_of(slot as usize).next()
-                    && let Rule::Number(edges) = &self.features[feature].rule
+                    && let BinRule::Number(edges) = &self.features[feature].rule
                 {
                     found[len] = (feature, x, Some(&**edges));
                     len += 1;
                 }
             }
             let found = found[..len].iter().filter_map(|&(f, x, edges)| Some((f, x, edges?)));
-            found.clone().for_each(|(_, x, edges)| edges.fetch_cell(x));
-            found.clone().for_each(|(_, x, edges)| edges.fetch_edges(x));
+            found.clone().for_each(|(_, x, edges)| edges.prefetch_cell(x));
+            found.clone().for_each(|(_, x, edges)| edges.prefetch_edges(x));
             found.for_each(|(feature, x, edges)| visit(feature, edges.code(x)));
         }
     }
@@ -202,7 +204,8 @@ impl Bins {
         }
     }
 
-    /// The same for a row-major matrix that is `columns` wide, if every feature is numeric.
+    /// [`encode`](Self::encode) for a row-major matrix that is `columns` wide, if every feature is
+    /// numeric.
     ///
     /// It works on square tiles. Where a tile's column holds only bytes, as pixels, counts and
     /// indicators do, a table gives the codes.
@@ -221,10 +224,10 @@ impl Bins {
                 // The first of the columns that are in `bytes`, and which of them fit there.
                 let mut narrowed: Option<(usize, [bool; TILE])> = None;
                 for (at, feature) in features.iter().enumerate().take(TILE) {
-                    let Rule::Number(edges) = &feature.rule else { continue };
+                    let BinRule::Number(edges) = &feature.rule else { continue };
                     let source = feature.source as usize;
                     let slots = codes[..rows].iter_mut().map(|row| &mut row[at]);
-                    if let Some(table) = edges.of_bytes().filter(|_| rows >= 8) {
+                    if let Some(table) = edges.byte_table().filter(|_| rows >= 8) {
                         narrowed.take_if(|(first, _)| source >= *first + TILE);
                         let (first, exact) = narrowed.get_or_insert_with(|| {
                             let mut exact = [true; TILE];

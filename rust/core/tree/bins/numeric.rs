@@ -1,17 +1,18 @@
-//! Finds the bins of numeric columns.
+//! Fits the bins of numeric columns.
 //!
-//! Edges come from a sample of the rows, chosen by their numbers alone, and from each column's
-//! extremes, so that a flag which the sample misses still gets its bin.
+//! Edges come from a sample of the rows, which depends only on the row indices, and from each
+//! column's minimum and maximum, so that a rare indicator which the sample misses still gets its
+//! bin.
 
 use rayon::prelude::*;
 
-use super::{Bins, Edges, Feature};
+use super::{BinMapper, Edges, Feature};
 use crate::data::{Cells, Dataset, Features};
 use crate::kernels::{prefetch, simd};
 use crate::random::keyed;
 use crate::{Control, Result};
 
-/// Values of a sparse column that its edges are found from.
+/// The size of the sample from which a sparse column's edges are fitted.
 const SPARSE_SAMPLE: u64 = 4096;
 
 /// Whether a row is in a sample of about `wanted` out of `rows`.
@@ -35,8 +36,8 @@ impl Sample {
     const EMPTY: Self = Self { values: Vec::new(), low: f64::INFINITY, high: f64::NEG_INFINITY };
 
     #[inline(always)]
-    fn widen(&mut self, x: f64) {
-        (self.low, self.high) = (lesser(x, self.low), greater(x, self.high));
+    fn update_range(&mut self, x: f64) {
+        (self.low, self.high) = (fast_min(x, self.low), fast_max(x, self.high));
     }
 
     fn feature(mut self, source: usize, zeros: f64) -> Feature {
@@ -49,19 +50,19 @@ impl Sample {
     }
 }
 
-// One instruction each, and a NaN in `x` leaves `least` or `most`.
+// These compile to one instruction each, and return the second argument if `x` is NaN.
 #[inline(always)]
-fn lesser(x: f64, least: f64) -> f64 {
+fn fast_min(x: f64, least: f64) -> f64 {
     if x < least { x } else { least }
 }
 
 #[inline(always)]
-fn greater(x: f64, most: f64) -> f64 {
+fn fast_max(x: f64, most: f64) -> f64 {
     if x > most { x } else { most }
 }
 
 /// A feature for each column of a row-major matrix.
-pub(super) fn of_matrix<T: Copy + Into<f64> + Sync>(
+pub(super) fn fit_matrix<T: Copy + Into<f64> + Sync>(
     values: &[T],
     columns: usize,
     control: &Control,
@@ -72,7 +73,7 @@ pub(super) fn of_matrix<T: Copy + Into<f64> + Sync>(
         let (mut lows, mut highs) = none();
         simd!(_ => for row in chunk.chunks_exact(columns) {
             for ((low, high), &x) in lows.iter_mut().zip(&mut highs).zip(row) {
-                (*low, *high) = (lesser(x.into(), *low), greater(x.into(), *high));
+                (*low, *high) = (fast_min(x.into(), *low), fast_max(x.into(), *high));
             }
         });
         (lows, highs)
@@ -103,7 +104,7 @@ pub(super) fn of_matrix<T: Copy + Into<f64> + Sync>(
 }
 
 /// A feature for each numeric field of a table.
-pub(super) fn of_table(data: &Dataset, control: &Control) -> Result<Vec<Feature>> {
+pub(super) fn fit_table(data: &Dataset, control: &Control) -> Result<Vec<Feature>> {
     let fields = data.encoder().fields();
     if !fields.iter().any(|field| field.kind.is_numeric()) {
         return Ok(Vec::new());
@@ -115,7 +116,7 @@ pub(super) fn of_table(data: &Dataset, control: &Control) -> Result<Vec<Feature>
         let [from, to] = [first, first + block.rows()].map(|at| rows.partition_point(|&r| r < at));
         for (sample, cells) in samples.iter_mut().zip(columns) {
             if let Cells::Numbers(numbers) = cells {
-                numbers.iter().for_each(|&x| sample.widen(x));
+                numbers.iter().for_each(|&x| sample.update_range(x));
                 sample.values.extend(rows[from..to].iter().map(|row| numbers[row - first]));
             }
         }
@@ -126,7 +127,7 @@ pub(super) fn of_table(data: &Dataset, control: &Control) -> Result<Vec<Feature>
 }
 
 /// A feature for each of `slots`, which ascend.
-pub(super) fn of_sparse(data: &Dataset, slots: &[u32], control: &Control) -> Result<Vec<Feature>> {
+pub(super) fn fit_sparse(data: &Dataset, slots: &[u32], control: &Control) -> Result<Vec<Feature>> {
     let (counts, rows) = (data.counts(0), data.rows() as u64);
     let mut samples = vec![Sample::EMPTY; counts.len()];
     data.for_each_block(|first, block| {
@@ -135,7 +136,7 @@ pub(super) fn of_sparse(data: &Dataset, slots: &[u32], control: &Control) -> Res
             let (slots, values) = sparse.row(row);
             for (&slot, &x) in slots.iter().zip(values) {
                 let sample = &mut samples[slot as usize];
-                sample.widen(x);
+                sample.update_range(x);
                 if is_sampled(first + row, SPARSE_SAMPLE, counts[slot as usize]) {
                     sample.values.push(x);
                 }
@@ -158,8 +159,8 @@ pub(super) fn of_sparse(data: &Dataset, slots: &[u32], control: &Control) -> Res
     kept.map(feature).collect()
 }
 
-impl Bins {
-    /// Only the rule, from a sample of each column's values.
+impl BinMapper {
+    /// Fits a mapper of numeric columns from a sample of each one's values.
     pub(crate) fn from_samples(columns: usize, sample: impl Fn(usize) -> Vec<f64> + Sync) -> Self {
         let feature = |column| Feature::number(column, Edges::fit(&sample(column), 0.0));
         Self::new((0..columns).into_par_iter().map(feature).collect())

@@ -1,13 +1,13 @@
-//! Sparse codes, by row and by column: a large node reads its candidates' columns, and a small
-//! one its own rows.
+//! Sparse codes, in both CSR and CSC form: a large node reads the columns of its candidate
+//! features, and a small node reads its own rows.
 
 #[derive(Debug)]
 pub(crate) struct SparseCodes {
-    /// Each column's code in the rows that don't list it.
-    pub(crate) blank: Vec<u8>,
+    /// Each column's code in the rows that have no entry for it.
+    pub(crate) default_codes: Vec<u8>,
     /// Where each row's entries start, and where the last one's end.
     pub(crate) row_starts: Vec<usize>,
-    /// `column << 8 | code`, with no blank code and no column twice in a row.
+    /// `column << 8 | code`, with no default code and no column twice in a row.
     pub(crate) entries: Vec<u32>,
     column_starts: Vec<usize>,
     rows: Vec<u32>,
@@ -15,10 +15,10 @@ pub(crate) struct SparseCodes {
 }
 
 impl SparseCodes {
-    pub(crate) fn new(blank: Vec<u8>, row_starts: Vec<usize>, entries: Vec<u32>) -> Self {
-        let mut column_starts = vec![0; blank.len() + 1];
+    pub(crate) fn new(default_codes: Vec<u8>, row_starts: Vec<usize>, entries: Vec<u32>) -> Self {
+        let mut column_starts = vec![0; default_codes.len() + 1];
         entries.iter().for_each(|&entry| column_starts[(entry as usize >> 8) + 1] += 1);
-        for column in 0..blank.len() {
+        for column in 0..default_codes.len() {
             column_starts[column + 1] += column_starts[column];
         }
         let mut next = column_starts.clone();
@@ -30,7 +30,7 @@ impl SparseCodes {
                 *at += 1;
             }
         }
-        Self { blank, row_starts, entries, column_starts, rows, codes }
+        Self { default_codes, row_starts, entries, column_starts, rows, codes }
     }
 
     #[inline]
@@ -38,7 +38,7 @@ impl SparseCodes {
         &self.entries[self.row_starts[row]..self.row_starts[row + 1]]
     }
 
-    /// The rows that list a column, in order, and their codes.
+    /// The rows that have an entry for a column, ascending, and their codes.
     #[inline]
     pub(crate) fn column(&self, column: usize) -> (&[u32], &[u8]) {
         let range = self.column_starts[column]..self.column_starts[column + 1];
@@ -46,7 +46,7 @@ impl SparseCodes {
     }
 
     pub(super) fn select(&self, columns: &[usize]) -> Self {
-        let mut renamed = vec![None; self.blank.len()];
+        let mut renamed = vec![None; self.default_codes.len()];
         columns.iter().zip(0u32..).for_each(|(&old, new)| renamed[old] = Some(new << 8));
         let (mut row_starts, mut entries) = (vec![0], Vec::new());
         for row in 0..self.row_starts.len() - 1 {
@@ -54,6 +54,10 @@ impl SparseCodes {
             entries.extend(self.row(row).iter().filter_map(rename));
             row_starts.push(entries.len());
         }
-        Self::new(columns.iter().map(|&column| self.blank[column]).collect(), row_starts, entries)
+        Self::new(
+            columns.iter().map(|&column| self.default_codes[column]).collect(),
+            row_starts,
+            entries,
+        )
     }
 }

@@ -1,11 +1,14 @@
-//! Bins in a model file, and binned rows on their way to another process.
+//! Serialises a `BinMapper` for the model file, and a `BinnedMatrix` for distributed training.
 //!
 //! Each feature has a source, a rule and a size. The size is its number of `edges`, its number of
 //! `lookups` (the last is for unseen categories), or its item.
 
 use std::sync::Arc;
 
-use super::{Binned, Bins, Edges, Feature, MAX_BINS, MISSING_CODE, Part, Rule, Scale, SparseCodes};
+use super::{
+    BinInfo, BinMapper, BinRule, BinnedMatrix, ColumnGroup, Edges, Feature, MAX_BINS, MISSING_CODE,
+    SparseCodes,
+};
 use crate::data::{ColumnKind, Encoder};
 use crate::file::{Reader, Writer, check};
 use crate::{Error, Result};
@@ -14,19 +17,19 @@ const NUMBER: u8 = 0;
 const LOOKUP: u8 = 1;
 const ITEM: u8 = 2;
 
-impl Bins {
+impl BinMapper {
     pub(crate) fn write(&self, w: &mut Writer) {
         let (mut all_edges, mut lookups) = (Vec::new(), Vec::new());
         let describe = |feature: &Feature| match &feature.rule {
-            Rule::Number(edges) => {
+            BinRule::Number(edges) => {
                 all_edges.extend_from_slice(edges.as_slice());
                 (NUMBER, edges.as_slice().len() as u32)
             }
-            Rule::Lookup { codes, unseen } => {
+            BinRule::Lookup { codes, unseen } => {
                 lookups.extend(codes.iter().chain([unseen]));
                 (LOOKUP, codes.len() as u32 + 1)
             }
-            Rule::Item(item) => (ITEM, *item),
+            BinRule::Item(item) => (ITEM, *item),
         };
         let (rules, sizes): (Vec<u8>, Vec<u32>) = self.features.iter().map(describe).unzip();
         w.array("sources", &self.features.iter().map(|f| f.source).collect::<Vec<_>>());
@@ -45,7 +48,7 @@ impl Bins {
         Self::read_rules(r, encoder.width(), rule)
     }
 
-    /// Reads the bins of `columns` numbers.
+    /// Reads the mapper of `columns` numeric columns.
     pub(crate) fn read_numbers(r: &Reader, columns: usize) -> Result<Self> {
         Self::read_rules(r, columns, |_| NUMBER)
     }
@@ -56,7 +59,7 @@ impl Bins {
         let sizes: Vec<u32> = r.array_of("sizes", sources.len())?;
         let (edges, lookups) = (r.array::<f64>("edges")?, r.array::<u8>("lookups")?);
         check(sources.is_sorted() && edges.iter().all(|edge| edge.is_finite()), "the bins")?;
-        let (mut edges, mut lookups, scale) = (&edges[..], &lookups[..], Scale::default());
+        let (mut edges, mut lookups, info) = (&edges[..], &lookups[..], BinInfo::default());
         let mut features: Vec<Feature> = Vec::with_capacity(sources.len());
         for ((source, rule), size) in sources.into_iter().zip(rules).zip(sizes) {
             check((source as usize) < width && rule == expected(source as usize), "the bins")?;
@@ -66,53 +69,54 @@ impl Bins {
                     let edges = take(&mut edges, size)?;
                     check(edges.len() < MAX_BINS && edges.is_sorted_by(|a, b| a < b), "the edges")?;
                     match previous {
-                        Some((_, same @ Rule::Number(e))) if e.as_slice() == edges => same.clone(),
-                        _ => Rule::Number(Edges::new(edges).into()),
+                        Some((_, same @ BinRule::Number(e))) if e.as_slice() == edges => {
+                            same.clone()
+                        }
+                        _ => BinRule::Number(Edges::new(edges).into()),
                     }
                 }
                 LOOKUP => {
                     let (&unseen, codes) =
                         take(&mut lookups, size)?.split_last().ok_or_else(damaged)?;
-                    Rule::Lookup { codes: codes.to_vec(), unseen }
+                    BinRule::Lookup { codes: codes.to_vec(), unseen }
                 }
                 _ => {
-                    let late =
-                        matches!(previous, Some((s, &Rule::Item(i))) if s == source && i >= size);
-                    check(!late, "the items of a list")?;
-                    Rule::Item(size)
+                    let out_of_order = matches!(previous, Some((s, &BinRule::Item(i))) if s == source && i >= size);
+                    check(!out_of_order, "the items of a list")?;
+                    BinRule::Item(size)
                 }
             };
-            features.push(Feature { source, rule, scale: scale.clone() });
+            features.push(Feature { source, rule, info: info.clone() });
         }
         check(edges.is_empty() && lookups.is_empty(), "the bins")?;
         Ok(Self::new(features))
     }
 }
 
-impl Binned {
-    /// Writes what [`Bins::fit`] gave: a dense part, and perhaps a sparse one.
+impl BinnedMatrix {
+    /// Writes what [`BinMapper::fit`] gave: a dense group, and optionally a sparse one.
     pub(crate) fn write(&self, w: &mut Writer) {
         let mut centres = Vec::new();
-        let describe = |place: &super::matrix::Place| {
-            let scale = &place.scale;
-            centres.extend_from_slice(&scale.centres);
-            [place.part as u8, scale.centres.len() as u8, scale.common, scale.skewed.into()]
+        let describe = |location: &super::matrix::FeatureLocation| {
+            let info = &location.info;
+            centres.extend_from_slice(&info.centres);
+            [location.group as u8, info.centres.len() as u8, info.mode, info.skewed.into()]
         };
-        w.array("features", &self.places.iter().flat_map(describe).collect::<Vec<_>>());
+        w.array("features", &self.locations.iter().flat_map(describe).collect::<Vec<_>>());
         w.array("centres", &centres);
-        for part in &self.parts {
-            match &**part {
-                Part::Dense { columns, mirror } => {
+        for group in &self.groups {
+            match &**group {
+                ColumnGroup::Dense { columns, row_major } => {
                     w.array("columns", columns);
-                    w.entry("mirrored", &!mirror.is_empty());
+                    w.entry("mirrored", &!row_major.is_empty());
                 }
-                Part::Sparse(sparse) => {
+                ColumnGroup::Sparse(sparse) => {
                     let starts: Vec<_> = sparse.row_starts.iter().map(|&at| at as u64).collect();
-                    w.array("blank", &sparse.blank);
+                    w.array("blank", &sparse.default_codes);
                     w.array("row_starts", &starts);
                     w.array("entries", &sparse.entries);
                 }
-                Part::Windows { .. } => unreachable!("a dataset is never binned as windows"),
+                ColumnGroup::Windows { .. } => unreachable!("a dataset is never binned as windows"),
             }
         }
     }
@@ -120,29 +124,32 @@ impl Binned {
     pub(crate) fn read(r: &Reader, rows: usize, width: usize) -> Result<Self> {
         let (described, centres) = (r.array_of::<u8>("features", 4 * width)?, r.array("centres")?);
         let (mut centres, mut features) = (&centres[..], Vec::new());
-        // The first code that each column of each part can't hold, the missing one aside.
+        // For each column of each group, the exclusive bound on its codes other than the missing
+        // one.
         let mut limits = [Vec::new(), Vec::new()];
-        for &[part, bins, common, skewed] in described.as_chunks().0 {
+        for &[group, bins, mode, skewed] in described.as_chunks().0 {
             let limit = if bins == 0 { MISSING_CODE } else { bins };
-            check(part < 2 && holds(limit, common), "the binned data")?;
-            limits[part as usize].push(limit);
-            let scale = Scale::new(take(&mut centres, bins.into())?, common, skewed == 1);
-            features.push((u32::from(part), scale));
+            check(group < 2 && is_valid_code(limit, mode), "the binned data")?;
+            limits[group as usize].push(limit);
+            let info = BinInfo::new(take(&mut centres, bins.into())?, mode, skewed == 1);
+            features.push((u32::from(group), info));
         }
         let columns: Vec<u8> = r.array_of("columns", rows.saturating_mul(limits[0].len()))?;
-        let fits =
-            |(codes, &limit): (&[u8], _)| codes.iter().fold(true, |all, &c| all & holds(limit, c));
+        let fits = |(codes, &limit): (&[u8], _)| {
+            codes.iter().fold(true, |all, &c| all & is_valid_code(limit, c))
+        };
         check(rows > 0 && columns.chunks(rows).zip(&limits[0]).all(fits), "the binned data")?;
-        let mut parts = vec![Arc::new(Part::dense(rows, columns, r.entry("mirrored")?))];
+        let mut groups = vec![Arc::new(ColumnGroup::dense(rows, columns, r.entry("mirrored")?))];
         if !limits[1].is_empty() {
-            parts.push(Arc::new(Part::Sparse(read_sparse(r, rows, &limits[1])?)));
+            groups.push(Arc::new(ColumnGroup::Sparse(read_sparse(r, rows, &limits[1])?)));
         }
-        Ok(Self::new(rows, parts, features.into_iter()))
+        Ok(Self::new(rows, groups, features.into_iter()))
     }
 }
 
 fn read_sparse(r: &Reader, rows: usize, limits: &[u8]) -> Result<SparseCodes> {
-    let (blank, entries) = (r.array_of::<u8>("blank", limits.len())?, r.array::<u32>("entries")?);
+    let (default_codes, entries) =
+        (r.array_of::<u8>("blank", limits.len())?, r.array::<u32>("entries")?);
     let starts = r.array_of::<u64>("row_starts", rows + 1)?;
     let starts: Vec<_> = starts.into_iter().map(|at| at as usize).collect();
     check(
@@ -151,15 +158,21 @@ fn read_sparse(r: &Reader, rows: usize, limits: &[u8]) -> Result<SparseCodes> {
     )?;
     let fits = |&entry: &u32| {
         let (column, code) = (entry as usize >> 8, entry as u8);
-        limits.get(column).is_some_and(|&limit| holds(limit, code) && code != blank[column])
+        limits
+            .get(column)
+            .is_some_and(|&limit| is_valid_code(limit, code) && code != default_codes[column])
     };
-    let rising = |row: &[usize]| entries[row[0]..row[1]].is_sorted_by(|a, b| a >> 8 < b >> 8);
-    let blanks = blank.iter().zip(limits).all(|(&code, &limit)| holds(limit, code));
-    check(blanks && entries.iter().all(fits) && starts.windows(2).all(rising), "the sparse rows")?;
-    Ok(SparseCodes::new(blank, starts, entries))
+    let ascending = |row: &[usize]| entries[row[0]..row[1]].is_sorted_by(|a, b| a >> 8 < b >> 8);
+    let valid_defaults =
+        default_codes.iter().zip(limits).all(|(&code, &limit)| is_valid_code(limit, code));
+    check(
+        valid_defaults && entries.iter().all(fits) && starts.windows(2).all(ascending),
+        "the sparse rows",
+    )?;
+    Ok(SparseCodes::new(default_codes, starts, entries))
 }
 
-fn holds(limit: u8, code: u8) -> bool {
+fn is_valid_code(limit: u8, code: u8) -> bool {
     (code < limit) | (code == MISSING_CODE)
 }
 

@@ -1,36 +1,36 @@
-//! Grown trees: their layout in memory, walking them, and their form in a file.
+//! Fitted trees: their nodes and leaf values, prediction, and their form in the model file.
 
 mod predict;
 mod storage;
 
 use super::kernels::nodes::Nodes;
-use super::{Node, Test};
+use super::{Node, SplitRule};
 use crate::{Error, Result};
 
-/// One class's share of a mixed leaf.
+/// One class's probability in a leaf of several classes. `last` marks the leaf's final entry.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Share {
+struct ClassShare {
     class: u16,
     last: bool,
     share: f32,
 }
 
-/// Trees whose nodes lie in one array.
+/// A set of trees, whose nodes share one array.
 ///
-/// A regression leaf's content is its row of `values`. A pure leaf's is its class, and a mixed
-/// leaf's is `outputs` plus the index of its first share.
+/// Each leaf stores one integer, its *content*. For regression that is the leaf's row of `values`.
+/// For a pure leaf it is the class, and for a mixed one `outputs` plus its first index in `shares`.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Trees {
+pub(crate) struct TreeEnsemble {
     classifies: bool,
     outputs: usize,
     roots: Vec<u32>,
     nodes: Nodes,
-    shares: Vec<Share>,
+    shares: Vec<ClassShare>,
     values: Vec<f64>,
 }
 
-impl Trees {
-    /// No trees yet, for `outputs` classes or targets.
+impl TreeEnsemble {
+    /// An empty ensemble, for `outputs` classes or regression targets.
     pub(crate) fn new(classifies: bool, outputs: usize) -> Self {
         let (roots, nodes, shares, values) = Default::default();
         Self { classifies, outputs, roots, nodes, shares, values }
@@ -66,8 +66,8 @@ impl Trees {
 
     /// Splits a node, and returns its left child. The right one is the next.
     #[inline]
-    pub(crate) fn split(&mut self, node: u32, feature: u32, test: &Test) -> u32 {
-        self.nodes.split(node, feature, test)
+    pub(crate) fn split(&mut self, node: u32, feature: u32, rule: &SplitRule) -> u32 {
+        self.nodes.split(node, feature, rule)
     }
 
     #[inline]
@@ -78,7 +78,7 @@ impl Trees {
     /// Makes a leaf of one or more classes and their shares.
     pub(crate) fn set_shares(&mut self, node: u32, shares: impl Iterator<Item = (u16, f32)>) {
         self.nodes.set_leaf(node, (self.outputs + self.shares.len()) as u32);
-        self.shares.extend(shares.map(|(class, share)| Share { class, last: false, share }));
+        self.shares.extend(shares.map(|(class, share)| ClassShare { class, last: false, share }));
         self.shares.last_mut().expect("a leaf has a class").last = true;
     }
 
@@ -88,10 +88,10 @@ impl Trees {
         self.values.extend_from_slice(values);
     }
 
-    /// Puts the trees of `other` after these.
+    /// Appends the trees of `other`.
     pub(crate) fn append(&mut self, other: &Self) -> Result<()> {
-        let links = |trees: &Self| trees.nodes().max(trees.outputs + trees.shares.len());
-        if links(self) + links(other) > u32::MAX as usize {
+        let index_range = |trees: &Self| trees.nodes().max(trees.outputs + trees.shares.len());
+        if index_range(self) + index_range(other) > u32::MAX as usize {
             return Err(Error::unsupported(
                 "the forest would have over 4,294,967,295 nodes; lower n_estimators or max_depth, \
                  or raise min_samples_leaf",
@@ -117,7 +117,7 @@ impl Trees {
         (0..width as u32).filter(|&feature| used[feature as usize]).collect()
     }
 
-    /// Renames every split's feature. The new names must be below [`super::MAX_FEATURES`].
+    /// Renumbers every split's feature. The new indices must be below [`super::MAX_FEATURES`].
     pub(crate) fn remap(&mut self, feature: impl Fn(u32) -> u32) {
         self.nodes.remap(feature);
     }
@@ -128,22 +128,22 @@ impl Trees {
 
     /// The child that a split sends `code` to, and its index.
     #[inline]
-    pub(crate) fn descend(&self, split: Node, code: u8) -> (Node, u32) {
+    pub(crate) fn child_of(&self, split: Node, code: u8) -> (Node, u32) {
         let child = self.nodes.child(split, code);
         (self.nodes.as_slice()[child as usize], child)
     }
 
-    /// Adds what a leaf holds to one row of outputs.
+    /// Adds a leaf's values or class probabilities to one row of outputs.
     #[inline(always)]
     pub(crate) fn add_leaf(&self, leaf: Node, out: &mut [f64]) {
-        let link = leaf.content() as usize;
+        let content = leaf.content() as usize;
         if !self.classifies {
-            let values = &self.values[link * out.len()..];
+            let values = &self.values[content * out.len()..];
             out.iter_mut().zip(values).for_each(|(out, value)| *out += value);
-        } else if let Some(pure) = out.get_mut(link) {
+        } else if let Some(pure) = out.get_mut(content) {
             *pure += 1.0;
         } else {
-            for share in &self.shares[link - out.len()..] {
+            for share in &self.shares[content - out.len()..] {
                 out[share.class as usize] += f64::from(share.share);
                 if share.last {
                     break;

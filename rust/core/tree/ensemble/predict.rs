@@ -1,29 +1,36 @@
-//! Prediction. A batch walks many rows down one tree, and a lone row walks down many trees.
+//! Prediction. A large batch walks many rows down one tree at a time, and a single row walks down
+//! many trees at a time.
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::Trees;
-use crate::tree::{Binned, MISSING_CODE, Node, Walk};
+use super::TreeEnsemble;
+use crate::tree::{BinnedMatrix, MISSING_CODE, Node, WalkScratch};
 use crate::{Control, Result};
 
-/// The walks that are queued together, if there are few rows.
-const QUEUE: usize = 512;
+/// With few rows, trees are batched so that about this many walks run together.
+const WALKS_PER_BATCH: usize = 512;
 
-impl Trees {
+impl TreeEnsemble {
     /// Writes the mean over the trees for each row. Row `i`'s codes start at `codes[starts[i]]`.
-    pub(crate) fn predict(&self, codes: &[u8], starts: &[u32], walk: &mut Walk, out: &mut [f64]) {
+    pub(crate) fn predict(
+        &self,
+        codes: &[u8],
+        starts: &[u32],
+        walk: &mut WalkScratch,
+        out: &mut [f64],
+    ) {
         out.fill(0.0);
         if starts.is_empty() {
             return;
         }
-        // Looking for a missing code pays unless the rows are a small part of `codes`.
-        let few = codes.len() > 64 * starts.len() * self.len();
-        let codes = (codes, few || codes.contains(&MISSING_CODE));
-        let together = QUEUE.div_ceil(starts.len());
-        for first in (0..self.len()).step_by(together) {
-            let trees = first..self.len().min(first + together);
+        // Walks are faster if no code is missing. Checking pays unless they read little of `codes`.
+        let skip_search = codes.len() > 64 * starts.len() * self.len();
+        let codes = (codes, skip_search || codes.contains(&MISSING_CODE));
+        let trees_per_batch = WALKS_PER_BATCH.div_ceil(starts.len());
+        for first in (0..self.len()).step_by(trees_per_batch) {
+            let trees = first..self.len().min(first + trees_per_batch);
             for leaves in self.leaves(trees, codes, starts, walk).chunks_exact(starts.len()) {
                 for (&leaf, out) in leaves.iter().zip(out.chunks_exact_mut(self.outputs)) {
                     self.add_leaf(leaf, out);
@@ -33,7 +40,8 @@ impl Trees {
         out.chunks_exact_mut(self.outputs).for_each(|sums| self.average(sums, self.len()));
     }
 
-    /// Turns sums over `trees` trees into means. Shares are rounded, so classes use their total.
+    /// Divides sums over `trees` trees into means. Class probabilities are rounded in the leaves,
+    /// so they are divided by their own total.
     pub(crate) fn average(&self, sums: &mut [f64], trees: usize) {
         let total = if self.classifies { sums.iter().sum() } else { trees as f64 };
         sums.iter_mut().for_each(|sum| *sum /= total);
@@ -42,7 +50,7 @@ impl Trees {
     /// [`predict`](Self::predict) for some rows of training codes, in parallel.
     pub(crate) fn predict_binned(
         &self,
-        binned: &Binned,
+        binned: &BinnedMatrix,
         rows: &[u32],
         control: &Control,
     ) -> Result<Vec<f64>> {
@@ -51,7 +59,7 @@ impl Trees {
         let starts: Vec<_> = (0..block).map(|row| (row * width) as u32).collect();
         let mut out = vec![0.0; rows.len() * self.outputs];
         rows.par_chunks(block).zip(out.par_chunks_mut(block * self.outputs)).try_for_each_init(
-            || (vec![0; block * width], Walk::default()),
+            || (vec![0; block * width], WalkScratch::default()),
             |(codes, walk), (rows, out)| {
                 binned.copy_rows(rows, codes);
                 self.predict(codes, &starts[..rows.len()], walk, out);
@@ -74,7 +82,7 @@ impl Trees {
         trees: Range<usize>,
         codes: (&[u8], bool),
         starts: &[u32],
-        walk: &'a mut Walk,
+        walk: &'a mut WalkScratch,
     ) -> &'a [Node] {
         self.nodes.leaves(&self.roots[trees], codes, starts, walk)
     }

@@ -1,12 +1,12 @@
 //! Trees in a model file: every node in preorder, so that no link is stored and none can be wrong.
 //!
 //! `kinds` has a byte for each node. `fields` has what follows from it, with whole numbers in
-//! LEB128: a split's feature and its cut, or its list of codes; a leaf's class, or its number of
-//! classes and each of them. `shares` and `values` hold the leaves' floats.
+//! LEB128: a split's feature and its threshold, or its list of codes; a leaf's class, or its number
+//! of classes and each of them. `shares` and `values` hold the leaves' floats.
 
-use super::Trees;
+use super::TreeEnsemble;
 use crate::file::{Reader, Writer, check};
-use crate::tree::{CodeSet, MAX_FEATURES, Test};
+use crate::tree::{CodeSet, MAX_FEATURES, SplitRule};
 use crate::{Error, Result};
 
 const MISSING_RIGHT: u8 = 0;
@@ -17,31 +17,31 @@ const PURE: u8 = 4;
 const MIXED: u8 = 5;
 const VALUES: u8 = 6;
 
-impl Trees {
+impl TreeEnsemble {
     pub(crate) fn write(&self, w: &mut Writer) {
         let (mut kinds, mut fields) = (Vec::with_capacity(self.nodes()), Vec::new());
         let (mut shares, mut values) = (Vec::new(), Vec::new());
         let mut pending: Vec<_> = self.roots.iter().rev().copied().collect();
         while let Some(index) = pending.pop() {
             let node = self.nodes.as_slice()[index as usize];
-            let link = node.content() as usize;
-            if let Some((test, left)) = self.nodes.test(node) {
-                put(&mut fields, node.feature());
-                kinds.push(put_test(&mut fields, &test));
+            let content = node.content() as usize;
+            if let Some((rule, left)) = self.nodes.rule(node) {
+                write_varint(&mut fields, node.feature());
+                kinds.push(write_rule(&mut fields, &rule));
                 pending.extend([left + 1, left]);
             } else if !self.classifies {
                 kinds.push(VALUES);
-                values.extend_from_slice(&self.values[link * self.outputs..][..self.outputs]);
-            } else if link < self.outputs {
+                values.extend_from_slice(&self.values[content * self.outputs..][..self.outputs]);
+            } else if content < self.outputs {
                 kinds.push(PURE);
-                put(&mut fields, link);
+                write_varint(&mut fields, content);
             } else {
                 kinds.push(MIXED);
-                let rest = &self.shares[link - self.outputs..];
+                let rest = &self.shares[content - self.outputs..];
                 let count = rest.iter().take_while(|share| !share.last).count() + 1;
-                put(&mut fields, count);
+                write_varint(&mut fields, count);
                 for share in &rest[..count] {
-                    put(&mut fields, share.class.into());
+                    write_varint(&mut fields, share.class.into());
                     shares.push(share.share);
                 }
             }
@@ -71,23 +71,25 @@ impl Trees {
             let node = pending.pop().unwrap_or_else(|| trees.add_root());
             match kind {
                 MISSING_RIGHT..=LISTED_LEFT => {
-                    let feature = number(&mut fields, width)? as u32;
+                    let feature = read_varint(&mut fields, width)? as u32;
                     let byte = take(&mut fields, 1)?[0];
-                    let test = if kind <= MISSING_LEFT {
+                    let rule = if kind <= MISSING_LEFT {
                         check(byte < u8::MAX, "a split's cut")?;
-                        Test::Above { cut: byte, missing_left: kind == MISSING_LEFT }
+                        SplitRule::Threshold { threshold: byte, missing_left: kind == MISSING_LEFT }
                     } else {
                         let listed = take(&mut fields, byte.into())?;
-                        Test::Among(CodeSet::new(listed, kind == LISTED_LEFT))
+                        SplitRule::Categories(CodeSet::new(listed, kind == LISTED_LEFT))
                     };
-                    let left = trees.split(node, feature, &test);
+                    let left = trees.split(node, feature, &rule);
                     pending.extend([left + 1, left]);
                 }
-                PURE if classifies => trees.set_class(node, number(&mut fields, outputs)? as u16),
+                PURE if classifies => {
+                    trees.set_class(node, read_varint(&mut fields, outputs)? as u16)
+                }
                 MIXED if classifies => {
                     classes.clear();
-                    for _ in 0..number(&mut fields, outputs + 1)? {
-                        classes.push(number(&mut fields, outputs)? as u16);
+                    for _ in 0..read_varint(&mut fields, outputs + 1)? {
+                        classes.push(read_varint(&mut fields, outputs)? as u16);
                     }
                     check(!classes.is_empty(), "an empty leaf")?;
                     let shares = take(&mut shares, classes.len())?;
@@ -97,8 +99,8 @@ impl Trees {
                 _ => return Err(damaged()),
             }
         }
-        let whole = pending.len() + fields.len() + shares.len() + values.len() == 0;
-        if whole { Ok(trees) } else { Err(damaged()) }
+        let complete = pending.len() + fields.len() + shares.len() + values.len() == 0;
+        if complete { Ok(trees) } else { Err(damaged()) }
     }
 }
 
@@ -106,14 +108,14 @@ fn damaged() -> Error {
     Error::model_file("the file is damaged (a tree's nodes)")
 }
 
-/// Writes a split's test, and returns its kind.
-fn put_test(fields: &mut Vec<u8>, test: &Test) -> u8 {
-    match *test {
-        Test::Above { cut, missing_left } => {
-            fields.push(cut);
+/// Writes a split's rule, and returns its node kind.
+fn write_rule(fields: &mut Vec<u8>, rule: &SplitRule) -> u8 {
+    match *rule {
+        SplitRule::Threshold { threshold, missing_left } => {
+            fields.push(threshold);
             if missing_left { MISSING_LEFT } else { MISSING_RIGHT }
         }
-        Test::Among(set) => {
+        SplitRule::Categories(set) => {
             let right = set.len() <= 128;
             fields.push(set.len().min(256 - set.len()) as u8);
             fields.extend((0..=255).filter(|&code| set.contains(code) == right));
@@ -122,26 +124,26 @@ fn put_test(fields: &mut Vec<u8>, test: &Test) -> u8 {
     }
 }
 
-fn put(bytes: &mut Vec<u8>, mut number: usize) {
-    while number >= 128 {
-        bytes.push(number as u8 | 128);
-        number >>= 7;
+fn write_varint(bytes: &mut Vec<u8>, mut value: usize) {
+    while value >= 128 {
+        bytes.push(value as u8 | 128);
+        value >>= 7;
     }
-    bytes.push(number as u8);
+    bytes.push(value as u8);
 }
 
 fn take<'a, T>(items: &mut &'a [T], count: usize) -> Result<&'a [T]> {
     items.split_off(..count).ok_or_else(damaged)
 }
 
-/// The next whole number, which must be below `limit`.
-fn number(bytes: &mut &[u8], limit: usize) -> Result<usize> {
-    let mut number = 0;
+/// Reads one LEB128 integer, which must be below `limit`.
+fn read_varint(bytes: &mut &[u8], limit: usize) -> Result<usize> {
+    let mut value = 0;
     for shift in [0, 7, 14, 21] {
         let byte = take(bytes, 1)?[0];
-        number |= (byte as usize & 127) << shift;
+        value |= (byte as usize & 127) << shift;
         if byte < 128 {
-            return if number < limit { Ok(number) } else { Err(damaged()) };
+            return if value < limit { Ok(value) } else { Err(damaged()) };
         }
     }
     Err(damaged())

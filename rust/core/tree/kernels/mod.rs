@@ -4,11 +4,11 @@ pub(crate) mod codes;
 pub(super) mod nodes;
 pub(crate) mod rows;
 
-/// Spare elements that a buffer of codes or positions has after its last one.
-pub(crate) const SLACK: usize = 32;
+/// Spare elements at the end of each buffer, so that a loop can always load whole vectors.
+pub(crate) const PADDING: usize = 32;
 
 /// The positions of the set bits of each byte.
-static BITS: [[u8; 8]; 256] = {
+static SET_BITS: [[u8; 8]; 256] = {
     let mut table = [[0; 8]; 256];
     let mut byte = 0;
     while byte < 256 {

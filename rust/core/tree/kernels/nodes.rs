@@ -1,13 +1,13 @@
-//! Trees' nodes, in eight bytes each, and many walks down them at once.
+//! Eight-byte tree nodes, and the kernel that walks rows from root to leaf.
 //!
-//! One walk is a chain of dependent loads and unpredictable turns. So several go down side by
-//! side, without a branch, for a few steps; those that have not reached a leaf then queue again.
+//! One walk is a chain of dependent loads and unpredictable branches. So a group of walks advances
+//! in lockstep, branch-free, for a few steps; those that have not reached a leaf are queued again.
 #![allow(unsafe_code)]
 
 use std::hint::select_unpredictable;
 
 pub(crate) const MISSING_CODE: u8 = 255;
-/// Features that a node can name.
+/// The most features: a node has 22 bits for the index.
 pub(crate) const MAX_FEATURES: usize = 1 << 22;
 
 /// A set of codes.
@@ -32,23 +32,25 @@ impl CodeSet {
     }
 }
 
-/// Which codes go to the right child.
+/// A split's rule: which codes go to the right child.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Test {
-    /// Those above `cut`, and the missing code unless `missing_left`.
-    Above {
-        cut: u8,
+pub(crate) enum SplitRule {
+    /// The codes above `threshold`, and the missing code unless `missing_left`.
+    Threshold {
+        threshold: u8,
         missing_left: bool,
     },
-    Among(CodeSet),
+    Categories(CodeSet),
 }
 
-impl Test {
-    /// Parts the missing code from all the others.
-    pub(crate) const IS_MISSING: Self = Self::Above { cut: MISSING_CODE - 1, missing_left: false };
+impl SplitRule {
+    /// Sends only the missing code to the right.
+    pub(crate) const IS_MISSING: Self =
+        Self::Threshold { threshold: MISSING_CODE - 1, missing_left: false };
 }
 
-/// `word` is, from the lowest bit up, a cut (8 bits), a kind (2) and a feature (22).
+/// A split or a leaf. From the lowest bit up, `word` holds a threshold (8 bits), a kind (2) and a
+/// feature (22).
 ///
 /// An ordered split links to its left child, and the right one follows it. A split on categories
 /// links to its set, and a leaf to its content.
@@ -58,15 +60,15 @@ pub(crate) struct Node {
     link: u32,
 }
 
-/// Walks that go side by side.
-const ABREAST: usize = 8;
+/// The number of walks that advance in lockstep.
+const GROUP: usize = 8;
 
 const MISSING_LEFT: u32 = 1 << 8;
 const LEAF: u32 = 2 << 8;
 const SET: u32 = 3 << 8;
 
 impl Node {
-    /// Its feature is 0, so that a walk may read a code for it without asking what it is.
+    /// A leaf. Its feature is 0, so that a walk can read a code without checking the node's kind.
     fn leaf(content: u32) -> Self {
         Self { word: LEAF, link: content }
     }
@@ -76,7 +78,7 @@ impl Node {
         self.word as usize >> 10
     }
 
-    /// What a leaf holds.
+    /// The integer that a leaf stores.
     #[inline(always)]
     pub(crate) fn content(self) -> u32 {
         self.link
@@ -100,19 +102,20 @@ impl Node {
     /// The child of an ordered split. Adding one wraps the missing code round to the left.
     #[inline(always)]
     fn child<const MISSING: bool>(self, code: u8) -> u32 {
-        let turn = if MISSING { (self.word >> 8) as u8 & 1 } else { 0 };
+        let shift = if MISSING { (self.word >> 8) as u8 & 1 } else { 0 };
         self.link
-            .wrapping_add((code.wrapping_add(turn) > (self.word as u8).wrapping_add(turn)).into())
+            .wrapping_add((code.wrapping_add(shift) > (self.word as u8).wrapping_add(shift)).into())
     }
 }
 
-/// The nodes of some trees. Every child is among them, and every feature is at most `highest`.
+/// The nodes of some trees. The unchecked reads in [`leaves`](Self::leaves) rely on two invariants:
+/// every child is among the nodes, and every feature is at most `max_feature`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Nodes {
     nodes: Vec<Node>,
     /// The codes that go right, and the left child.
     sets: Vec<(CodeSet, u32)>,
-    highest: u32,
+    max_feature: u32,
 }
 
 impl Nodes {
@@ -138,15 +141,15 @@ impl Nodes {
 
     /// Splits a node, and returns its left child. The right one is the next.
     #[inline]
-    pub(crate) fn split(&mut self, node: u32, feature: u32, test: &Test) -> u32 {
+    pub(crate) fn split(&mut self, node: u32, feature: u32, rule: &SplitRule) -> u32 {
         assert!((feature as usize) < MAX_FEATURES);
-        self.highest = self.highest.max(feature);
+        self.max_feature = self.max_feature.max(feature);
         let left = self.add::<2>();
-        let (kind, link) = match *test {
-            Test::Above { cut, missing_left } => {
-                (u32::from(cut) | (u32::from(missing_left) * MISSING_LEFT), left)
+        let (kind, link) = match *rule {
+            SplitRule::Threshold { threshold, missing_left } => {
+                (u32::from(threshold) | (u32::from(missing_left) * MISSING_LEFT), left)
             }
-            Test::Among(right) => {
+            SplitRule::Categories(right) => {
                 self.sets.push((right, left));
                 (SET, self.sets.len() as u32 - 1)
             }
@@ -155,14 +158,14 @@ impl Nodes {
         left
     }
 
-    /// A split's test and its left child; none for a leaf.
-    pub(crate) fn test(&self, node: Node) -> Option<(Test, u32)> {
+    /// A split's rule and its left child; `None` for a leaf.
+    pub(crate) fn rule(&self, node: Node) -> Option<(SplitRule, u32)> {
         if node.is_ordered() {
-            let (cut, missing_left) = (node.word as u8, node.word & MISSING_LEFT != 0);
-            return Some((Test::Above { cut, missing_left }, node.link));
+            let (threshold, missing_left) = (node.word as u8, node.word & MISSING_LEFT != 0);
+            return Some((SplitRule::Threshold { threshold, missing_left }, node.link));
         }
         let set = node.is_set().then(|| self.sets[node.link as usize]);
-        set.map(|(right, left)| (Test::Among(right), left))
+        set.map(|(right, left)| (SplitRule::Categories(right), left))
     }
 
     /// The child that a split sends `code` to.
@@ -175,7 +178,7 @@ impl Nodes {
         left + u32::from(right.contains(code))
     }
 
-    /// Puts `other` after these nodes, with new contents for its leaves.
+    /// Appends `other`, mapping its leaves' contents through `content`.
     pub(crate) fn append(&mut self, other: &Self, content: impl Fn(u32) -> u32) {
         assert!(self.nodes.len() + other.nodes.len() <= u32::MAX as usize);
         let (nodes, sets) = (self.nodes.len() as u32, self.sets.len() as u32);
@@ -184,20 +187,20 @@ impl Nodes {
             Node { link: select_unpredictable(node.is_leaf(), content(node.link), link), ..node }
         }));
         self.sets.extend(other.sets.iter().map(|&(right, left)| (right, left + nodes)));
-        self.highest = self.highest.max(other.highest);
+        self.max_feature = self.max_feature.max(other.max_feature);
     }
 
-    /// Renames every split's feature.
+    /// Renumbers every split's feature.
     pub(crate) fn remap(&mut self, feature: impl Fn(u32) -> u32) {
         // If `feature` panics, the bound must still hold.
-        self.highest = MAX_FEATURES as u32;
-        let mut highest = 0;
+        self.max_feature = MAX_FEATURES as u32;
+        let mut max_feature = 0;
         for node in self.nodes.iter_mut().filter(|node| !node.is_leaf()) {
             let renamed = feature(node.feature() as u32);
             assert!((renamed as usize) < MAX_FEATURES);
-            (node.word, highest) = (renamed << 10 | node.word & 1023, highest.max(renamed));
+            (node.word, max_feature) = (renamed << 10 | node.word & 1023, max_feature.max(renamed));
         }
-        self.highest = highest;
+        self.max_feature = max_feature;
     }
 
     /// The leaf that each row reaches from each root, root by root. Row `i`'s codes start at
@@ -207,21 +210,21 @@ impl Nodes {
         roots: &[u32],
         (codes, missing): (&[u8], bool),
         starts: &[u32],
-        walk: &'a mut Walk,
+        walk: &'a mut WalkScratch,
     ) -> &'a [Node] {
         // With no features every tree is one leaf, and a walk still reads a code.
         let codes = if codes.is_empty() { &[0] } else { codes };
         let last = starts.iter().fold(0, |last, &start| start.max(last));
-        assert!(u64::from(last) + u64::from(self.highest) < codes.len() as u64);
+        assert!(u64::from(last) + u64::from(self.max_feature) < codes.len() as u64);
         assert!(roots.iter().all(|&root| (root as usize) < self.nodes.len()));
         let count = roots.len() * starts.len();
         assert!(count < u32::MAX as usize);
         walk.queue.clear();
         for &node in roots {
             let ids = starts.iter().zip(walk.queue.len() as u32..);
-            walk.queue.extend(ids.map(|(&start, id)| Walker { node, start, id }));
+            walk.queue.extend(ids.map(|(&start, id)| WalkState { node, start, id }));
         }
-        walk.queue.extend([Walker::default(); ABREAST]);
+        walk.queue.extend([WalkState::default(); GROUP]);
         walk.leaves.resize(count.max(walk.leaves.len()), Node::leaf(0));
         // SAFETY: the roots and the starts were just checked.
         unsafe {
@@ -236,28 +239,29 @@ impl Nodes {
 
     /// # Safety
     ///
-    /// The first `live` walkers must be at nodes, and have a code for every feature and a place
-    /// in `walk.leaves`.
+    /// The first `live` walks must be at nodes, and have a code for every feature and a place in
+    /// `walk.leaves`.
     #[inline(never)]
     unsafe fn run<const MISSING: bool, const SETS: bool, const STEPS: usize>(
         &self,
         codes: &[u8],
         mut live: usize,
-        walk: &mut Walk,
+        walk: &mut WalkScratch,
     ) {
         let (nodes, sets) = (&self.nodes[..], &self.sets[..]);
         let (queue, leaves) = (&mut walk.queue[..], &mut walk.leaves[..]);
         while live > 0 {
             let last = queue[live - 1];
-            queue[live..live + ABREAST].fill(last);
-            let mut kept = 0;
-            for first in (0..live).step_by(ABREAST) {
-                let group: [Walker; ABREAST] = *queue[first..].first_chunk().expect("it is padded");
-                let mut at = group.map(|walker| walker.node);
-                let rows = group.map(|walker| codes.as_ptr().wrapping_add(walker.start as usize));
+            queue[live..live + GROUP].fill(last);
+            let mut unfinished = 0;
+            for first in (0..live).step_by(GROUP) {
+                let group: [WalkState; GROUP] =
+                    *queue[first..].first_chunk().expect("it is padded");
+                let mut at = group.map(|state| state.node);
+                let rows = group.map(|state| codes.as_ptr().wrapping_add(state.start as usize));
                 for _ in 0..STEPS {
                     for (at, row) in at.iter_mut().zip(rows) {
-                        // SAFETY: `at` is a walker's node or a child, and the row has the feature.
+                        // SAFETY: `at` is a walk's node or a child, and the row has the feature.
                         let (node, code) = unsafe {
                             let node = nodes.get_unchecked(*at as usize);
                             // Two narrow loads are less work than taking a wide one apart.
@@ -281,24 +285,24 @@ impl Nodes {
                         );
                     }
                 }
-                for (walker, node) in group.into_iter().zip(at).take(live - first) {
-                    // SAFETY: `node` is as above, ids are below the count, and `kept < live`.
+                for (state, node) in group.into_iter().zip(at).take(live - first) {
+                    // SAFETY: `node` is as above, ids are below the count, and `unfinished < live`.
                     let reached = unsafe {
                         let reached = *nodes.get_unchecked(node as usize);
-                        *leaves.get_unchecked_mut(walker.id as usize) = reached;
-                        *queue.get_unchecked_mut(kept) = Walker { node, ..walker };
+                        *leaves.get_unchecked_mut(state.id as usize) = reached;
+                        *queue.get_unchecked_mut(unfinished) = WalkState { node, ..state };
                         reached
                     };
-                    kept += usize::from(!reached.is_leaf());
+                    unfinished += usize::from(!reached.is_leaf());
                 }
             }
-            live = kept;
+            live = unfinished;
         }
     }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Walker {
+struct WalkState {
     node: u32,
     /// Where its row's codes start.
     start: u32,
@@ -307,7 +311,7 @@ struct Walker {
 
 /// Scratch space for walks.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Walk {
-    queue: Vec<Walker>,
+pub(crate) struct WalkScratch {
+    queue: Vec<WalkState>,
     leaves: Vec<Node>,
 }
