@@ -17,11 +17,13 @@ mod kernels;
 mod kinds;
 pub mod lars;
 mod limits;
+mod linalg;
 mod model;
 pub mod neural;
 mod params;
 mod random;
 pub mod ratings;
+mod retrieval;
 mod sgd;
 #[doc(hidden)]
 pub mod text;

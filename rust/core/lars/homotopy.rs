@@ -7,7 +7,7 @@
 //!
 //! B and O are held as L'B and L'O, which an entering feature extends without changing.
 
-use super::factor::{Factor, Gram};
+use super::cholesky::{Factor, Gram};
 use crate::kernels::double::add_scaled;
 use crate::kernels::simd;
 use crate::{Control, Error, Result};

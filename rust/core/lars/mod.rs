@@ -16,22 +16,22 @@
 //! # Ok::<(), factorwood::Error>(())
 //! ```
 
+mod cholesky;
+mod cross_validation;
 mod dense;
 mod design;
-mod factor;
 mod folds;
 mod homotopy;
 mod path;
 mod ridge;
 mod sparse;
-mod validation;
 
 pub use path::{Knot, LarsMethod, LarsParams};
 
 pub(crate) use {
+    cross_validation::best_point,
     design::{Design, Tiles},
     folds::{Fold, Linear, Sums},
     ridge::best_ridge,
     sparse::SparseDesign,
-    validation::best_point,
 };

@@ -7,13 +7,14 @@
 use rayon::prelude::*;
 
 use super::biases::Biases;
-use super::lists::{Lists, check_at};
+use super::csr::Lists;
 use super::params::AccamsParams;
 use super::predictor::{Interaction, Predictor};
 use super::stencils::{Stencil, Stencils};
 use super::training::{Context, Learner, Schedule, Trained};
 use super::triplets::{ITEMS, Triplets, USERS};
 use crate::limits::check_memory;
+use crate::linalg::check_at;
 use crate::random::keyed;
 use crate::{Control, Result};
 

@@ -6,10 +6,10 @@
 //! over the rows, `(1, 0, ..., 0)`. The centre mixes the two by how often each is to be expected.
 //! The second alone predicts new items worse than the global mean does.
 
-use super::linalg::Cholesky;
-use super::table::{Table, set_length};
+use super::storage::read_matrix;
 use crate::Result;
 use crate::file::{Reader, Writer, check};
+use crate::linalg::{Cholesky, Table, set_length};
 
 /// The share of future ratings that is assumed to come from new ids. That from rare ones is the
 /// share of training ratings that are their row's only one (Good and Turing).
@@ -113,8 +113,8 @@ impl Design {
     pub(super) fn write(&self, writer: &mut Writer) {
         writer.array("centre", &self.centre);
         writer.array("counts", &[self.counts[0], self.median, self.counts[1]]);
-        self.whitening.write("whitening", writer);
-        self.mixing.write("mixing", writer);
+        writer.array("whitening", &self.whitening.data);
+        writer.array("mixing", &self.mixing.data);
     }
 
     pub(super) fn read(reader: &Reader<'_>) -> Result<Self> {
@@ -123,8 +123,8 @@ impl Design {
         check(width > 0 && counts[0] > 0.0 && counts.is_sorted(), "the covariates")?;
         let dimensions = width.saturating_sub(2);
         Ok(Self {
-            whitening: Table::read("whitening", dimensions, dimensions, reader)?,
-            mixing: Table::read("mixing", width, width, reader)?,
+            whitening: read_matrix("whitening", dimensions, dimensions, reader)?,
+            mixing: read_matrix("mixing", width, width, reader)?,
             counts: [counts[0], counts[2]],
             median: counts[1],
             centre: reader.floats("centre", width)?,

@@ -1,11 +1,11 @@
 //! The interaction `sum_f gain_f U_if V_jf`, which PMF, RSVD, AWMF and MRMF share.
 
 use super::prior::Prior;
-use super::table::{Table, dot3, insert};
-use super::triplets::{ITEMS, USERS};
-use super::{read_sides, write_sides};
+use super::storage::{read_matrix, read_sides, write_sides};
+use super::triplets::{ITEMS, USERS, insert, insert_rows};
 use crate::Result;
 use crate::file::{Reader, Writer, check};
+use crate::linalg::{Table, dot3};
 
 #[derive(Clone, Debug)]
 pub(super) struct Factors {
@@ -79,7 +79,7 @@ impl Factors {
     }
 
     pub(super) fn insert(&mut self, side: usize, biases: &[f32], factors: &Table) {
-        self.tables[side].insert(factors);
+        insert_rows(&mut self.tables[side], factors);
         insert(&mut self.weights[side], biases.iter().map(|_| 1.0));
         for stage in &mut self.stages {
             insert(&mut stage.biases[side], biases.iter().copied());
@@ -90,7 +90,7 @@ impl Factors {
         writer.array("gains", &self.gains);
         writer.array("precision", &[self.precision]);
         write_sides(writer, |side, writer| {
-            self.tables[side].write("values", writer);
+            writer.array("values", &self.tables[side].data);
             writer.array("weights", &self.weights[side]);
             writer.scope("prior", |writer| self.priors[side].write(writer));
         });
@@ -117,7 +117,7 @@ impl Factors {
             });
         }
         let factors = Self {
-            tables: read_sides(reader, |side, r| Table::read("values", sizes[side], rank, r))?,
+            tables: read_sides(reader, |side, r| read_matrix("values", sizes[side], rank, r))?,
             gains: reader.floats("gains", rank)?,
             weights: read_sides(reader, |side, r| r.floats("weights", sizes[side]))?,
             precision: reader.floats("precision", 1)?[0],

@@ -4,12 +4,12 @@ use super::awmf::{self, Settings};
 use super::input::{fields, scale_of, triplets};
 use super::model::{Kind, RatingModel};
 use super::params::{AccamsParams, AwmfParams, MrmfParams, PmfParams, RsvdParams};
-use super::seen::Seen;
 use super::stencils::MAX_CLUSTERS;
 use super::training::{Context, Trained};
-use super::triplets::Triplets;
+use super::triplets::{Triplets, USERS};
 use super::{accams, pmf, rsvd};
 use crate::error::require;
+use crate::retrieval::Seen;
 use crate::{Control, Dataset, Result};
 
 /// The most stages of MRMF.
@@ -53,7 +53,9 @@ fn fit(
         .validation()
         .map(|rows| triplets(rows, fields, &scale, unit, control))
         .transpose()?;
-    let seen = Seen::none(ratings.sizes[0]).with(&ratings, control)?;
+    let users = ratings.sizes[USERS];
+    let mut seen = Seen::none(users).with(users, ratings.known_pairs(), control)?;
+    seen.complete = true;
     let context = Context {
         validation: validation.as_ref(),
         range: scale.range(),
@@ -70,7 +72,7 @@ fn fit(
         unit,
         predictor,
         patterns,
-        seen: Seen { complete: true, ..seen },
+        seen,
         history,
         indexes: Default::default(),
     })

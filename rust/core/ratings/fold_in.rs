@@ -1,12 +1,12 @@
 //! New users and items, from their ratings, with everything else held fixed.
 
+use super::csr::Lists;
 use super::input::{check_ids, triplets};
-use super::lists::Lists;
 use super::model::RatingModel;
 use super::predictor::Interaction;
 use super::prior::{Partners, posterior_means};
-use super::table::{Table, insert};
-use super::triplets::{ITEMS, Triplets, USERS};
+use super::triplets::{ITEMS, Triplets, USERS, insert};
+use crate::linalg::Table;
 use crate::{Control, Dataset, DatasetBuilder, Error, Examples, Result};
 
 impl RatingModel {
@@ -32,7 +32,8 @@ impl RatingModel {
         }
         check_ids(rows, self.fields)?;
         let ratings = triplets(rows, self.fields, &self.scale, self.unit, control)?;
-        let mut model = self.copy(encoder.clone(), self.seen.with(&ratings, control)?);
+        let seen = self.seen.with(ratings.sizes[USERS], ratings.known_pairs(), control)?;
+        let mut model = self.copy(encoder.clone(), seen);
         model.add_rows(USERS, &ratings, control)?;
         model.add_rows(ITEMS, &ratings, control)?;
         Ok(model)

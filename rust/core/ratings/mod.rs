@@ -25,14 +25,12 @@ mod accams;
 mod awmf;
 mod biases;
 mod covariates;
+mod csr;
 mod factors;
 mod fit;
 mod fold_in;
 mod input;
 mod inspect;
-mod lanes;
-mod linalg;
-mod lists;
 mod model;
 mod params;
 mod patterns;
@@ -41,38 +39,17 @@ mod predictor;
 mod prior;
 mod recommend;
 mod rsvd;
-mod search;
-mod seen;
 mod similar;
 mod stencils;
-mod table;
+mod storage;
 #[cfg(test)]
 mod testing;
 mod training;
 mod triplets;
 
+#[doc(hidden)]
+pub use crate::retrieval::TopLists;
 pub use model::RatingModel;
 pub use params::{AccamsParams, AwmfParams, Covariates, MrmfParams, PmfParams, RsvdParams};
 pub use recommend::{Ranking, RecommendOptions};
-#[doc(hidden)]
-pub use search::TopLists;
 pub use training::Checkpoint;
-
-use crate::Result;
-use crate::file::{Reader, Writer};
-
-/// The scope of each side in a model file.
-const SIDES: [&str; 2] = ["users", "items"];
-
-fn write_sides(writer: &mut Writer, write: impl Fn(usize, &mut Writer)) {
-    for (side, name) in SIDES.into_iter().enumerate() {
-        writer.scope(name, |writer| write(side, writer));
-    }
-}
-
-fn read_sides<T>(
-    reader: &Reader<'_>,
-    read: impl Fn(usize, &Reader<'_>) -> Result<T>,
-) -> Result<[T; 2]> {
-    Ok([read(0, &reader.scope(SIDES[0]))?, read(1, &reader.scope(SIDES[1]))?])
-}

@@ -5,13 +5,12 @@ use std::sync::{Arc, OnceLock};
 use super::input::{codes, fields};
 use super::patterns::Patterns;
 use super::predictor::Predictor;
-use super::search::Index;
-use super::seen::Seen;
 use super::training::Checkpoint;
-use super::triplets::Scale;
+use super::triplets::{ITEMS, Scale, USERS};
 use crate::data::{Encoder, Features, Vocabulary};
 use crate::file::{Reader, Writer, check};
 use crate::model::{Family, fitted};
+use crate::retrieval::{Index, Seen};
 use crate::{Result, SaveOptions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,7 +108,7 @@ impl RatingModel {
             params: reader.entry("params")?,
             predictor: Predictor::read(reader, sizes)?,
             patterns: Patterns::read(&reader.scope("patterns"), sizes)?,
-            seen: Seen::read(&reader.scope("seen"), sizes)?,
+            seen: Seen::read(&reader.scope("seen"), sizes[USERS], sizes[ITEMS] - 1)?,
             history: history.as_chunks().0.iter().enumerate().map(step).collect(),
             indexes: Default::default(),
             encoder,

@@ -5,21 +5,16 @@
 //! right singular vectors. With `X = A Q`, `X_i . Q_j / (c_i c_j)` estimates the chance that user
 //! `i` rates item `j`.
 
-use fearless_simd::{Simd, f32x8, prelude::*};
-use rayon::prelude::*;
-
-use super::lanes::{AHEAD, fetch, known, load, store};
-use super::linalg::Cholesky;
-use super::lists::{Lists, check_at};
-use super::table::{Table, by_width, insert, padded};
-use super::triplets::{ITEMS, USERS};
+use super::csr::Lists;
+use super::storage::{read_matrix, read_sides, write_sides};
+use super::triplets::{ITEMS, USERS, insert, insert_rows};
 use crate::file::{Reader, Writer, check};
-use crate::kernels::simd;
+use crate::linalg::simd_rows::padded;
+use crate::linalg::{Cholesky, DEPENDENT, Table, randomized_svd};
 use crate::random::keyed;
 use crate::{Control, Result};
 
 pub(super) const MAX_WIDTH: usize = 64;
-const DEPENDENT: f64 = 1e-10;
 
 #[derive(Clone, Debug)]
 pub(super) struct Patterns {
@@ -48,23 +43,14 @@ impl Patterns {
         let dimensions = (seen[USERS].min(seen[ITEMS]) / 3).clamp(1, limit);
         let smoothing = [0, 1].map(|side| (lists[side].total() / seen[side] as f64) as f32);
         let scales = [0, 1].map(|side| scales(&lists[side].counts, smoothing[side]));
-        let step = |to: usize, from: &Table| {
-            spread(&lists[to], &scales[to], from, &scales[1 - to], control)
-        };
-        let orthonormal =
-            |table: Table| table.times(&Cholesky::of(&table, DEPENDENT).whitening(1.0));
-
-        // Only the side with fewer rows is made orthonormal on the way.
-        let small = usize::from(seen[ITEMS] <= seen[USERS]);
-        let counts = &lists[small].counts;
-        let mut basis = Table::random(counts, dimensions, padded(dimensions), 1.0, keyed(seed, 1));
-        for _ in 0..iterations {
-            basis = orthonormal(step(small, &step(1 - small, &basis)?)?);
-        }
-        if small == USERS {
-            basis = orthonormal(step(ITEMS, &basis)?);
-        }
-        let vectors = [step(USERS, &basis)?.with_width(dimensions), basis.with_width(dimensions)];
+        let vectors = randomized_svd(
+            lists.each_ref().map(Lists::weight_matrix),
+            scales.each_ref().map(Vec::as_slice),
+            dimensions,
+            iterations,
+            keyed(seed, 1),
+            control,
+        )?;
 
         // The pivots are close to the singular values. The last is taken for the level of noise,
         // and dimensions fade out as they come down to it.
@@ -100,21 +86,22 @@ impl Patterns {
         let own = scales(&lists.counts, self.smoothing[side]);
         let partners = scales(&self.counts[other], self.smoothing[other]);
         let from = self.vectors[other].with_width(padded(width));
-        let sums = spread(lists, &own, &from, &partners, control)?.with_width(width);
+        let sums = lists.weight_matrix().scaled_product(&own, &partners, &from, control)?;
+        let sums = sums.with_width(width);
         Ok(if side == ITEMS { sums.times(&self.to_basis) } else { sums })
     }
 
     pub(super) fn insert(&mut self, side: usize, vectors: &Table, counts: &[f32]) {
-        self.vectors[side].insert(vectors);
+        insert_rows(&mut self.vectors[side], vectors);
         insert(&mut self.counts[side], counts.iter().copied());
     }
 
     pub(super) fn write(&self, writer: &mut Writer) {
         writer.array("trust", &self.trust);
         writer.array("smoothing", &self.smoothing);
-        self.to_basis.write("to_basis", writer);
-        super::write_sides(writer, |side, writer| {
-            self.vectors[side].write("vectors", writer);
+        writer.array("to_basis", &self.to_basis.data);
+        write_sides(writer, |side, writer| {
+            writer.array("vectors", &self.vectors[side].data);
             writer.array("counts", &self.counts[side]);
         });
     }
@@ -122,15 +109,15 @@ impl Patterns {
     pub(super) fn read(reader: &Reader<'_>, sizes: [usize; 2]) -> Result<Self> {
         let width = reader.array::<f32>("trust")?.len();
         let smoothing = reader.floats::<f32>("smoothing", 2)?;
-        let counts = super::read_sides(reader, |side, r| r.floats::<f32>("counts", sizes[side]))?;
+        let counts = read_sides(reader, |side, r| r.floats::<f32>("counts", sizes[side]))?;
         let sound = smoothing.iter().all(|&mean| mean > 0.0)
             && counts.iter().flatten().all(|&count| count >= 0.0);
         check(sound && width > 0, "the pattern of ratings")?;
         Ok(Self {
-            vectors: super::read_sides(reader, |s, r| Table::read("vectors", sizes[s], width, r))?,
+            vectors: read_sides(reader, |s, r| read_matrix("vectors", sizes[s], width, r))?,
             counts,
             smoothing: [smoothing[0], smoothing[1]],
-            to_basis: Table::read("to_basis", width, width, reader)?,
+            to_basis: read_matrix("to_basis", width, width, reader)?,
             trust: reader.floats("trust", width)?,
         })
     }
@@ -140,68 +127,13 @@ fn scales(counts: &[f32], smoothing: f32) -> Vec<f32> {
     counts.iter().map(|count| (count + smoothing).sqrt().recip()).collect()
 }
 
-/// `out_i = own_i sum_j weight_ij partners_j from_j`, for a table of padded width.
-fn spread(
-    lists: &Lists,
-    own: &[f32],
-    from: &Table,
-    partners: &[f32],
-    control: &Control<'_>,
-) -> Result<Table> {
-    let mut out = Table::zeros(lists.rows(), from.width());
-    let pieces = lists.cut_rows(&mut out.data, from.width());
-    pieces.into_par_iter().enumerate().try_for_each(|(chunk, out)| {
-        let first = lists.chunks[chunk].start;
-        match from.width() {
-            64 => simd!(simd => spread_rows::<_, 8>(simd, lists, first, own, from, partners, out)),
-            width => by_width!(width, spread_rows(lists, first, own, from, partners, out)),
-        }
-        check_at(chunk, control)
-    })?;
-    Ok(out)
-}
-
-#[inline(always)]
-fn spread_rows<S: Simd, const V: usize>(
-    simd: S,
-    lists: &Lists,
-    first: usize,
-    own: &[f32],
-    from: &Table,
-    partners: &[f32],
-    out: &mut [f32],
-) {
-    let (width, from) = (known::<V>(from.width()), &from.data[..]);
-    let coming = &lists.partners[..];
-    for (row, out) in (first..).zip(out.chunks_exact_mut(width)) {
-        for group in (0..width).step_by(8 * V) {
-            let mut sums = [f32x8::splat(simd, 0.0); V];
-            for k in lists.span(row) {
-                if let Some(&next) = coming.get(k + 2 * AHEAD) {
-                    fetch(from, next as usize * width + group, 8 * V);
-                }
-                let j = lists.partners[k] as usize;
-                let factor = f32x8::splat(simd, lists.weight(k) * partners[j]);
-                let vector = load::<S, V>(simd, from, j * width + group);
-                for v in 0..V {
-                    sums[v] = factor.mul_add(vector[v], sums[v]);
-                }
-            }
-            for sum in &mut sums {
-                *sum *= own[row];
-            }
-            store(sums, out, group);
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::ratings::testing::sample;
 
     #[test]
-    fn spread_agrees_with_a_plain_sum() {
+    fn the_sparse_product_agrees_with_a_plain_sum() {
         let triplets = sample(40, 30, 500, true);
         let lists = Lists::new(&triplets, USERS, &Control::default()).unwrap();
         let (own, partners) = (scales(&lists.counts, 2.0), scales(&triplets.counts(ITEMS), 3.0));
@@ -214,7 +146,10 @@ mod tests {
                     expected.row_mut(i)[f] += own[i] * weight * partners[j] * from.row(j)[f];
                 }
             }
-            let found = spread(&lists, &own, &from, &partners, &Control::default()).unwrap();
+            let found = lists
+                .weight_matrix()
+                .scaled_product(&own, &partners, &from, &Control::default())
+                .unwrap();
             assert!(found.data.iter().zip(&*expected.data).all(|(a, b)| (a - b).abs() < 1e-5));
         }
     }

@@ -9,16 +9,16 @@ use fearless_simd::{Simd, f32x8, prelude::*};
 use rayon::prelude::*;
 
 use super::biases::Biases;
+use super::csr::Lists;
 use super::factors::Factors;
-use super::lanes::{AHEAD, fetch, known, load, product, store};
-use super::lists::{Lists, check_at};
 use super::params::PmfParams;
 use super::predictor::{Interaction, Predictor};
 use super::rsvd::{LARGEST_ERROR, START_LENGTH, penalty};
-use super::table::{Table, by_width, dot, padded};
 use super::training::{Context, Learner, Schedule, Trained};
 use super::triplets::{ITEMS, Triplets, USERS};
 use crate::limits::check_memory;
+use crate::linalg::simd_rows::{AHEAD, by_width, fetch, known, load, padded, product, store};
+use crate::linalg::{Table, check_at, dot};
 use crate::random::keyed;
 use crate::{Control, Result};
 

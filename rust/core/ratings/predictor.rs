@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::factors::Factors;
 use super::stencils::Stencils;
+use super::storage::{read_sides, write_sides};
 use super::triplets::{ITEMS, Triplets, USERS};
 use crate::Result;
 use crate::file::{Reader, Writer};
@@ -43,7 +44,7 @@ impl Predictor {
     }
 
     pub(super) fn write(&self, writer: &mut Writer) {
-        super::write_sides(writer, |side, writer| writer.array("biases", &self.biases[side]));
+        write_sides(writer, |side, writer| writer.array("biases", &self.biases[side]));
         match &self.interaction {
             Interaction::Factors(factors) => writer.scope("factors", |w| factors.write(w)),
             Interaction::Stencils(stencils) => writer.scope("stencils", |w| stencils.write(w)),
@@ -56,7 +57,7 @@ impl Predictor {
         } else {
             Interaction::Stencils(Stencils::read(&reader.scope("stencils"), sizes)?)
         };
-        let biases = super::read_sides(reader, |side, r| r.floats("biases", sizes[side]))?;
+        let biases = read_sides(reader, |side, r| r.floats("biases", sizes[side]))?;
         Ok(Self { biases, interaction })
     }
 }

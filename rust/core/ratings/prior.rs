@@ -4,12 +4,12 @@
 use rayon::prelude::*;
 
 use super::covariates::Design;
+use super::csr::Lists;
 use super::factors::Factors;
-use super::linalg::Cholesky;
-use super::lists::Lists;
-use super::table::Table;
+use super::storage::read_matrix;
 use crate::file::{Reader, Writer, check};
 use crate::limits::check_memory;
+use crate::linalg::{Cholesky, Table};
 use crate::{Control, Result};
 
 /// Independent normals for the bias (column 0) and each factor.
@@ -74,7 +74,7 @@ impl Prior {
 
     pub(super) fn write(&self, writer: &mut Writer) {
         writer.scope("design", |writer| self.design.write(writer));
-        self.coefficients.write("coefficients", writer);
+        writer.array("coefficients", &self.coefficients.data);
         writer.array("variances", &self.variances);
         writer.array("information", &self.information);
     }
@@ -84,7 +84,7 @@ impl Prior {
         let variances = reader.floats::<f32>("variances", 1 + rank)?;
         let information = reader.floats::<f32>("information", rank)?;
         check(variances.iter().chain(&information).all(|&x| x >= 0.0), "a prior")?;
-        let coefficients = Table::read("coefficients", design.width(), 1 + rank, reader)?;
+        let coefficients = read_matrix("coefficients", design.width(), 1 + rank, reader)?;
         Ok(Self { design, coefficients, variances, information })
     }
 }

@@ -1,14 +1,10 @@
 //! Top-N lists for users.
 
-use std::sync::OnceLock;
-
 use super::model::RatingModel;
 use super::predictor::Interaction;
-use super::search::{Index, Space, TopLists};
-use super::table::dot;
 use super::triplets::{ITEMS, USERS};
-use crate::error::require;
 use crate::params::params;
+use crate::retrieval::{Request, Space, TopLists, codes_of, with_ids};
 use crate::{Control, Result};
 
 /// How much popularity counts beside a known user's own interest. It orders the items in which
@@ -51,14 +47,11 @@ impl RatingModel {
         users: &[impl AsRef<str>],
         options: &RecommendOptions,
     ) -> Result<Vec<Vec<(&str, f64)>>> {
-        let (users, candidates) =
-            (self.find(USERS, users), options.candidates.as_ref().map(|ids| self.find(ITEMS, ids)));
-        Ok(self.named(&self.recommend_codes(
-            &users,
-            candidates.as_deref(),
-            options,
-            &Control::default(),
-        )?))
+        let users = codes_of(users, self.ids(USERS));
+        let candidates = options.candidates.as_ref().map(|ids| codes_of(ids, self.ids(ITEMS)));
+        let lists =
+            self.recommend_codes(&users, candidates.as_deref(), options, &Control::default())?;
+        Ok(with_ids(&lists, self.ids(ITEMS)))
     }
 
     /// [`recommend`](Self::recommend) by codes, with these candidates in place of the options'.
@@ -71,14 +64,14 @@ impl RatingModel {
         control: &Control<'_>,
     ) -> Result<TopLists> {
         let rows: Vec<_> = users.iter().map(|&code| Some(self.row(USERS, code))).collect();
-        let request = Request { queries: &rows, candidates, n: options.n, control };
+        let item_count = self.ids(ITEMS).len();
+        let request = Request { queries: &rows, item_count, candidates, n: options.n, control };
         let (model, exclude_seen) = (self, options.exclude_seen);
         let cache = &self.indexes[0][options.by as usize];
         match options.by {
-            Ranking::Interest => self.search(&ByInterest { model, exclude_seen }, cache, &request),
+            Ranking::Interest => request.search(&ByInterest { model, exclude_seen }, cache),
             Ranking::Rating => {
-                let mut lists =
-                    self.search(&ByRating::new(model, exclude_seen), cache, &request)?;
+                let mut lists = request.search(&ByRating::new(model, exclude_seen), cache)?;
                 lists
                     .scores
                     .iter_mut()
@@ -88,65 +81,9 @@ impl RatingModel {
         }
     }
 
-    /// The code of each id, or `u32::MAX`.
-    pub(super) fn find(&self, side: usize, ids: &[impl AsRef<str>]) -> Vec<u32> {
-        ids.iter().map(|id| self.ids(side).find(id.as_ref()).unwrap_or(u32::MAX)).collect()
-    }
-
-    pub(super) fn named(&self, lists: &TopLists) -> Vec<Vec<(&str, f64)>> {
-        let ids = lists.items.iter().map(|&item| self.ids(ITEMS).key(item as usize));
-        let mut hits = ids.zip(lists.scores.iter().copied());
-        lists.lengths.iter().map(|&length| hits.by_ref().take(length as usize).collect()).collect()
-    }
-
-    /// Searches the candidates, or all items, whose index `cache` then keeps.
-    pub(super) fn search(
-        &self,
-        space: &impl Space,
-        cache: &OnceLock<Index>,
-        request: &Request<'_>,
-    ) -> Result<TopLists> {
-        require(request.n >= 1, "n", request.n, "at least 1")?;
-        let items = self.ids(ITEMS).len() as u32;
-        let build = |items: &[u32]| Index::new(space, items, reach(space, request.queries));
-        let own;
-        let index = if let Some(candidates) = request.candidates {
-            let mut known: Vec<_> =
-                candidates.iter().copied().filter(|&item| item < items).collect();
-            known.sort_unstable();
-            known.dedup();
-            own = build(&known)?;
-            &own
-        } else if let Some(index) = cache.get() {
-            index
-        } else {
-            // Built outside the lock: a thread that waits for rayon may take up another search.
-            let index = build(&(0..items).collect::<Vec<_>>())?;
-            cache.get_or_init(|| index)
-        };
-        index.search(space, request.queries, request.n, request.control)
-    }
-
     fn leaves_out(&self, exclude_seen: bool, user: usize, item: usize) -> bool {
         exclude_seen && self.seen.contains(user, item as u32)
     }
-}
-
-pub(super) struct Request<'a> {
-    pub(super) queries: &'a [Option<usize>],
-    pub(super) candidates: Option<&'a [u32]>,
-    pub(super) n: usize,
-    pub(super) control: &'a Control<'a>,
-}
-
-/// How long some queries' vectors are beside their gains. It bears on speed alone.
-fn reach(space: &impl Space, queries: &[Option<usize>]) -> f32 {
-    let (mut vector, mut lengths, mut gains) = (vec![0.0; space.width()], 1e-3, 1e-3);
-    for query in queries.iter().flatten().copied().take(32).chain([0]) {
-        gains += space.query(query, &mut vector).0;
-        lengths += dot(&vector, &vector).sqrt();
-    }
-    lengths / gains
 }
 
 /// Interest times liking. Interest is the estimated chance that the user rates the item, and

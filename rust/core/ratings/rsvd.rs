@@ -10,14 +10,13 @@ use rayon::prelude::*;
 
 use super::biases::Biases;
 use super::factors::Factors;
-use super::lanes::{AHEAD, fetch, known, load, product, store};
-use super::lists::cut;
 use super::params::RsvdParams;
 use super::predictor::{Interaction, Predictor};
-use super::table::{Table, by_width, dot, padded};
 use super::training::{Context, Learner, Schedule, Trained};
 use super::triplets::{ITEMS, Rating, Triplets, USERS};
 use crate::limits::check_memory;
+use crate::linalg::simd_rows::{AHEAD, by_width, fetch, known, load, padded, product, store};
+use crate::linalg::{Table, cut, dot};
 use crate::random::{keyed, stream};
 use crate::{Control, Result};
 

@@ -7,13 +7,11 @@
 
 use super::model::RatingModel;
 use super::predictor::Interaction;
-use super::recommend::{Ranking, RecommendOptions, Request};
-use super::search::{Space, TopLists};
-use super::table::set_length;
+use super::recommend::{Ranking, RecommendOptions};
 use super::triplets::{ITEMS, USERS};
+use crate::retrieval::{CosineSimilarity, ItemVectors, Request, TopLists, codes_of, with_ids};
 use crate::{Control, Result};
 
-const DAMPING: f32 = 5.0;
 /// About the most numbers in a taste vector that is read off stencils. The first ones matter most.
 const STENCIL_WIDTH: usize = 128;
 
@@ -27,14 +25,11 @@ impl RatingModel {
         items: &[impl AsRef<str>],
         options: &RecommendOptions,
     ) -> Result<Vec<Vec<(&str, f64)>>> {
-        let (items, candidates) =
-            (self.find(ITEMS, items), options.candidates.as_ref().map(|ids| self.find(ITEMS, ids)));
-        Ok(self.named(&self.similar_codes(
-            &items,
-            candidates.as_deref(),
-            options,
-            &Control::default(),
-        )?))
+        let items = codes_of(items, self.ids(ITEMS));
+        let candidates = options.candidates.as_ref().map(|ids| codes_of(ids, self.ids(ITEMS)));
+        let lists =
+            self.similar_codes(&items, candidates.as_deref(), options, &Control::default())?;
+        Ok(with_ids(&lists, self.ids(ITEMS)))
     }
 
     /// [`similar_items`](Self::similar_items) by codes, with these candidates in place of the options'.
@@ -46,16 +41,17 @@ impl RatingModel {
         options: &RecommendOptions,
         control: &Control<'_>,
     ) -> Result<TopLists> {
-        let known = |&code: &u32| Some(code as usize).filter(|&row| row < self.ids(ITEMS).len());
-        let request = Request {
-            queries: &items.iter().map(known).collect::<Vec<_>>(),
-            candidates,
-            n: options.n,
-            control,
-        };
-        let audience = if options.by == Ranking::Interest { self.patterns.width() } else { 0 };
-        let space = Likeness { model: self, sizes: self.taste_sizes(), audience };
-        self.search(&space, &self.indexes[1][options.by as usize], &request)
+        let item_count = self.ids(ITEMS).len();
+        let known = |&code: &u32| Some(code as usize).filter(|&row| row < item_count);
+        let queries: Vec<_> = items.iter().map(known).collect();
+        let request = Request { queries: &queries, item_count, candidates, n: options.n, control };
+        let sizes = self.taste_sizes();
+        let mut blocks = vec![sizes.len()];
+        if options.by == Ranking::Interest {
+            blocks.push(self.patterns.width());
+        }
+        let space = CosineSimilarity(Likeness { model: self, sizes, blocks });
+        request.search(&space, &self.indexes[1][options.by as usize])
     }
 
     /// How much each number of a taste vector moves the ratings of a typical user.
@@ -83,16 +79,19 @@ impl RatingModel {
 struct Likeness<'a> {
     model: &'a RatingModel,
     sizes: Vec<f32>,
-    /// The width of the audience vector: 0 to leave it out.
-    audience: usize,
+    blocks: Vec<usize>,
 }
 
-impl Space for Likeness<'_> {
-    fn width(&self) -> usize {
-        (self.sizes.len() + self.audience).max(1)
+impl ItemVectors for Likeness<'_> {
+    fn blocks(&self) -> &[usize] {
+        &self.blocks
     }
 
-    fn item(&self, item: usize, vector: &mut [f32]) -> f32 {
+    fn count(&self, item: usize) -> f32 {
+        self.model.patterns.counts[ITEMS][item]
+    }
+
+    fn write(&self, item: usize, vector: &mut [f32]) {
         let (taste, audience) = vector.split_at_mut(self.sizes.len());
         for (f, (to, size)) in taste.iter_mut().zip(&self.sizes).enumerate() {
             *to = size
@@ -106,26 +105,10 @@ impl Space for Likeness<'_> {
                 };
         }
         let patterns = &self.model.patterns;
-        for ((to, q), trust) in audience[..self.audience]
-            .iter_mut()
-            .zip(patterns.vectors[ITEMS].row(item))
-            .zip(&patterns.trust)
+        for ((to, q), trust) in
+            audience.iter_mut().zip(patterns.vectors[ITEMS].row(item)).zip(&patterns.trust)
         {
             *to = trust * q;
         }
-        let (count, parts) =
-            (patterns.counts[ITEMS][item], if self.audience > 0 { 2.0 } else { 1.0 });
-        let length = (count / (count + DAMPING) / parts).sqrt();
-        set_length(taste, length);
-        set_length(audience, length);
-        0.0
-    }
-
-    fn query(&self, item: usize, vector: &mut [f32]) -> (f32, f32) {
-        (self.item(item, vector), 0.0)
-    }
-
-    fn score(&self, query: usize, item: usize, similarity: f32) -> Option<f32> {
-        (item != query).then_some(similarity)
     }
 }

@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::lists::Lists;
-use super::triplets::{ITEMS, USERS};
-use super::{read_sides, write_sides};
+use super::csr::Lists;
+use super::storage::{read_sides, write_sides};
+use super::triplets::{ITEMS, USERS, insert};
 use crate::file::{Reader, Writer, check};
 use crate::{Control, Result};
 
@@ -99,7 +99,7 @@ impl Stencils {
         let placed: Vec<(f32, Vec<u8>)> =
             (0..lists.rows()).into_par_iter().map(place).collect::<Result<_>>()?;
         for (l, layer) in self.layers.iter_mut().enumerate() {
-            super::table::insert(&mut layer.members[side], placed.iter().map(|row| row.1[l]));
+            insert(&mut layer.members[side], placed.iter().map(|row| row.1[l]));
         }
         Ok(placed.into_iter().map(|row| row.0).collect())
     }

@@ -2,8 +2,8 @@
 
 use rand::RngExt;
 
-use super::table::{Table, dot};
 use super::triplets::{Rating, Triplets};
+use crate::linalg::{Table, dot};
 use crate::random::{normal, stream};
 
 /// Noisy ratings of a rank-2 model, for random pairs.

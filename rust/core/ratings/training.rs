@@ -1,7 +1,7 @@
 //! What a fit is given and gives back, and the loop with early stopping that PMF, RSVD and ACCAMS
 //! share.
 
-use super::lists::Lists;
+use super::csr::Lists;
 use super::patterns::{MAX_WIDTH, Patterns};
 use super::predictor::{Predictor, mean_squared_error};
 use super::triplets::Triplets;

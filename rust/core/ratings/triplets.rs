@@ -3,10 +3,22 @@
 //! A *side* is the users or the items, and a *row* is one user or one item. Each side ends with
 //! one row that has no ratings, and stands for every unknown id.
 
+use crate::linalg::Table;
 use crate::random::keyed;
 
 pub(super) const USERS: usize = 0;
 pub(super) const ITEMS: usize = 1;
+
+/// Inserts `new` before the last element, which stands for unknown ids.
+pub(super) fn insert<T>(values: &mut Vec<T>, new: impl IntoIterator<Item = T>) {
+    let last = values.len() - 1;
+    values.splice(last..last, new);
+}
+
+/// Inserts the rows of `new` before the last row, which stands for unknown ids.
+pub(super) fn insert_rows(matrix: &mut Table, new: &Table) {
+    matrix.insert_rows(matrix.rows() - 1, new);
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Rating {
@@ -41,6 +53,12 @@ impl Triplets {
     /// Each rating with its weight.
     pub(super) fn iter(&self) -> impl Iterator<Item = (Rating, f32)> {
         self.ratings.iter().enumerate().map(|(index, &rating)| (rating, self.weight(index)))
+    }
+
+    /// The (user, item) of each rating whose two ids are known.
+    pub(super) fn known_pairs(&self) -> impl Iterator<Item = [u32; 2]> + Clone {
+        let pairs = self.ratings.iter().map(|rating| rating.rows);
+        pairs.filter(|rows| (0..2).all(|side| rows[side] as usize + 1 < self.sizes[side]))
     }
 
     /// The summed weight of each row's ratings.

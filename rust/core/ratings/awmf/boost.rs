@@ -1,18 +1,18 @@
 //! Trains the stages in turn, each on the residual of those before it.
 
 use super::Settings;
-use super::blend::{Member, Moments};
 use super::side::Side;
+use super::stage_weights::{Member, Moments};
 use super::sweep::Adam;
 use crate::Result;
+use crate::linalg::{Table, dot, dot3};
 use crate::random::keyed;
 use crate::ratings::covariates::Design;
+use crate::ratings::csr::Lists;
 use crate::ratings::factors::{Factors, Stage};
-use crate::ratings::lists::Lists;
 use crate::ratings::patterns::Patterns;
 use crate::ratings::predictor::{Interaction, Predictor, mean_squared_error};
 use crate::ratings::prior::Prior;
-use crate::ratings::table::{Table, dot, dot3};
 use crate::ratings::training::{Checkpoint, Context, sound};
 use crate::ratings::triplets::{ITEMS, USERS};
 

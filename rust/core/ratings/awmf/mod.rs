@@ -5,12 +5,12 @@
 //! whose means are regressed on covariates of the row. Inference is mean-field variational: each
 //! factor has a mean, which Adam moves, and a variance, from which the priors are learned.
 
-mod blend;
 mod boost;
 mod side;
+mod stage_weights;
 mod sweep;
 
-use super::lists::Lists;
+use super::csr::Lists;
 use super::params::Covariates;
 use super::patterns::{MAX_WIDTH, Patterns};
 use super::predictor::squared_errors;

@@ -4,8 +4,9 @@ use rayon::prelude::*;
 
 use super::sweep::{Adam, Rows, Scalars, Shared, Sums, sweep};
 use crate::kernels::{Matrix, multiply};
-use crate::ratings::lists::{Lists, check_at};
-use crate::ratings::table::{Table, by_width, dot, padded};
+use crate::linalg::simd_rows::{by_width, padded};
+use crate::linalg::{Table, check_at, dot};
+use crate::ratings::csr::Lists;
 use crate::{Control, Result};
 
 /// The range of a row's weight. Unbounded weights overfit sparse data.

@@ -16,8 +16,8 @@
 use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 
 use crate::kernels::prefetch;
-use crate::ratings::lanes::{AHEAD, fetch, known, load, product, store, totals, transpose};
-use crate::ratings::lists::Lists;
+use crate::linalg::simd_rows::{AHEAD, fetch, known, load, product, store, totals, transpose};
+use crate::ratings::csr::Lists;
 
 /// What a row has beside its factors.
 #[derive(Clone, Copy, Debug)]

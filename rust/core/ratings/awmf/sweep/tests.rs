@@ -2,7 +2,8 @@
 
 use super::*;
 use crate::Control;
-use crate::ratings::table::{Table, by_width};
+use crate::linalg::Table;
+use crate::linalg::simd_rows::by_width;
 use crate::ratings::testing::{sample, slope};
 
 /// Minus the expected log joint of one user, given its bias and factors, and its `S`.

@@ -5,13 +5,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::triplets::{Triplets, USERS};
+use crate::linalg::{CsrView, cut, row_chunks};
 use crate::{Control, Result};
-
-/// Work in a chunk, counted in ratings. The cuts depend on the data alone, so sums that are made
-/// by chunk and added in order are the same on any number of threads.
-const CHUNK_WORK: usize = 8192;
-/// What a row costs beside its ratings.
-const ROW_WORK: usize = 16;
 
 /// Each row's ratings, in their original order.
 pub(super) struct Lists {
@@ -39,14 +34,10 @@ impl Lists {
         for rating in &triplets.ratings {
             starts[rating.rows[side] as usize + 1] += 1;
         }
-        let (mut chunks, mut first) = (Vec::new(), 0);
-        for end in 1..=rows {
-            starts[end] += starts[end - 1];
-            if starts[end] - starts[first] + ROW_WORK * (end - first) >= CHUNK_WORK || end == rows {
-                chunks.push(first..end);
-                first = end;
-            }
+        for row in 0..rows {
+            starts[row + 1] += starts[row];
         }
+        let chunks = row_chunks(&starts);
         let mut partners = vec![0; triplets.len()];
         let mut values = vec![0.0; triplets.len()];
         let mut weights = triplets.weights.as_ref().map(|_| vec![0.0; triplets.len()]);
@@ -67,6 +58,17 @@ impl Lists {
             None => starts.windows(2).map(|pair| (pair[1] - pair[0]) as f32).collect(),
         };
         Ok(Self { starts, partners, values, weights, counts, chunks })
+    }
+
+    /// The sparse matrix of the sample weights.
+    pub(super) fn weight_matrix(&self) -> CsrView<'_> {
+        CsrView {
+            starts: &self.starts,
+            indices: &self.partners,
+            values: self.weights.as_deref(),
+            row_sums: &self.counts,
+            chunks: &self.chunks,
+        }
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -91,7 +93,7 @@ impl Lists {
 
     /// How many rows have ratings.
     pub(super) fn seen(&self) -> usize {
-        self.counts.iter().filter(|&&count| count > 0.0).count()
+        self.weight_matrix().nonempty_rows()
     }
 
     /// The summed weight of all ratings.
@@ -124,14 +126,4 @@ impl Lists {
             }
         });
     }
-}
-
-/// Consecutive pieces of the given lengths.
-pub(super) fn cut<T>(mut data: &mut [T], lengths: impl Iterator<Item = usize>) -> Vec<&mut [T]> {
-    lengths.map(|length| data.split_off_mut(..length).expect("the lengths fit the data")).collect()
-}
-
-/// Asks whether to go on at every 64th chunk, which is every few milliseconds.
-pub(super) fn check_at(chunk: usize, control: &Control<'_>) -> Result<()> {
-    if chunk.is_multiple_of(64) { control.check() } else { Ok(()) }
 }

@@ -11,9 +11,9 @@ use std::collections::BinaryHeap;
 use fearless_simd::{Simd, f32x8, prelude::*};
 use rayon::prelude::*;
 
-use super::table::dot;
 use crate::kernels::{Matrix, View, multiply, simd};
 use crate::limits::check_memory;
+use crate::linalg::dot;
 use crate::{Control, Result};
 
 const TILE_ITEMS: usize = 128;
@@ -22,7 +22,7 @@ const BLOCK_QUERIES: usize = 96;
 const SLACK: f32 = 1e-4;
 
 /// A way to score items for queries.
-pub(super) trait Space: Sync {
+pub(crate) trait Space: Sync {
     /// The least that an inner product counts for.
     const FLOOR: f32 = f32::NEG_INFINITY;
 
@@ -56,7 +56,7 @@ struct Tile {
     highest: f32,
 }
 
-pub(super) struct Index {
+pub(crate) struct Index {
     tiles: Vec<Tile>,
 }
 
@@ -94,7 +94,7 @@ struct Seeker {
 
 impl Index {
     /// Indexes `items` for queries whose vectors are about `reach` times as long as their gains.
-    pub(super) fn new(space: &impl Space, items: &[u32], reach: f32) -> Result<Self> {
+    pub(crate) fn new(space: &impl Space, items: &[u32], reach: f32) -> Result<Self> {
         let width = space.width();
         check_memory("the index of items", 5.0 * items.len() as f64 * (width + 4) as f64)?;
         let measure = |vector: &mut Vec<f32>, &item: &u32| {
@@ -126,7 +126,7 @@ impl Index {
     }
 
     /// The `n` best items for each of `queries`. `None` gets an empty list.
-    pub(super) fn search(
+    pub(crate) fn search(
         &self,
         space: &impl Space,
         queries: &[Option<usize>],
@@ -248,7 +248,7 @@ impl Seeker {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ratings::table::Table;
+    use crate::linalg::Table;
 
     /// Items of very different lengths, so that most tiles are skipped.
     struct Random(Table, Table);

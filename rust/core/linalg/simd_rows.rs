@@ -5,16 +5,35 @@ use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 use crate::kernels::prefetch;
 
 /// How many ratings ahead a kernel asks for a partner's row.
-pub(super) const AHEAD: usize = 8;
+pub(crate) const AHEAD: usize = 8;
+
+/// Floats that a row of `rank` factors takes in training: one or two vectors of eight, or groups
+/// of four.
+pub(crate) fn padded(rank: usize) -> usize {
+    if rank <= 16 { rank.next_multiple_of(8) } else { rank.next_multiple_of(32) }
+}
+
+/// Calls a kernel with the number of eight-float vectors in a group, for a [`padded`] width.
+macro_rules! by_width {
+    ($width:expr, $kernel:ident($($argument:expr),*)) => {
+        match $width {
+            8 => $crate::kernels::simd!(simd => $kernel::<_, 1>(simd, $($argument),*)),
+            16 => $crate::kernels::simd!(simd => $kernel::<_, 2>(simd, $($argument),*)),
+            _ => $crate::kernels::simd!(simd => $kernel::<_, 4>(simd, $($argument),*)),
+        }
+    };
+}
+
+pub(crate) use by_width;
 
 /// `width`, as a constant wherever `V` fixes it.
 #[inline(always)]
-pub(super) fn known<const V: usize>(width: usize) -> usize {
+pub(crate) fn known<const V: usize>(width: usize) -> usize {
     if V < 4 { 8 * V } else { width }
 }
 
 #[inline(always)]
-pub(super) fn load<S: Simd, const V: usize>(simd: S, from: &[f32], at: usize) -> [f32x8<S>; V] {
+pub(crate) fn load<S: Simd, const V: usize>(simd: S, from: &[f32], at: usize) -> [f32x8<S>; V] {
     let from = &from[at..at + 8 * V];
     let mut vectors = [f32x8::splat(simd, 0.0); V];
     for (v, vector) in vectors.iter_mut().enumerate() {
@@ -24,7 +43,7 @@ pub(super) fn load<S: Simd, const V: usize>(simd: S, from: &[f32], at: usize) ->
 }
 
 #[inline(always)]
-pub(super) fn store<S: Simd, const V: usize>(vectors: [f32x8<S>; V], to: &mut [f32], at: usize) {
+pub(crate) fn store<S: Simd, const V: usize>(vectors: [f32x8<S>; V], to: &mut [f32], at: usize) {
     let to = &mut to[at..at + 8 * V];
     for (v, vector) in vectors.iter().enumerate() {
         vector.store_slice(&mut to[8 * v..8 * v + 8]);
@@ -34,7 +53,7 @@ pub(super) fn store<S: Simd, const V: usize>(vectors: [f32x8<S>; V], to: &mut [f
 /// Four parts of the dot product of `own`, whose first group is `first`, with the row of `table`
 /// at `at`. Adding them up is a long chain of waits, so [`totals`] does it for four ratings at once.
 #[inline(always)]
-pub(super) fn product<S: Simd, const V: usize>(
+pub(crate) fn product<S: Simd, const V: usize>(
     simd: S,
     first: &[f32x8<S>; V],
     own: &[f32],
@@ -60,13 +79,13 @@ pub(super) fn product<S: Simd, const V: usize>(
 
 /// The sum of each of four vectors.
 #[inline(always)]
-pub(super) fn totals<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> f32x4<S> {
+pub(crate) fn totals<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> f32x4<S> {
     let (ac, bd) = (a.zip_low(c) + a.zip_high(c), b.zip_low(d) + b.zip_high(d));
     ac.zip_low(bd) + ac.zip_high(bd)
 }
 
 #[inline(always)]
-pub(super) fn transpose<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> [f32x4<S>; 4] {
+pub(crate) fn transpose<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> [f32x4<S>; 4] {
     let ((ac_low, ac_high), (bd_low, bd_high)) = (a.interleave(c), b.interleave(d));
     let ((first, second), (third, fourth)) =
         (ac_low.interleave(bd_low), ac_high.interleave(bd_high));
@@ -75,7 +94,7 @@ pub(super) fn transpose<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> [f32x4<S>; 4] {
 
 /// Asks for `floats` floats of `table` from `at` on.
 #[inline(always)]
-pub(super) fn fetch(table: &[f32], at: usize, floats: usize) {
+pub(crate) fn fetch(table: &[f32], at: usize, floats: usize) {
     for line in 0..floats.div_ceil(16) {
         prefetch(table, at + 16 * line);
     }

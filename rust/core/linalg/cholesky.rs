@@ -2,11 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::table::Table;
+use super::Table;
 use crate::kernels::simd;
 
 /// The upper triangle of `table' table`, row-major in a full square.
-pub(super) fn gram(table: &Table) -> Vec<f64> {
+pub(crate) fn gram(table: &Table) -> Vec<f64> {
     let n = table.width();
     let rows = table.rows().div_ceil(64).max(512);
     let partial = |chunk: &[f32]| {
@@ -34,7 +34,7 @@ pub(super) fn gram(table: &Table) -> Vec<f64> {
 }
 
 /// An upper triangular `R` with `R' R = G`, for a positive semi-definite `G`.
-pub(super) struct Cholesky {
+pub(crate) struct Cholesky {
     upper: Vec<f64>,
     n: usize,
 }
@@ -42,7 +42,7 @@ pub(super) struct Cholesky {
 impl Cholesky {
     /// Reads the upper triangle of `gram`. A column of which the earlier ones leave at most a share
     /// `tolerance` of the squared length is dependent: its row of `R` is zero.
-    pub(super) fn new(mut gram: Vec<f64>, n: usize, tolerance: f64) -> Self {
+    pub(crate) fn new(mut gram: Vec<f64>, n: usize, tolerance: f64) -> Self {
         let diagonal: Vec<_> = (0..n).map(|i| gram[i * n + i]).collect();
         for i in 0..n {
             let (row, below) = gram[i * n..].split_at_mut(n);
@@ -57,7 +57,7 @@ impl Cholesky {
     }
 
     /// Replaces `b` by the `x` with `G x = b`, which is zero in dependent columns.
-    pub(super) fn solve(&self, b: &mut [f64]) {
+    pub(crate) fn solve(&self, b: &mut [f64]) {
         for (i, row) in self.upper.chunks_exact(self.n).enumerate() {
             let x = if row[i] > 0.0 { b[i] / row[i] } else { 0.0 };
             b[i] = x;
@@ -75,12 +75,12 @@ impl Cholesky {
 
     /// `factor R^-1`. A table times `R^-1` has orthonormal columns, as by Gram-Schmidt, and zeros
     /// in the dependent ones.
-    pub(super) fn whitening(&self, factor: f64) -> Table {
+    pub(crate) fn whitening(&self, factor: f64) -> Table {
         self.of_identity(factor, Self::back_substitute)
     }
 
     /// `G^-1`.
-    pub(super) fn inverse(&self) -> Table {
+    pub(crate) fn inverse(&self) -> Table {
         self.of_identity(1.0, Self::solve)
     }
 
@@ -96,12 +96,12 @@ impl Cholesky {
     }
 
     /// The length of column `i` that the earlier columns leave.
-    pub(super) fn pivot(&self, i: usize) -> f64 {
+    pub(crate) fn pivot(&self, i: usize) -> f64 {
         self.upper[i * self.n + i]
     }
 
     /// The factor of a table's own Gram matrix.
-    pub(super) fn of(table: &Table, tolerance: f64) -> Self {
+    pub(crate) fn of(table: &Table, tolerance: f64) -> Self {
         Self::new(gram(table), table.width(), tolerance)
     }
 }

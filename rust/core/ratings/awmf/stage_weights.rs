@@ -13,8 +13,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::side::Side;
-use crate::ratings::lists::check_at;
-use crate::ratings::table::{Table, dot, dot3};
+use crate::linalg::{Table, check_at, dot, dot3};
 use crate::ratings::triplets::{ITEMS, USERS};
 use crate::{Control, Result};
 

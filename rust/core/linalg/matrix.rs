@@ -1,0 +1,105 @@
+//! A vector for each row of a side.
+
+use rayon::prelude::*;
+
+use crate::kernels::{AlignedVec, Matrix, View, multiply};
+use crate::random::{normal, stream};
+
+/// A row-major matrix with no padding. Its width may be zero.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Table {
+    pub(crate) data: AlignedVec,
+    rows: usize,
+    width: usize,
+}
+
+impl Table {
+    pub(crate) fn zeros(rows: usize, width: usize) -> Self {
+        Self { data: AlignedVec::zeros(rows * width), rows, width }
+    }
+
+    /// A copy of `values`, which hold `rows` rows of `width` floats.
+    pub(crate) fn from_slice(values: &[f32], rows: usize, width: usize) -> Self {
+        debug_assert_eq!(values.len(), rows * width);
+        Self { data: AlignedVec::from_slice(values), rows, width }
+    }
+
+    /// A table whose rows `fill` writes, in parallel.
+    pub(crate) fn build(
+        rows: usize,
+        width: usize,
+        fill: impl Fn(usize, &mut [f32]) + Sync,
+    ) -> Self {
+        let mut table = Self::zeros(rows, width);
+        if width > 0 {
+            let rows = table.data.par_chunks_mut(width).with_min_len(1024);
+            rows.enumerate().for_each(|(index, row)| fill(index, row));
+        }
+        table
+    }
+
+    /// Normal draws in the first `live` columns of each row that has ratings, and zeros elsewhere.
+    pub(crate) fn random(counts: &[f32], live: usize, width: usize, sd: f32, seed: u64) -> Self {
+        Self::build(counts.len(), width, |index, row| {
+            if counts[index] > 0.0 {
+                let mut rng = stream(seed, 0, index as u64);
+                row[..live].fill_with(|| sd * normal(&mut rng));
+            }
+        })
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.rows
+    }
+
+    #[inline(always)]
+    pub(crate) fn width(&self) -> usize {
+        self.width
+    }
+
+    #[inline(always)]
+    pub(crate) fn row(&self, index: usize) -> &[f32] {
+        &self.data[index * self.width..][..self.width]
+    }
+
+    pub(crate) fn row_mut(&mut self, index: usize) -> &mut [f32] {
+        &mut self.data[index * self.width..][..self.width]
+    }
+
+    pub(crate) fn view(&self, rows: std::ops::Range<usize>) -> View<'_> {
+        View::new(&self.data[rows.start * self.width..], rows.len(), self.width, self.width)
+    }
+
+    pub(crate) fn matrix(&self) -> Matrix {
+        Matrix::from_view(self.view(0..self.rows))
+    }
+
+    /// A copy that is cut, or padded with zeros, to `width` columns.
+    pub(crate) fn with_width(&self, width: usize) -> Self {
+        let shared = width.min(self.width);
+        Self::build(self.rows, width, |i, row| {
+            row[..shared].copy_from_slice(&self.row(i)[..shared])
+        })
+    }
+
+    /// The matrix product.
+    pub(crate) fn times(&self, right: &Self) -> Self {
+        const ROWS: usize = 1020;
+        let mut product = Self::zeros(self.rows, right.width);
+        if self.width > 0 && right.width > 0 {
+            let matrix = right.matrix();
+            product.data.par_chunks_mut(ROWS * right.width).enumerate().for_each(|(chunk, out)| {
+                let rows = chunk * ROWS..self.rows.min((chunk + 1) * ROWS);
+                multiply(self.view(rows), &matrix, out, right.width);
+            });
+        }
+        product
+    }
+
+    /// Inserts the rows of `new` before row `at`.
+    pub(crate) fn insert_rows(&mut self, at: usize, new: &Self) {
+        let (before, after) = self.data.split_at(at * self.width);
+        self.data = AlignedVec::from_slice(&[before, &new.data, after].concat());
+        self.rows += new.rows;
+    }
+}
