@@ -24,7 +24,7 @@ fn lars_path<'py>(
     let (x, params) = (held.lend()?, parse::<LarsParams>(params)?.penalty_weights(penalty_weights));
     let (mut knots, coefficients) = run.execute(py, |control| {
         let knots = params.path_with(&x, y, control)?;
-        Knot::spread(&knots, width).map(|coefficients| (knots, coefficients))
+        Knot::dense_coefficients(&knots, width).map(|coefficients| (knots, coefficients))
     })?;
     let alphas = knots.iter().map(|knot| knot.alpha).collect();
     Ok((alphas, knots.pop().map_or(Vec::new(), |last| last.active), coefficients.into_pyarray(py)))

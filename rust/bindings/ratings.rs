@@ -1,4 +1,4 @@
-//! Rating models. A `side` is 0 for the users and 1 for the items, and ids cross as their codes.
+//! Rating models. A `side` is 0 for the users and 1 for the items, and ids are passed as codes.
 
 use factorwood::internal::KeyBuffer;
 use factorwood::ratings::{
@@ -42,7 +42,7 @@ fn fit_ratings(
     }
 }
 
-/// What only a rating model can do.
+/// The methods that are specific to rating models.
 #[pyclass(frozen, module = "factorwood._core")]
 struct Ratings(Model);
 
@@ -86,7 +86,7 @@ impl Ratings {
         Ok(self.get()?.ids(side.min(1)).len())
     }
 
-    /// `biases`, `weights`, `factors` or `clusters`, id after id.
+    /// The array `biases`, `weights`, `factors` or `clusters`, flattened with one row for each id.
     fn values<'py>(&self, py: Python<'py>, side: usize, name: &str) -> PyResult<Bound<'py, PyAny>> {
         let (model, side) = (self.get()?, side.min(1));
         match name {

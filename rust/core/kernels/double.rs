@@ -1,11 +1,12 @@
-//! Double-precision products, for least-angle regression.
+//! `f64` matrix and vector products, for least-angle regression.
 
 use fearless_simd::prelude::*;
 
 use super::simd;
 
-/// Columns of a tile: a whole number of three-vector strips on every instruction set, and an odd
-/// number of cache lines, so that the rows of a strip fall in different sets of the cache.
+/// The number of columns of a tile. A strip is three SIMD vectors wide, and this is a whole number
+/// of strips on every instruction set. It is also an odd number of cache lines, so that the rows of
+/// a strip fall in different cache sets.
 pub(crate) const TILE_WIDTH: usize = 216;
 /// [`add_tile_products`] takes its vectors in groups of this many.
 pub(crate) const GROUP: usize = 8;
@@ -15,7 +16,7 @@ pub(crate) const GROUP: usize = 8;
 /// Rows of `tile` and `out` are [`TILE_WIDTH`] long, and what lies past `width` in `out` is
 /// unspecified. The number of vectors is a multiple of [`GROUP`].
 pub(crate) fn add_tile_products(vectors: &[&[f64]], tile: &[f64], width: usize, out: &mut [f64]) {
-    // So many vectors and their sums stay in the second-level cache while the strips pass.
+    // Blocks of this many vectors stay in the L2 cache, with their sums, across all strips.
     let blocks = vectors.chunks(4 * GROUP).zip(out.as_chunks_mut().0.chunks_mut(4 * GROUP));
     simd!(s => for (vectors, out) in blocks {
         tile_products(s, vectors, tile.as_chunks().0, width, out);

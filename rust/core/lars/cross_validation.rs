@@ -6,25 +6,25 @@
 
 use std::collections::HashMap;
 
-use super::folds::{Fold, FoldModels, Linear, Moments, Sums, mix};
+use super::folds::{Fold, FoldModels, Linear, Moments, Sums, weighted_sum};
 use super::homotopy::Homotopy;
 use crate::kernels::double::add_scaled;
 use crate::{Control, Progress, Result};
 
 /// The grid is the first penalty times 10^(-i/10), for i up to this.
-const GRID: usize = 60;
-/// Grid points in a row that may fail to lower the held-out error before the search ends.
+const GRID_POINTS: usize = 60;
+/// The search ends after this many grid points in a row without a lower held-out error.
 const PATIENCE: usize = 5;
-/// Values of Gram columns that are kept for the paths that have yet to ask for them.
+/// The size of the Gram cache, in values. It keeps a column for the paths that have yet to use it.
 const CACHED_VALUES: usize = 16 << 20;
 
-/// The path of the centred rows of some folds.
-struct Walk {
+/// The path on the centred rows of all folds, or of all but one.
+struct FoldPath {
     moments: Moments,
     path: Homotopy,
 }
 
-impl Walk {
+impl FoldPath {
     fn new(sums: &[Sums], without: Option<usize>, budget: usize) -> Result<Self> {
         let moments = Moments::new(sums, without);
         let path =
@@ -32,45 +32,50 @@ impl Walk {
         Ok(Self { moments, path })
     }
 
-    /// Goes down to the penalty `floor`, or as far as the path goes.
-    fn descend(&mut self, floor: f64, cache: &mut Cache, control: &Control) -> Result<Linear> {
+    /// Follows the path down to `min_penalty`, or to its end, and returns the model there.
+    fn advance_to(
+        &mut self,
+        min_penalty: f64,
+        cache: &mut GramCache,
+        control: &Control,
+    ) -> Result<Linear> {
         let Self { moments, path } = self;
         let mut gram = |features: &[usize]| {
             cache.load(features, control)?;
             let centred = |&j: &usize| {
-                let mut column = mix(&moments.shares, cache.columns[&j].1.iter());
+                let mut column = weighted_sum(&moments.fold_weights, cache.columns[&j].1.iter());
                 add_scaled(&mut column, -moments.x_means[j], &moments.x_means);
                 column
             };
             Ok(features.iter().map(centred).collect())
         };
-        let mut goes_on = !path.has_ended() && path.penalty() > floor;
-        while goes_on {
-            goes_on = path.step(floor, &mut gram, control)?;
+        let mut has_next = !path.has_ended() && path.penalty() > min_penalty;
+        while has_next {
+            has_next = path.step(min_penalty, &mut gram, control)?;
         }
         Ok(moments.model(path.active().to_vec(), path.coefficients()))
     }
 }
 
-/// For a feature, how many paths have asked for it, and each fold's Gram column.
-struct Cache<'a> {
+/// Cached Gram columns: for a feature, how many paths have requested it, and each fold's column.
+struct GramCache<'a> {
     folds: &'a [Fold<'a>],
     columns: HashMap<usize, (usize, Vec<Vec<f64>>)>,
 }
 
-impl Cache<'_> {
+impl GramCache<'_> {
     fn load(&mut self, features: &[usize], control: &Control) -> Result<()> {
         let (folds, columns) = (self.folds, &mut self.columns);
         let width = folds[0].design.width();
         let fits = |count: usize| count.saturating_mul(folds.len() * width) <= CACHED_VALUES;
         if !fits(width) {
-            columns.retain(|_, (asked, _)| *asked <= folds.len());
+            columns.retain(|_, (requests, _)| *requests <= folds.len());
         }
         if !fits(columns.len()) {
             columns.clear();
         }
-        // However few columns it makes, a batch reads every cell. So once the paths have come far,
-        // the whole matrix is made.
+        // A batch reads all of X, however few columns it computes. So once a tenth of the columns
+        // is cached, the full Gram matrix is computed.
         let mut new = Vec::from_iter(features.iter().copied().filter(|j| !columns.contains_key(j)));
         let whole = !new.is_empty() && fits(width) && 10 * columns.len() > width;
         if whole {
@@ -98,24 +103,26 @@ pub(crate) fn best_point(
     budget: usize,
     control: &Control,
 ) -> Result<(Vec<usize>, FoldModels)> {
-    let mut all = Walk::new(sums, None, budget)?;
-    let mut walks: Vec<Walk> =
-        (0..folds.len()).map(|f| Walk::new(sums, Some(f), budget)).collect::<Result<_>>()?;
-    let mut cache = Cache { folds, columns: HashMap::new() };
-    let first = all.path.penalty();
-    let (mut best, mut failures) = (None::<(Vec<usize>, FoldModels)>, 0);
-    for point in 1..=GRID {
-        let features =
-            all.descend(first * 10f64.powf(-(point as f64) / 10.0), &mut cache, control)?.features;
-        let models =
-            walks.iter_mut().map(|walk| walk.descend(all.path.penalty(), &mut cache, control));
+    let mut full = FoldPath::new(sums, None, budget)?;
+    let mut fold_paths: Vec<FoldPath> =
+        (0..folds.len()).map(|f| FoldPath::new(sums, Some(f), budget)).collect::<Result<_>>()?;
+    let mut cache = GramCache { folds, columns: HashMap::new() };
+    let first = full.path.penalty();
+    let (mut best, mut points_since_best) = (None::<(Vec<usize>, FoldModels)>, 0);
+    for point in 1..=GRID_POINTS {
+        let features = full
+            .advance_to(first * 10f64.powf(-(point as f64) / 10.0), &mut cache, control)?
+            .features;
+        let models = fold_paths
+            .iter_mut()
+            .map(|fold_path| fold_path.advance_to(full.path.penalty(), &mut cache, control));
         let fitted = FoldModels::new(models.collect::<Result<_>>()?, folds);
         control.report(Progress::new("feature", features.len(), budget))?;
-        failures += 1;
+        points_since_best += 1;
         if best.as_ref().is_none_or(|(_, best)| fitted.error < best.error) {
-            (best, failures) = (Some((features, fitted)), 0);
+            (best, points_since_best) = (Some((features, fitted)), 0);
         }
-        if failures == PATIENCE || all.path.has_ended() {
+        if points_since_best == PATIENCE || full.path.has_ended() {
             break;
         }
     }

@@ -1,4 +1,4 @@
-//! A dense design that is borrowed row by row, in any type of number.
+//! A dense design matrix that borrows row-major values of any numeric type.
 
 use std::ops::Range;
 

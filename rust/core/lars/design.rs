@@ -1,4 +1,5 @@
-//! What least-angle regression asks of a matrix, and the answers for a dense one.
+//! The design-matrix products that least-angle regression needs, and their tiled implementation for
+//! dense matrices.
 
 use std::ops::Range;
 
@@ -8,12 +9,12 @@ use crate::kernels::AlignedVec;
 use crate::kernels::double::{GROUP, TILE_WIDTH, add_scaled, add_tile_products};
 use crate::{Control, Result};
 
-/// Rows of a tile. A strip of it then stays in the first-level cache.
-const TILE_DEPTH: usize = 96;
-/// Columns of a whole Gram matrix that share one reading of the cells.
+/// The number of rows of a tile, chosen so that a strip of it stays in the L1 cache.
+const TILE_HEIGHT: usize = 96;
+/// The number of columns of the full Gram matrix that one pass over X computes.
 const GRAM_BLOCK: usize = 288;
 
-/// A matrix X of rows by features. No result depends on the number of threads.
+/// A design matrix X of rows by features. No result depends on the number of threads.
 pub(crate) trait Design: Sync {
     fn rows(&self) -> usize;
 
@@ -32,10 +33,10 @@ pub(crate) trait Design: Sync {
 
     /// The columns of X'X for `features`.
     fn gram(&self, features: &[usize], control: &Control) -> Result<Vec<Vec<f64>>> {
-        // Tall input is taken a few columns at a time, to bound the memory that they need.
-        let at_once = ((8 << 20) / self.rows().max(1)).max(GROUP);
+        // A tall matrix is processed a few columns at a time, to bound their memory.
+        let batch_size = ((8 << 20) / self.rows().max(1)).max(GROUP);
         let mut gram = Vec::with_capacity(features.len());
-        for features in features.chunks(at_once) {
+        for features in features.chunks(batch_size) {
             let columns: Vec<_> = features.par_iter().map(|&j| self.column(j)).collect();
             gram.extend(self.correlate(&columns, control)?);
         }
@@ -48,7 +49,7 @@ pub(crate) trait Design: Sync {
     }
 }
 
-/// A dense matrix that is read a piece at a time, as doubles, whatever it is stored as.
+/// A dense matrix that is read a tile at a time as `f64`, whatever its storage.
 pub(crate) trait Tiles: Sync {
     /// Rows and columns.
     fn shape(&self) -> (usize, usize);
@@ -61,12 +62,12 @@ pub(crate) trait Tiles: Sync {
 }
 
 /// The columns of a matrix from `first` on.
-struct Tail<'a> {
+struct TrailingColumns<'a> {
     matrix: &'a dyn Tiles,
     first: usize,
 }
 
-impl Tiles for Tail<'_> {
+impl Tiles for TrailingColumns<'_> {
     fn shape(&self) -> (usize, usize) {
         let (rows, width) = self.matrix.shape();
         (rows, width - self.first)
@@ -81,16 +82,16 @@ impl Tiles for Tail<'_> {
     }
 }
 
-/// Gives `visit` the first row and the values of each tile of one strip of columns, top down.
+/// Calls `visit` with the rows and the values of each tile of a strip of columns, from the top.
 fn for_each_tile(
     matrix: &impl Tiles,
     columns: &Range<usize>,
     mut visit: impl FnMut(Range<usize>, &[f64]) -> Result<()>,
 ) -> Result<()> {
     let (height, _) = matrix.shape();
-    let mut buffer = AlignedVec::zeros(2 * TILE_DEPTH.min(height) * TILE_WIDTH);
+    let mut buffer = AlignedVec::zeros(2 * TILE_HEIGHT.min(height) * TILE_WIDTH);
     let buffer: &mut [f64] = bytemuck::cast_slice_mut(&mut buffer);
-    for rows in spans(height, TILE_DEPTH) {
+    for rows in ranges(height, TILE_HEIGHT) {
         let tile = &mut buffer[..rows.len() * TILE_WIDTH];
         matrix.read_tile(rows.clone(), columns.clone(), tile);
         visit(rows, tile)?;
@@ -98,14 +99,14 @@ fn for_each_tile(
     Ok(())
 }
 
-fn spans(len: usize, step: usize) -> Vec<Range<usize>> {
+fn ranges(len: usize, step: usize) -> Vec<Range<usize>> {
     (0..len).step_by(step).map(|start| start..len.min(start + step)).collect()
 }
 
 /// Strips of columns, narrow enough that a few threads get an even share of them.
 fn strips(width: usize) -> Vec<Range<usize>> {
     let count = width.div_ceil(TILE_WIDTH).next_multiple_of(4).max(1);
-    spans(width, width.div_ceil(count).next_multiple_of(24).max(48))
+    ranges(width, width.div_ceil(count).next_multiple_of(24).max(48))
 }
 
 impl<T: Tiles> Design for T {
@@ -147,7 +148,7 @@ impl<T: Tiles> Design for T {
                 pieces.clear();
                 pieces.extend(vectors.iter().cycle().take(padded).map(|v| &v[rows.clone()]));
                 add_tile_products(&pieces, tile, columns.len(), &mut sums);
-                if rows.start % (64 * TILE_DEPTH) == 0 { control.check() } else { Ok(()) }
+                if rows.start % (64 * TILE_HEIGHT) == 0 { control.check() } else { Ok(()) }
             })?;
             Ok(sums)
         };
@@ -162,12 +163,12 @@ impl<T: Tiles> Design for T {
         Ok((0..vectors.len()).map(join).collect())
     }
 
-    /// Only the blocks on and below the diagonal are multiplied out.
+    /// Computes only the blocks on and below the diagonal, and mirrors them.
     fn whole_gram(&self, control: &Control) -> Result<Vec<Vec<f64>>> {
         let mut gram: Vec<Vec<f64>> = Vec::with_capacity(self.width());
-        for block in spans(self.width(), GRAM_BLOCK) {
-            let tail = Tail { matrix: self, first: block.start };
-            for below in tail.gram(&Vec::from_iter(0..block.len()), control)? {
+        for block in ranges(self.width(), GRAM_BLOCK) {
+            let trailing = TrailingColumns { matrix: self, first: block.start };
+            for below in trailing.gram(&Vec::from_iter(0..block.len()), control)? {
                 let above = gram[..block.start].iter().map(|column| column[gram.len()]);
                 gram.push(above.chain(below).collect());
             }
@@ -187,7 +188,7 @@ impl<T: Tiles> Design for T {
             }
             sums
         };
-        let parts: Vec<_> = spans(self.rows(), 512).into_par_iter().map(of_rows).collect();
+        let parts: Vec<_> = ranges(self.rows(), 512).into_par_iter().map(of_rows).collect();
         let join = |t: usize| parts.iter().flat_map(|part| &part[t]).copied().collect();
         (0..coefficients.len()).map(join).collect()
     }
@@ -200,7 +201,7 @@ mod tests {
 
     #[test]
     fn the_whole_gram_matrix_matches_plain_sums() {
-        let (rows, width) = (TILE_DEPTH + 5, 2 * GRAM_BLOCK + 7);
+        let (rows, width) = (TILE_HEIGHT + 5, 2 * GRAM_BLOCK + 7);
         let values: Vec<f64> = (0..rows * width).map(|k| (k * k % 101) as f64 - 50.0).collect();
         let matrix = RowMajor { values: &values, rows, width };
         let gram = matrix.whole_gram(&Control::default()).unwrap();

@@ -1,4 +1,4 @@
-//! Rows in folds, and the centred moments of any union of them.
+//! Cross-validation folds, and the centred moments of any union of them.
 //!
 //! Weighted sums add over rows, so each fold's are computed once and serve every union.
 
@@ -6,7 +6,7 @@ use super::design::Design;
 use crate::kernels::double::add_scaled;
 use crate::{Control, Result};
 
-/// Some of the rows. Each row of the design and of the targets is multiplied by its entry of
+/// The rows of one fold. Each row of the design and of the targets is multiplied by its entry of
 /// `roots`, the square root of its weight.
 pub(crate) struct Fold<'a> {
     pub(crate) design: Box<dyn Design + 'a>,
@@ -14,7 +14,7 @@ pub(crate) struct Fold<'a> {
     pub(crate) targets: Vec<Vec<f64>>,
 }
 
-/// `intercepts[t] + sum_k coefficients[t][k] * x[features[k]]`, for each target `t`.
+/// A linear model: `intercepts[t] + sum_k coefficients[t][k] * x[features[k]]` for target `t`.
 #[derive(Clone, Debug)]
 pub(crate) struct Linear {
     pub(crate) features: Vec<usize>,
@@ -25,7 +25,7 @@ pub(crate) struct Linear {
 /// For each fold, a model that was fitted without it.
 pub(crate) struct FoldModels {
     pub(crate) models: Vec<Linear>,
-    /// For each fold and target, that model's predictions.
+    /// For each fold and target, that model's predictions on the fold.
     pub(crate) held_out: Vec<Vec<Vec<f64>>>,
     /// Their weighted squared error.
     pub(crate) error: f64,
@@ -50,7 +50,7 @@ impl FoldModels {
     }
 }
 
-/// Weighted sums over the rows of a fold.
+/// The sufficient statistics of a fold: weighted sums of 1, x, x^2, y and xy over its rows.
 pub(crate) struct Sums {
     weight: f64,
     x: Vec<f64>,
@@ -75,50 +75,53 @@ impl Sums {
     }
 }
 
-/// The sum of `parts`, each times its share.
-pub(super) fn mix<'a>(shares: &[f64], parts: impl Iterator<Item = &'a Vec<f64>>) -> Vec<f64> {
-    let mut mixed = Vec::new();
-    for (&share, part) in shares.iter().zip(parts) {
-        mixed.resize(part.len(), 0.0);
-        add_scaled(&mut mixed, share, part);
+/// `sum_f weights[f] * parts[f]`.
+pub(super) fn weighted_sum<'a>(
+    weights: &[f64],
+    parts: impl Iterator<Item = &'a Vec<f64>>,
+) -> Vec<f64> {
+    let mut total = Vec::new();
+    for (&weight, part) in weights.iter().zip(parts) {
+        total.resize(part.len(), 0.0);
+        add_scaled(&mut total, weight, part);
     }
-    mixed
+    total
 }
 
 /// The weighted moments of all folds, or of all but one.
 pub(super) struct Moments {
-    /// What each fold's sums count for: one over the total weight, or zero if it is left out.
-    pub(super) shares: Vec<f64>,
+    /// The multiplier of each fold's sums: one over the total weight, or zero if it is left out.
+    pub(super) fold_weights: Vec<f64>,
     pub(super) x_means: Vec<f64>,
     y_means: Vec<f64>,
-    /// Zero for a feature that is constant but for rounding.
+    /// Each feature's variance. It is zero for a feature that is constant up to rounding.
     pub(super) variances: Vec<f64>,
-    /// For each target, with each feature.
+    /// The covariance of each target with each feature.
     pub(super) covariances: Vec<Vec<f64>>,
 }
 
 impl Moments {
     pub(super) fn new(sums: &[Sums], without: Option<usize>) -> Self {
-        let counts = |f: usize| f64::from(Some(f) != without);
-        let weight: f64 = sums.iter().enumerate().map(|(f, sums)| counts(f) * sums.weight).sum();
-        let shares: Vec<f64> = (0..sums.len()).map(|f| counts(f) / weight).collect();
-        let x_means = mix(&shares, sums.iter().map(|sums| &sums.x));
-        let y_means = mix(&shares, sums.iter().map(|sums| &sums.y));
-        let mut variances = mix(&shares, sums.iter().map(|sums| &sums.xx));
+        let included = |f: usize| f64::from(Some(f) != without);
+        let weight: f64 = sums.iter().enumerate().map(|(f, sums)| included(f) * sums.weight).sum();
+        let fold_weights: Vec<f64> = (0..sums.len()).map(|f| included(f) / weight).collect();
+        let x_means = weighted_sum(&fold_weights, sums.iter().map(|sums| &sums.x));
+        let y_means = weighted_sum(&fold_weights, sums.iter().map(|sums| &sums.y));
+        let mut variances = weighted_sum(&fold_weights, sums.iter().map(|sums| &sums.xx));
         for (square, mean) in variances.iter_mut().zip(&x_means) {
             let centred = *square - mean * mean;
             *square = if centred > 1e-9 * *square { centred } else { 0.0 };
         }
         let covariance = |(t, &mean): (usize, &f64)| {
-            let mut products = mix(&shares, sums.iter().map(|sums| &sums.xy[t]));
+            let mut products = weighted_sum(&fold_weights, sums.iter().map(|sums| &sums.xy[t]));
             add_scaled(&mut products, -mean, &x_means);
             products
         };
         let covariances = y_means.iter().enumerate().map(covariance).collect();
-        Self { shares, x_means, y_means, variances, covariances }
+        Self { fold_weights, x_means, y_means, variances, covariances }
     }
 
-    /// The model with these coefficients that passes through the means.
+    /// The model with these coefficients, and the intercepts that make it pass through the means.
     pub(super) fn model(&self, features: Vec<usize>, coefficients: Vec<Vec<f64>>) -> Linear {
         let intercept = |(mean, coefficients): (&f64, &Vec<f64>)| {
             mean - features.iter().zip(coefficients).map(|(&j, b)| b * self.x_means[j]).sum::<f64>()

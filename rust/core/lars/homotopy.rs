@@ -7,7 +7,7 @@
 //!
 //! B and O are held as L'B and L'O, which an entering feature extends without changing.
 
-use super::cholesky::{Factor, Gram};
+use super::cholesky::{ActiveCholesky, Gram};
 use crate::kernels::double::add_scaled;
 use crate::kernels::simd;
 use crate::{Control, Error, Result};
@@ -18,28 +18,28 @@ const COLLINEAR: f64 = 1e-10;
 const NEGLIGIBLE: f64 = 1e-13;
 
 /// One target's part of the state, in units of the first penalty.
-struct Target {
+struct TargetState {
     /// R and E, by feature.
     correlation: Vec<f64>,
-    final_correlation: Vec<f64>,
+    least_squares_correlation: Vec<f64>,
     /// L'B and L'O, by active feature.
     fit: Vec<f64>,
-    final_fit: Vec<f64>,
+    least_squares_fit: Vec<f64>,
 }
 
 pub(crate) struct Homotopy {
     lasso: bool,
     max_active: usize,
-    targets: Vec<Target>,
-    factor: Factor,
+    targets: Vec<TargetState>,
+    cholesky: ActiveCholesky,
     /// Each feature's variance, and how much of it the active features leave unexplained.
     variance: Vec<f64>,
     unexplained: Vec<f64>,
     first_penalty: f64,
     /// The penalty, as a share of the first.
-    share: f64,
-    /// For each feature, the `r` at which it would enter.
-    urgency: Vec<f64>,
+    relative_penalty: f64,
+    /// For each feature, the `r` at which it would enter. The largest enters first.
+    entry_ratios: Vec<f64>,
     entering: Option<usize>,
 }
 
@@ -56,46 +56,46 @@ impl Homotopy {
             true => correlations.iter().fold(0.0, |norm: f64, target| norm.hypot(target[j])),
             false => 0.0,
         };
-        let urgency: Vec<f64> = (0..variance.len()).map(norm).collect();
-        if !variance.iter().chain(&urgency).all(|value| value.is_finite()) {
+        let entry_ratios: Vec<f64> = (0..variance.len()).map(norm).collect();
+        if !variance.iter().chain(&entry_ratios).all(|value| value.is_finite()) {
             return Err(Error::data("the products of X and y overflow; scale the values down"));
         }
-        let (entering, first_penalty) = largest(&urgency);
+        let (entering, first_penalty) = positive_argmax(&entry_ratios);
         let scale = if first_penalty > 0.0 { first_penalty } else { 1.0 };
         correlations.iter_mut().flatten().for_each(|value| *value /= scale);
-        let start = |correlation: Vec<f64>| Target {
-            final_correlation: correlation.clone(),
+        let start = |correlation: Vec<f64>| TargetState {
+            least_squares_correlation: correlation.clone(),
             correlation,
             fit: Vec::new(),
-            final_fit: Vec::new(),
+            least_squares_fit: Vec::new(),
         };
         Ok(Self {
             lasso,
             max_active,
             targets: correlations.into_iter().map(start).collect(),
-            factor: Factor::default(),
+            cholesky: ActiveCholesky::default(),
             unexplained: variance.clone(),
             variance,
             first_penalty,
-            share: 1.0,
-            urgency,
+            relative_penalty: 1.0,
+            entry_ratios,
             entering,
         })
     }
 
     pub(crate) fn penalty(&self) -> f64 {
-        self.share * self.first_penalty
+        self.relative_penalty * self.first_penalty
     }
 
     /// The active features, in the order in which they entered.
     pub(crate) fn active(&self) -> &[usize] {
-        self.factor.active()
+        self.cholesky.active()
     }
 
     /// For each target, the coefficients of the active features.
     pub(crate) fn coefficients(&self) -> Vec<Vec<f64>> {
-        let solve = |target: &Target| {
-            self.factor.solve(&target.fit).into_iter().map(|b| b * self.first_penalty).collect()
+        let solve = |target: &TargetState| {
+            self.cholesky.solve(&target.fit).into_iter().map(|b| b * self.first_penalty).collect()
         };
         self.targets.iter().map(solve).collect()
     }
@@ -105,30 +105,35 @@ impl Homotopy {
         self.penalty() == 0.0 || (self.entering.is_some() && self.active().len() >= self.max_active)
     }
 
-    /// Moves to the next knot, or to the penalty `floor` if that comes first. Returns whether
-    /// the path can go on above `floor`.
-    pub(crate) fn step(&mut self, floor: f64, gram: &mut Gram, control: &Control) -> Result<bool> {
+    /// Moves to the next knot, or to `min_penalty` if that comes first. Returns whether
+    /// the path can go on above `min_penalty`.
+    pub(crate) fn step(
+        &mut self,
+        min_penalty: f64,
+        gram: &mut Gram,
+        control: &Control,
+    ) -> Result<bool> {
         control.check()?;
         if let Some(feature) = self.entering.take() {
             let room = self.max_active - self.active().len();
-            self.factor.prepare(feature, &self.urgency, room, gram, control)?;
+            self.cholesky.prepare(feature, &self.entry_ratios, room, gram, control)?;
             self.enter(feature);
         }
-        self.measure_urgency();
-        let (mut entering, mut r) = largest(&self.urgency);
+        self.update_entry_ratios();
+        let (mut entering, mut r) = positive_argmax(&self.entry_ratios);
         let mut leaving = None;
         if self.lasso {
-            let (position, crossing) = largest(&self.zero_crossings());
+            let (position, crossing) = positive_argmax(&self.zero_crossings());
             if crossing > r {
                 (entering, leaving, r) = (None, position, crossing);
             }
         }
-        if r * self.share < NEGLIGIBLE {
+        if r * self.relative_penalty < NEGLIGIBLE {
             r = 0.0;
         }
-        let lowest = (floor / self.penalty()).min(1.0);
-        self.advance(r.max(lowest));
-        if r <= lowest {
+        let min_ratio = (min_penalty / self.penalty()).min(1.0);
+        self.advance(r.max(min_ratio));
+        if r <= min_ratio {
             return Ok(false);
         }
         self.entering = entering;
@@ -139,50 +144,52 @@ impl Homotopy {
     }
 
     fn enter(&mut self, feature: usize) {
-        let column = self.factor.push(feature, self.unexplained[feature]);
+        let column = self.cholesky.push(feature, self.unexplained[feature]);
         for target in &mut self.targets {
-            let gain = target.final_correlation[feature] / column[feature];
-            add_scaled(&mut target.final_correlation, -gain, column);
+            let coefficient = target.least_squares_correlation[feature] / column[feature];
+            add_scaled(&mut target.least_squares_correlation, -coefficient, column);
             target.fit.push(0.0);
-            target.final_fit.push(gain);
+            target.least_squares_fit.push(coefficient);
         }
         self.unexplained.iter_mut().zip(column).for_each(|(left, part)| *left -= part * part);
         self.unexplained[feature] = 0.0;
     }
 
     fn leave(&mut self, position: usize) {
-        let Target { fit, final_fit, final_correlation, .. } = &mut self.targets[0];
-        let column = self.factor.remove(position, &mut [fit, final_fit]);
+        let TargetState { fit, least_squares_fit, least_squares_correlation, .. } =
+            &mut self.targets[0];
+        let column = self.cholesky.remove(position, &mut [fit, least_squares_fit]);
         fit.pop();
-        add_scaled(final_correlation, final_fit.pop().unwrap_or(0.0), &column);
+        add_scaled(least_squares_correlation, least_squares_fit.pop().unwrap_or(0.0), &column);
         self.unexplained.iter_mut().zip(column).for_each(|(left, part)| *left += part * part);
-        self.factor.active().iter().for_each(|&j| self.unexplained[j] = 0.0);
+        self.cholesky.active().iter().for_each(|&j| self.unexplained[j] = 0.0);
     }
 
     fn advance(&mut self, r: f64) {
-        let blend = |now: &mut [f64], end: &[f64]| {
+        let interpolate = |now: &mut [f64], end: &[f64]| {
             now.iter_mut().zip(end).for_each(|(now, end)| *now = r * *now + (1.0 - r) * end);
         };
         for target in &mut self.targets {
-            blend(&mut target.correlation, &target.final_correlation);
-            blend(&mut target.fit, &target.final_fit);
+            interpolate(&mut target.correlation, &target.least_squares_correlation);
+            interpolate(&mut target.fit, &target.least_squares_fit);
         }
-        self.share *= r;
+        self.relative_penalty *= r;
     }
 
     /// With u = r / (1 - r), a feature enters where |uR + E| = u * penalty: the positive root of
     /// `slack` u^2 - 2 (R.E) u - |E|^2, for `slack` = penalty^2 - |R|^2.
-    fn measure_urgency(&mut self) {
-        let width = self.urgency.len();
+    fn update_entry_ratios(&mut self) {
+        let width = self.entry_ratios.len();
         let mut sums = vec![0.0; 3 * width];
         let (rr, rest) = sums.split_at_mut(width);
         let (re, ee) = rest.split_at_mut(width);
         let (unexplained, variance) = (&self.unexplained[..width], &self.variance[..width]);
-        let (targets, share, urgency) = (&self.targets, self.share, &mut self.urgency[..width]);
+        let (targets, relative_penalty, entry_ratios) =
+            (&self.targets, self.relative_penalty, &mut self.entry_ratios[..width]);
         simd!(_ => {
             let (rr, re, ee) = (&mut rr[..width], &mut re[..width], &mut ee[..width]);
             for target in targets {
-                let (r, e) = (&target.correlation[..width], &target.final_correlation[..width]);
+                let (r, e) = (&target.correlation[..width], &target.least_squares_correlation[..width]);
                 for j in 0..width {
                     rr[j] += r[j] * r[j];
                     re[j] += r[j] * e[j];
@@ -190,13 +197,13 @@ impl Homotopy {
                 }
             }
             for j in 0..width {
-                let slack = (share * share - rr[j]).max(0.0);
+                let slack = (relative_penalty * relative_penalty - rr[j]).max(0.0);
                 let root = (re[j] * re[j] + slack * ee[j]).sqrt();
-                // Of the two forms of the root, the one that doesn't cancel.
-                let (above, below) =
+                // Of the two forms of the root, this takes the one that avoids cancellation.
+                let (numerator, denominator) =
                     if re[j] >= 0.0 { (re[j] + root, slack) } else { (ee[j], root - re[j]) };
-                let free = (unexplained[j] > COLLINEAR * variance[j]) & (above > 0.0);
-                urgency[j] = if free { above / (above + below) } else { 0.0 };
+                let can_enter = (unexplained[j] > COLLINEAR * variance[j]) & (numerator > 0.0);
+                entry_ratios[j] = if can_enter { numerator / (numerator + denominator) } else { 0.0 };
             }
         });
     }
@@ -204,7 +211,8 @@ impl Homotopy {
     /// For each active feature, the `r` at which its coefficient would pass zero, or else zero.
     fn zero_crossings(&self) -> Vec<f64> {
         let target = &self.targets[0];
-        let (now, end) = (self.factor.solve(&target.fit), self.factor.solve(&target.final_fit));
+        let (now, end) =
+            (self.cholesky.solve(&target.fit), self.cholesky.solve(&target.least_squares_fit));
         let crossing = |(k, &feature): (usize, &usize)| {
             let sign = target.correlation[feature].signum();
             let (now, end) = ((sign * now[k]).max(0.0), sign * end[k]);
@@ -215,7 +223,7 @@ impl Homotopy {
 }
 
 /// The first position of the largest value and that value, if any is positive.
-fn largest(values: &[f64]) -> (Option<usize>, f64) {
+fn positive_argmax(values: &[f64]) -> (Option<usize>, f64) {
     let keep = |best: (_, f64), (k, &value): (_, &f64)| {
         if value > best.1 { (Some(k), value) } else { best }
     };

@@ -1,4 +1,4 @@
-//! The whole path of a matrix as it is given, with no centring or scaling.
+//! The public path: all knots for a matrix as it is given, with no centring or scaling.
 
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +29,7 @@ params! {
     pub struct LarsParams {
         /// Whether features may leave.
         method: LarsMethod = LarsMethod::Lar,
-        /// The most steps.
+        /// The maximum number of steps.
         max_iter: usize = 500,
         /// The path ends at this alpha.
         alpha_min: f64 = 0.0,
@@ -40,7 +40,7 @@ params! {
     }
 }
 
-/// A point where the path turns. Between two knots, coefficients are linear in alpha.
+/// A breakpoint of the path. Between two knots, coefficients are linear in alpha.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Knot {
@@ -55,13 +55,18 @@ pub struct Knot {
 impl Knot {
     /// The coefficients of all `width` features, by knot, then target, then feature.
     #[doc(hidden)]
-    pub fn spread(knots: &[Self], width: usize) -> Result<Vec<f64>> {
-        let lines =
+    pub fn dense_coefficients(knots: &[Self], width: usize) -> Result<Vec<f64>> {
+        let coefficient_rows =
             || knots.iter().flat_map(|knot| knot.coefficients.iter().map(|b| (&knot.active, b)));
-        check_memory("the coefficients of the path", 8.0 * lines().count() as f64 * width as f64)?;
-        let mut all = vec![0.0; lines().count() * width];
-        for (line, (active, coefficients)) in all.chunks_exact_mut(width).zip(lines()) {
-            active.iter().zip(coefficients).for_each(|(&j, &b)| line[j] = b);
+        check_memory(
+            "the coefficients of the path",
+            8.0 * coefficient_rows().count() as f64 * width as f64,
+        )?;
+        let mut all = vec![0.0; coefficient_rows().count() * width];
+        for (dense_row, (active, coefficients)) in
+            all.chunks_exact_mut(width).zip(coefficient_rows())
+        {
+            active.iter().zip(coefficients).for_each(|(&j, &b)| dense_row[j] = b);
         }
         Ok(all)
     }
@@ -102,9 +107,10 @@ impl LarsParams {
 
         if let Some(dense) = x.as_dense() {
             let width = dense.columns;
-            let traced = with_cells!(dense, values => self.trace(&RowMajor { values, rows, width }, &targets, control));
-            // A value that isn't finite spoils its column's sum of squares, so it is sought only then.
-            return traced.map_err(|error| match error {
+            let knots = with_cells!(dense, values => self.compute_knots(&RowMajor { values, rows, width }, &targets, control));
+            // A value that isn't finite makes its column's sum of squares fail the check for
+            // overflow, so X is searched for one only after that error.
+            return knots.map_err(|error| match error {
                 Error::Data { .. } => {
                     let mut cells = (0..rows).flat_map(|i| (0..width).map(move |j| (i, j)));
                     let bad = cells.find(|&(i, j)| !dense.get(i, j).is_finite());
@@ -113,11 +119,11 @@ impl LarsParams {
                 _ => error,
             });
         }
-        self.trace(&sparse_design(x, count)?, &targets, control)
+        self.compute_knots(&sparse_design(x, count)?, &targets, control)
     }
 
-    /// A weight w on the penalty is the same as a column divided by w.
-    fn trace(
+    /// Computes the knots. A penalty weight w is applied by dividing the feature's column by w.
+    fn compute_knots(
         &self,
         design: &dyn Design,
         targets: &[Vec<f64>],
@@ -139,10 +145,10 @@ impl LarsParams {
         let variance = scaled(scaled(design.squares(), 1.0 / rows), 1.0);
         let correlations =
             design.correlate(targets, control)?.into_iter().map(|c| scaled(c, 1.0 / rows));
-        let (lasso, cap) =
+        let (lasso, max_active) =
             (self.method == LarsMethod::Lasso, self.max_features.unwrap_or(usize::MAX));
         let mut path =
-            Homotopy::new(variance, correlations.collect(), lasso, cap.min(self.max_iter))?;
+            Homotopy::new(variance, correlations.collect(), lasso, max_active.min(self.max_iter))?;
         let mut gram = |features: &[usize]| {
             let columns = design.gram(features, control)?.into_iter().zip(features);
             Ok(columns.map(|(column, &j)| scaled(column, scales[j] / rows)).collect())
@@ -156,9 +162,9 @@ impl LarsParams {
         };
 
         let mut knots = vec![knot(&path)];
-        let mut goes_on = !path.has_ended() && path.penalty() > self.alpha_min;
-        while goes_on && knots.len() <= self.max_iter {
-            goes_on = path.step(self.alpha_min, &mut gram, control)?;
+        let mut has_next = !path.has_ended() && path.penalty() > self.alpha_min;
+        while has_next && knots.len() <= self.max_iter {
+            has_next = path.step(self.alpha_min, &mut gram, control)?;
             control.report(Progress::new("step", knots.len(), self.max_iter))?;
             knots.push(knot(&path));
         }

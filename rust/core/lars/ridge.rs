@@ -1,6 +1,6 @@
 //! Ridge regression by conjugate gradients, with its penalty chosen by cross-validation.
 //!
-//! Where thousands of features each say a little, as words do, it predicts better than any sparse
+//! With thousands of weakly informative features, such as words, it predicts better than any sparse
 //! point of a path. Each feature is scaled to a variance in proportion to its correlation with the
 //! targets, and all of them to a total variance of one, so the same penalties suit any input.
 
@@ -10,11 +10,13 @@ use super::folds::{Fold, FoldModels, Linear, Moments, Sums};
 use crate::kernels::double::add_scaled;
 use crate::{Control, Result};
 
-/// Tried in this order until the held-out error rises. The unit is one row's share of the loss.
+/// The penalties, tried in this order until the held-out error rises. Each is divided by the number
+/// of training rows.
 const PENALTIES: [f64; 6] = [27.0, 9.0, 3.0, 1.0, 0.3, 0.1];
-/// A solve ends when its residual is this share of the right side, or after so many steps.
+/// Conjugate gradients stops when the residual's norm is this share of the right side's, or after
+/// `MAX_ITERATIONS`.
 const TOLERANCE: f64 = 3e-3;
-const STEPS: usize = 50;
+const MAX_ITERATIONS: usize = 50;
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
@@ -25,7 +27,7 @@ struct Ridge<'a> {
     moments: Moments,
     features: Vec<usize>,
     scales: Vec<f64>,
-    /// For each target, the coefficients of the scaled features. A solve starts from the last.
+    /// For each target, the coefficients of the scaled features, which warm-start the next solve.
     solutions: Vec<Vec<f64>>,
 }
 
@@ -53,14 +55,15 @@ impl<'a> Ridge<'a> {
     }
 
     /// (G + penalty I) v, for the covariance G of the scaled features.
-    fn times(&self, v: &[f64], penalty: f64, control: &Control) -> Result<Vec<f64>> {
+    fn apply(&self, v: &[f64], penalty: f64, control: &Control) -> Result<Vec<f64>> {
         let (b, means) = ([self.scaled(v)], &self.moments.x_means);
         let mut product = vec![0.0; v.len()];
         add_scaled(&mut product, -dot(means, &b[0]), means);
-        for (fold, &share) in self.folds.iter().zip(&self.moments.shares).filter(|(_, s)| **s > 0.0)
+        for (fold, &weight) in
+            self.folds.iter().zip(&self.moments.fold_weights).filter(|(_, s)| **s > 0.0)
         {
             let fitted = fold.design.combine(&self.features, &b);
-            add_scaled(&mut product, share, &fold.design.correlate(&fitted, control)?[0]);
+            add_scaled(&mut product, weight, &fold.design.correlate(&fitted, control)?[0]);
         }
         product = self.scaled(&product);
         add_scaled(&mut product, penalty, v);
@@ -70,17 +73,17 @@ impl<'a> Ridge<'a> {
     fn solve(&self, target: usize, penalty: f64, control: &Control) -> Result<Vec<f64>> {
         let mut solution = self.solutions[target].clone();
         let mut residual = self.scaled(&self.moments.covariances[target]);
-        let enough = TOLERANCE * TOLERANCE * dot(&residual, &residual);
-        add_scaled(&mut residual, -1.0, &self.times(&solution, penalty, control)?);
+        let threshold = TOLERANCE * TOLERANCE * dot(&residual, &residual);
+        add_scaled(&mut residual, -1.0, &self.apply(&solution, penalty, control)?);
         let (mut direction, mut square) = (residual.clone(), dot(&residual, &residual));
-        for _ in 0..STEPS {
-            if square <= enough {
+        for _ in 0..MAX_ITERATIONS {
+            if square <= threshold {
                 break;
             }
-            let image = self.times(&direction, penalty, control)?;
-            let step = square / dot(&direction, &image);
+            let product_with_direction = self.apply(&direction, penalty, control)?;
+            let step = square / dot(&direction, &product_with_direction);
             add_scaled(&mut solution, step, &direction);
-            add_scaled(&mut residual, -step, &image);
+            add_scaled(&mut residual, -step, &product_with_direction);
             let before = std::mem::replace(&mut square, dot(&residual, &residual));
             direction.iter_mut().zip(&residual).for_each(|(d, r)| *d = r + square / before * *d);
         }
@@ -96,6 +99,7 @@ impl<'a> Ridge<'a> {
     }
 }
 
+/// The folds' ridge models at the penalty with the lowest held-out error.
 pub(crate) fn best_ridge(folds: &[Fold], sums: &[Sums], control: &Control) -> Result<FoldModels> {
     let rows: usize = folds[1..].iter().map(|fold| fold.roots.len()).sum();
     let mut ridges: Vec<Ridge> =
@@ -137,8 +141,8 @@ mod tests {
         let error = |row: &[f64; 5]| y(row) - intercepts[0] - dot(row, &coefficients[0]);
         assert!(x[..40].iter().map(error).sum::<f64>().abs() < 1e-9);
         for j in 0..5 {
-            let pull = x[..40].iter().map(|row| row[j] * error(row)).sum::<f64>() / 40.0;
-            assert!((pull * ridge.scales[j] - 0.1 * ridge.solutions[0][j]).abs() < 5e-3);
+            let gradient = x[..40].iter().map(|row| row[j] * error(row)).sum::<f64>() / 40.0;
+            assert!((gradient * ridge.scales[j] - 0.1 * ridge.solutions[0][j]).abs() < 5e-3);
         }
     }
 }

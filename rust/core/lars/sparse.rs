@@ -1,20 +1,20 @@
-//! A sparse design, held by rows and by columns, so that a Gram column costs only the nonzeros of
-//! the rows in which its feature occurs.
+//! A sparse design matrix, stored as both CSR and CSC, so that a Gram column costs only the
+//! nonzeros of the rows in which its feature occurs.
 
 use rayon::prelude::*;
 
 use super::design::Design;
 use crate::{Control, Result};
 
-/// Lists of (index, value), end to end.
+/// A compressed sparse matrix: a list of (index, value) for each row (CSR) or each column (CSC).
 #[derive(Debug)]
-struct Lists {
+struct Compressed {
     starts: Vec<usize>,
     indices: Vec<u32>,
     values: Vec<f64>,
 }
 
-impl Lists {
+impl Compressed {
     fn len(&self) -> usize {
         self.starts.len() - 1
     }
@@ -56,8 +56,8 @@ impl Lists {
 
 #[derive(Debug)]
 pub(crate) struct SparseDesign {
-    by_row: Lists,
-    by_column: Lists,
+    by_row: Compressed,
+    by_column: Compressed,
 }
 
 impl SparseDesign {
@@ -66,7 +66,7 @@ impl SparseDesign {
     where
         I: IntoIterator<Item = (u32, f64)>,
     {
-        let by_row = collect(rows);
+        let by_row = compress(rows);
         Self { by_column: by_row.transposed(width), by_row }
     }
 
@@ -80,8 +80,8 @@ impl SparseDesign {
     }
 }
 
-fn collect<I: IntoIterator<Item = (u32, f64)>>(lists: impl Iterator<Item = I>) -> Lists {
-    let mut all = Lists { starts: vec![0], indices: Vec::new(), values: Vec::new() };
+fn compress<I: IntoIterator<Item = (u32, f64)>>(lists: impl Iterator<Item = I>) -> Compressed {
+    let mut all = Compressed { starts: vec![0], indices: Vec::new(), values: Vec::new() };
     for list in lists {
         for (index, value) in list {
             all.indices.push(index);

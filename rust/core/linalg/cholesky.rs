@@ -1,14 +1,14 @@
-//! Small dense algebra in `f64`: Gram matrices, Cholesky factors and what follows from them.
+//! Gram matrices and their Cholesky factorization in `f64`, for solving, inverting and whitening.
 
 use rayon::prelude::*;
 
-use super::Table;
+use super::RowMatrix;
 use crate::kernels::simd;
 
-/// The upper triangle of `table' table`, row-major in a full square.
-pub(crate) fn gram(table: &Table) -> Vec<f64> {
-    let n = table.width();
-    let rows = table.rows().div_ceil(64).max(512);
+/// The upper triangle of `matrix' matrix`, row-major in a full square.
+pub(crate) fn gram(matrix: &RowMatrix) -> Vec<f64> {
+    let n = matrix.width();
+    let rows = matrix.rows().div_ceil(64).max(512);
     let partial = |chunk: &[f32]| {
         let (mut sums, mut four) = (vec![0.0; n * n], vec![0.0; 4 * n]);
         simd!(_simd => {
@@ -29,7 +29,7 @@ pub(crate) fn gram(table: &Table) -> Vec<f64> {
         });
         sums
     };
-    let parts: Vec<_> = table.data.par_chunks((rows * n).max(1)).map(partial).collect();
+    let parts: Vec<_> = matrix.data.par_chunks((rows * n).max(1)).map(partial).collect();
     (0..n * n).map(|cell| parts.iter().map(|part| part[cell]).sum()).collect()
 }
 
@@ -40,8 +40,9 @@ pub(crate) struct Cholesky {
 }
 
 impl Cholesky {
-    /// Reads the upper triangle of `gram`. A column of which the earlier ones leave at most a share
-    /// `tolerance` of the squared length is dependent: its row of `R` is zero.
+    /// Factorizes the `n` by `n` matrix `gram`, reading only its upper triangle. A column is
+    /// linearly dependent if projecting out the earlier columns leaves at most a share `tolerance`
+    /// of its squared norm. Its row of `R` is then zero.
     pub(crate) fn new(mut gram: Vec<f64>, n: usize, tolerance: f64) -> Self {
         let diagonal: Vec<_> = (0..n).map(|i| gram[i * n + i]).collect();
         for i in 0..n {
@@ -56,7 +57,7 @@ impl Cholesky {
         Self { upper: gram, n }
     }
 
-    /// Replaces `b` by the `x` with `G x = b`, which is zero in dependent columns.
+    /// Solves `G x = b` in place. `x` is zero in dependent columns.
     pub(crate) fn solve(&self, b: &mut [f64]) {
         for (i, row) in self.upper.chunks_exact(self.n).enumerate() {
             let x = if row[i] > 0.0 { b[i] / row[i] } else { 0.0 };
@@ -73,19 +74,19 @@ impl Cholesky {
         }
     }
 
-    /// `factor R^-1`. A table times `R^-1` has orthonormal columns, as by Gram-Schmidt, and zeros
-    /// in the dependent ones.
-    pub(crate) fn whitening(&self, factor: f64) -> Table {
-        self.of_identity(factor, Self::back_substitute)
+    /// `factor R^-1`. If `G = M' M`, then `M R^-1` has orthonormal columns, as by Gram-Schmidt, and
+    /// zeros in the dependent ones.
+    pub(crate) fn whitening(&self, factor: f64) -> RowMatrix {
+        self.apply_to_identity(factor, Self::back_substitute)
     }
 
     /// `G^-1`.
-    pub(crate) fn inverse(&self) -> Table {
-        self.of_identity(1.0, Self::solve)
+    pub(crate) fn inverse(&self) -> RowMatrix {
+        self.apply_to_identity(1.0, Self::solve)
     }
 
-    fn of_identity(&self, factor: f64, apply: impl Fn(&Self, &mut [f64])) -> Table {
-        let mut result = Table::zeros(self.n, self.n);
+    fn apply_to_identity(&self, factor: f64, apply: impl Fn(&Self, &mut [f64])) -> RowMatrix {
+        let mut result = RowMatrix::zeros(self.n, self.n);
         for j in 0..self.n {
             let mut column = vec![0.0; self.n];
             column[j] = factor;
@@ -95,14 +96,14 @@ impl Cholesky {
         result
     }
 
-    /// The length of column `i` that the earlier columns leave.
+    /// `R_ii`: the norm of column `i` once the earlier columns are projected out.
     pub(crate) fn pivot(&self, i: usize) -> f64 {
         self.upper[i * self.n + i]
     }
 
-    /// The factor of a table's own Gram matrix.
-    pub(crate) fn of(table: &Table, tolerance: f64) -> Self {
-        Self::new(gram(table), table.width(), tolerance)
+    /// Factorizes the Gram matrix `matrix' matrix`.
+    pub(crate) fn of_gram(matrix: &RowMatrix, tolerance: f64) -> Self {
+        Self::new(gram(matrix), matrix.width(), tolerance)
     }
 }
 
@@ -112,14 +113,15 @@ mod tests {
 
     #[test]
     fn whitening_gives_orthonormal_columns_and_drops_dependent_ones() {
-        let mut table = Table::random(&[1.0; 1301], 19, 19, 1.0, 7);
-        for i in 0..table.rows() {
-            let row = table.row_mut(i);
+        let mut matrix = RowMatrix::random(&[1.0; 1301], 19, 19, 1.0, 7);
+        for i in 0..matrix.rows() {
+            let row = matrix.row_mut(i);
             row[3] = row[0] - 2.0 * row[1];
         }
-        let white = table.times(&Cholesky::of(&table, 1e-10).whitening(1.0));
+        let whitened = matrix.matmul(&Cholesky::of_gram(&matrix, 1e-10).whitening(1.0));
         for (a, b) in (0..19).flat_map(|a| (0..19).map(move |b| (a, b))) {
-            let found: f32 = (0..white.rows()).map(|i| white.row(i)[a] * white.row(i)[b]).sum();
+            let found: f32 =
+                (0..whitened.rows()).map(|i| whitened.row(i)[a] * whitened.row(i)[b]).sum();
             assert!((found - f32::from(a == b && a != 3)).abs() < 1e-4, "({a}, {b}): {found}");
         }
     }

@@ -1,4 +1,4 @@
-//! A vector for each row of a side.
+//! The dense row-major `f32` matrix that holds factors, one row for each user or item.
 
 use rayon::prelude::*;
 
@@ -7,13 +7,13 @@ use crate::random::{normal, stream};
 
 /// A row-major matrix with no padding. Its width may be zero.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Table {
+pub(crate) struct RowMatrix {
     pub(crate) data: AlignedVec,
     rows: usize,
     width: usize,
 }
 
-impl Table {
+impl RowMatrix {
     pub(crate) fn zeros(rows: usize, width: usize) -> Self {
         Self { data: AlignedVec::zeros(rows * width), rows, width }
     }
@@ -24,26 +24,27 @@ impl Table {
         Self { data: AlignedVec::from_slice(values), rows, width }
     }
 
-    /// A table whose rows `fill` writes, in parallel.
+    /// A matrix whose rows are written by `fill(index, row)`, in parallel.
     pub(crate) fn build(
         rows: usize,
         width: usize,
         fill: impl Fn(usize, &mut [f32]) + Sync,
     ) -> Self {
-        let mut table = Self::zeros(rows, width);
+        let mut result = Self::zeros(rows, width);
         if width > 0 {
-            let rows = table.data.par_chunks_mut(width).with_min_len(1024);
+            let rows = result.data.par_chunks_mut(width).with_min_len(1024);
             rows.enumerate().for_each(|(index, row)| fill(index, row));
         }
-        table
+        result
     }
 
-    /// Normal draws in the first `live` columns of each row that has ratings, and zeros elsewhere.
-    pub(crate) fn random(counts: &[f32], live: usize, width: usize, sd: f32, seed: u64) -> Self {
+    /// Draws from `Normal(0, sd^2)` in the first `rank` columns of each row with a positive count,
+    /// and zeros elsewhere. Each row has its own random stream.
+    pub(crate) fn random(counts: &[f32], rank: usize, width: usize, sd: f32, seed: u64) -> Self {
         Self::build(counts.len(), width, |index, row| {
             if counts[index] > 0.0 {
                 let mut rng = stream(seed, 0, index as u64);
-                row[..live].fill_with(|| sd * normal(&mut rng));
+                row[..rank].fill_with(|| sd * normal(&mut rng));
             }
         })
     }
@@ -70,11 +71,12 @@ impl Table {
         View::new(&self.data[rows.start * self.width..], rows.len(), self.width, self.width)
     }
 
-    pub(crate) fn matrix(&self) -> Matrix {
+    /// A copy in the padded layout that [`multiply`] needs for its right operand.
+    pub(crate) fn to_padded(&self) -> Matrix {
         Matrix::from_view(self.view(0..self.rows))
     }
 
-    /// A copy that is cut, or padded with zeros, to `width` columns.
+    /// A copy that is truncated, or padded with zeros, to `width` columns.
     pub(crate) fn with_width(&self, width: usize) -> Self {
         let shared = width.min(self.width);
         Self::build(self.rows, width, |i, row| {
@@ -82,12 +84,12 @@ impl Table {
         })
     }
 
-    /// The matrix product.
-    pub(crate) fn times(&self, right: &Self) -> Self {
+    /// The matrix product `self right`.
+    pub(crate) fn matmul(&self, right: &Self) -> Self {
         const ROWS: usize = 1020;
         let mut product = Self::zeros(self.rows, right.width);
         if self.width > 0 && right.width > 0 {
-            let matrix = right.matrix();
+            let matrix = right.to_padded();
             product.data.par_chunks_mut(ROWS * right.width).enumerate().for_each(|(chunk, out)| {
                 let rows = chunk * ROWS..self.rows.min((chunk + 1) * ROWS);
                 multiply(self.view(rows), &matrix, out, right.width);

@@ -9,7 +9,7 @@ mod svd;
 mod vector;
 
 pub(crate) use cholesky::Cholesky;
-pub(crate) use matrix::Table;
-pub(crate) use sparse::{CsrView, check_at, cut, row_chunks};
-pub(crate) use svd::{DEPENDENT, randomized_svd};
-pub(crate) use vector::{dot, dot3, set_length};
+pub(crate) use matrix::RowMatrix;
+pub(crate) use sparse::{CsrView, check_cancelled, row_chunks, split_by_lengths};
+pub(crate) use svd::{RANK_TOLERANCE, randomized_svd};
+pub(crate) use vector::{dot, dot3, scale_to_norm};

@@ -1,20 +1,21 @@
-//! Pieces that the training kernels share. A row of factors is one or more groups of `V` vectors.
+//! SIMD operations on rows of factors.
+//!
+//! A row is padded to [`padded_width`], and is processed in groups of `V` vectors of eight floats.
 
 use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 
 use crate::kernels::prefetch;
 
-/// How many ratings ahead a kernel asks for a partner's row.
-pub(crate) const AHEAD: usize = 8;
+/// How many entries ahead a kernel prefetches the row of factors that it will need.
+pub(crate) const PREFETCH_DISTANCE: usize = 8;
 
-/// Floats that a row of `rank` factors takes in training: one or two vectors of eight, or groups
-/// of four.
-pub(crate) fn padded(rank: usize) -> usize {
+/// The padded width of a row of `rank` factors: 8, 16 or a multiple of 32.
+pub(crate) fn padded_width(rank: usize) -> usize {
     if rank <= 16 { rank.next_multiple_of(8) } else { rank.next_multiple_of(32) }
 }
 
-/// Calls a kernel with the number of eight-float vectors in a group, for a [`padded`] width.
-macro_rules! by_width {
+/// Calls `kernel::<_, V>(simd, ...)` with the group size `V` that suits a [`padded_width`].
+macro_rules! dispatch_width {
     ($width:expr, $kernel:ident($($argument:expr),*)) => {
         match $width {
             8 => $crate::kernels::simd!(simd => $kernel::<_, 1>(simd, $($argument),*)),
@@ -24,11 +25,11 @@ macro_rules! by_width {
     };
 }
 
-pub(crate) use by_width;
+pub(crate) use dispatch_width;
 
-/// `width`, as a constant wherever `V` fixes it.
+/// `width`, as a compile-time constant where `V` determines it, so that loops unroll.
 #[inline(always)]
-pub(crate) fn known<const V: usize>(width: usize) -> usize {
+pub(crate) fn const_width<const V: usize>(width: usize) -> usize {
     if V < 4 { 8 * V } else { width }
 }
 
@@ -50,24 +51,25 @@ pub(crate) fn store<S: Simd, const V: usize>(vectors: [f32x8<S>; V], to: &mut [f
     }
 }
 
-/// Four parts of the dot product of `own`, whose first group is `first`, with the row of `table`
-/// at `at`. Adding them up is a long chain of waits, so [`totals`] does it for four ratings at once.
+/// Four partial sums of the dot product of `own` with the row at `matrix[at..]`. `first` is the
+/// first group of `own`, already loaded. A horizontal sum has a long latency, so
+/// [`horizontal_sums`] finishes four dot products at once.
 #[inline(always)]
-pub(crate) fn product<S: Simd, const V: usize>(
+pub(crate) fn partial_dot<S: Simd, const V: usize>(
     simd: S,
     first: &[f32x8<S>; V],
     own: &[f32],
-    table: &[f32],
+    matrix: &[f32],
     at: usize,
 ) -> f32x4<S> {
-    let other = load::<S, V>(simd, table, at);
+    let other = load::<S, V>(simd, matrix, at);
     let mut sum = first[0] * other[0];
     for v in 1..V {
         sum = first[v].mul_add(other[v], sum);
     }
     let mut group = 8 * V;
-    while group < known::<V>(own.len()) {
-        let (a, b) = (load::<S, V>(simd, own, group), load::<S, V>(simd, table, at + group));
+    while group < const_width::<V>(own.len()) {
+        let (a, b) = (load::<S, V>(simd, own, group), load::<S, V>(simd, matrix, at + group));
         for v in 0..V {
             sum = a[v].mul_add(b[v], sum);
         }
@@ -79,11 +81,12 @@ pub(crate) fn product<S: Simd, const V: usize>(
 
 /// The sum of each of four vectors.
 #[inline(always)]
-pub(crate) fn totals<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> f32x4<S> {
+pub(crate) fn horizontal_sums<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> f32x4<S> {
     let (ac, bd) = (a.zip_low(c) + a.zip_high(c), b.zip_low(d) + b.zip_high(d));
     ac.zip_low(bd) + ac.zip_high(bd)
 }
 
+/// Transposes a 4 by 4 block.
 #[inline(always)]
 pub(crate) fn transpose<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> [f32x4<S>; 4] {
     let ((ac_low, ac_high), (bd_low, bd_high)) = (a.interleave(c), b.interleave(d));
@@ -92,10 +95,10 @@ pub(crate) fn transpose<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> [f32x4<S>; 4] {
     [first, second, third, fourth]
 }
 
-/// Asks for `floats` floats of `table` from `at` on.
+/// Prefetches `matrix[at..at + floats]`.
 #[inline(always)]
-pub(crate) fn fetch(table: &[f32], at: usize, floats: usize) {
+pub(crate) fn prefetch_row(matrix: &[f32], at: usize, floats: usize) {
     for line in 0..floats.div_ceil(16) {
-        prefetch(table, at + 16 * line);
+        prefetch(matrix, at + 16 * line);
     }
 }

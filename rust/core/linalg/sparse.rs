@@ -5,8 +5,8 @@ use std::ops::Range;
 use fearless_simd::{Simd, f32x8, prelude::*};
 use rayon::prelude::*;
 
-use super::Table;
-use super::simd_rows::{AHEAD, by_width, fetch, known, load, store};
+use super::RowMatrix;
+use super::simd_rows::{PREFETCH_DISTANCE, const_width, dispatch_width, load, prefetch_row, store};
 use crate::kernels::simd;
 use crate::{Control, Result};
 
@@ -36,24 +36,25 @@ impl CsrView<'_> {
     }
 
     /// `diag(row_scales) self diag(column_scales) dense`. The width of `dense` must be
-    /// [`padded`](super::simd_rows::padded).
+    /// a [`padded_width`](super::simd_rows::padded_width).
     pub(crate) fn scaled_product(
         &self,
         row_scales: &[f32],
         column_scales: &[f32],
-        dense: &Table,
+        dense: &RowMatrix,
         control: &Control<'_>,
-    ) -> Result<Table> {
+    ) -> Result<RowMatrix> {
         let (width, scales) = (dense.width(), [row_scales, column_scales]);
-        let mut out = Table::zeros(self.row_sums.len(), width);
-        let pieces = cut(&mut out.data, self.chunks.iter().map(|rows| rows.len() * width));
+        let mut out = RowMatrix::zeros(self.row_sums.len(), width);
+        let pieces =
+            split_by_lengths(&mut out.data, self.chunks.iter().map(|rows| rows.len() * width));
         pieces.into_par_iter().enumerate().try_for_each(|(chunk, out)| {
             let first = self.chunks[chunk].start;
             match width {
                 64 => simd!(simd => product_rows::<_, 8>(simd, *self, first, scales, dense, out)),
-                _ => by_width!(width, product_rows(*self, first, scales, dense, out)),
+                _ => dispatch_width!(width, product_rows(*self, first, scales, dense, out)),
             }
-            check_at(chunk, control)
+            check_cancelled(chunk, control)
         })?;
         Ok(out)
     }
@@ -66,16 +67,16 @@ fn product_rows<S: Simd, const V: usize>(
     CsrView { starts, indices, values, .. }: CsrView<'_>,
     first: usize,
     [row_scales, column_scales]: [&[f32]; 2],
-    dense: &Table,
+    dense: &RowMatrix,
     out: &mut [f32],
 ) {
-    let (width, dense) = (known::<V>(dense.width()), &dense.data[..]);
+    let (width, dense) = (const_width::<V>(dense.width()), &dense.data[..]);
     for (row, out) in (first..).zip(out.chunks_exact_mut(width)) {
         for group in (0..width).step_by(8 * V) {
             let mut sums = [f32x8::splat(simd, 0.0); V];
             for k in starts[row]..starts[row + 1] {
-                if let Some(&next) = indices.get(k + 2 * AHEAD) {
-                    fetch(dense, next as usize * width + group, 8 * V);
+                if let Some(&next) = indices.get(k + 2 * PREFETCH_DISTANCE) {
+                    prefetch_row(dense, next as usize * width + group, 8 * V);
                 }
                 let (j, value) = (indices[k] as usize, values.map_or(1.0, |values| values[k]));
                 let factor = f32x8::splat(simd, value * column_scales[j]);
@@ -104,12 +105,15 @@ pub(crate) fn row_chunks(starts: &[usize]) -> Vec<Range<usize>> {
     chunks
 }
 
-/// Consecutive pieces of the given lengths.
-pub(crate) fn cut<T>(mut data: &mut [T], lengths: impl Iterator<Item = usize>) -> Vec<&mut [T]> {
+/// Splits `data` into consecutive slices of the given lengths.
+pub(crate) fn split_by_lengths<T>(
+    mut data: &mut [T],
+    lengths: impl Iterator<Item = usize>,
+) -> Vec<&mut [T]> {
     lengths.map(|length| data.split_off_mut(..length).expect("the lengths fit the data")).collect()
 }
 
-/// Asks whether to go on at every 64th chunk, which is every few milliseconds.
-pub(crate) fn check_at(chunk: usize, control: &Control<'_>) -> Result<()> {
+/// Checks for cancellation at every 64th chunk, which is every few milliseconds.
+pub(crate) fn check_cancelled(chunk: usize, control: &Control<'_>) -> Result<()> {
     if chunk.is_multiple_of(64) { control.check() } else { Ok(()) }
 }

@@ -1,12 +1,12 @@
 //! Randomized SVD of a sparse matrix, by subspace iteration from a Gaussian start.
 
-use super::simd_rows::padded;
-use super::{Cholesky, CsrView, Table};
+use super::simd_rows::padded_width;
+use super::{Cholesky, CsrView, RowMatrix};
 use crate::{Control, Result};
 
 /// A column counts as linearly dependent if projecting out the earlier columns leaves at most this
 /// share of its squared norm.
-pub(crate) const DEPENDENT: f64 = 1e-10;
+pub(crate) const RANK_TOLERANCE: f64 = 1e-10;
 
 /// A rank-`rank` approximation `A ~ X Q'` of `A = diag(scales[0]) M diag(scales[1])`, as `[X, Q]`.
 /// `matrix` holds `M` and its transpose.
@@ -20,16 +20,17 @@ pub(crate) fn randomized_svd(
     iterations: usize,
     seed: u64,
     control: &Control<'_>,
-) -> Result<[Table; 2]> {
+) -> Result<[RowMatrix; 2]> {
     // `A dense` for axis 0, and `A' dense` for axis 1.
-    let product = |axis: usize, dense: &Table| {
+    let product = |axis: usize, dense: &RowMatrix| {
         matrix[axis].scaled_product(scales[axis], scales[1 - axis], dense, control)
     };
-    let orthonormal = |dense: Table| dense.times(&Cholesky::of(&dense, DEPENDENT).whitening(1.0));
+    let orthonormal =
+        |dense: RowMatrix| dense.matmul(&Cholesky::of_gram(&dense, RANK_TOLERANCE).whitening(1.0));
 
     // Only the shorter axis is orthonormalized during the iteration, which is cheaper.
     let short = usize::from(matrix[1].nonempty_rows() <= matrix[0].nonempty_rows());
-    let mut basis = Table::random(matrix[short].row_sums, rank, padded(rank), 1.0, seed);
+    let mut basis = RowMatrix::random(matrix[short].row_sums, rank, padded_width(rank), 1.0, seed);
     for _ in 0..iterations {
         basis = orthonormal(product(short, &product(1 - short, &basis)?)?);
     }

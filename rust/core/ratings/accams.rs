@@ -1,44 +1,49 @@
 //! ACCAMS: stencils fitted one after another, each to the residual of those before it.
 //!
-//! A stencil is k-means on the observed cells. From random clusters, each user moves to the cluster
-//! whose blocks fit its ratings best, then each item does, and the blocks become the means of their
-//! ratings after every move.
+//! A stencil is a co-clustering, fitted by k-means on the observed ratings. A block is a pair of a
+//! user cluster and an item cluster. From random clusters, each user moves to the cluster whose
+//! blocks fit its ratings best, and then each item does. After each sweep, a block's value becomes
+//! the shrunk mean of its ratings.
 
 use rayon::prelude::*;
 
 use super::biases::Biases;
-use super::csr::Lists;
+use super::csr::CsrRatings;
 use super::params::AccamsParams;
 use super::predictor::{Interaction, Predictor};
 use super::stencils::{Stencil, Stencils};
-use super::training::{Context, Learner, Schedule, Trained};
+use super::training::{FitContext, Learner, Trained, TrainingLoop};
 use super::triplets::{ITEMS, Triplets, USERS};
 use crate::limits::check_memory;
-use crate::linalg::check_at;
+use crate::linalg::check_cancelled;
 use crate::random::keyed;
 use crate::{Control, Result};
 
 pub(super) fn train(
     params: &AccamsParams,
     triplets: &Triplets,
-    context: &Context<'_>,
+    context: &FitContext<'_>,
 ) -> Result<Trained> {
-    let each = triplets.sizes[USERS] + triplets.sizes[ITEMS] + 4 * (params.n_clusters + 1).pow(2);
-    check_memory("the stencils", 2.0 * (each + 200) as f64 * params.n_stencils as f64)?;
-    let schedule = Schedule {
+    let bytes_per_stencil =
+        triplets.sizes[USERS] + triplets.sizes[ITEMS] + 4 * (params.n_clusters + 1).pow(2);
+    check_memory(
+        "the stencils",
+        2.0 * (bytes_per_stencil + 200) as f64 * params.n_stencils as f64,
+    )?;
+    let training = TrainingLoop {
         name: "stencil",
         steps: params.n_stencils,
         early_stopping: params.early_stopping,
         patience: 4,
         seed: params.random_state,
     };
-    schedule.train(triplets, context, |triplets| Accams::new(params, triplets, context.control))
+    training.train(triplets, context, |triplets| Accams::new(params, triplets, context.control))
 }
 
 struct Accams<'a> {
     params: &'a AccamsParams,
-    /// Their values are the residuals.
-    lists: [Lists; 2],
+    /// The ratings by user and by item. Their values are the current residuals.
+    csr: [CsrRatings; 2],
     biases: [Vec<f32>; 2],
     stencils: Stencils,
 }
@@ -48,44 +53,44 @@ type Totals = [f32; 2];
 
 impl<'a> Accams<'a> {
     fn new(params: &'a AccamsParams, triplets: &Triplets, control: &Control<'_>) -> Result<Self> {
-        let mut lists = Lists::both(triplets, control)?;
-        let counts = lists.each_ref().map(|lists| &lists.counts);
+        let mut csr = CsrRatings::by_user_and_item(triplets, control)?;
+        let counts = csr.each_ref().map(|csr| &csr.counts);
         let Biases { values: biases, shrinkage } =
             Biases::fit(triplets, &counts, params.biases, control)?;
-        subtract(&mut lists, |user, item| biases[USERS][user] + biases[ITEMS][item]);
+        subtract(&mut csr, |user, item| biases[USERS][user] + biases[ITEMS][item]);
         let shrinkage = params.biases.then_some(shrinkage);
         let stencils =
             Stencils { clusters: params.n_clusters, layers: Vec::new(), shrinkage, noise: 1.0 };
-        Ok(Self { params, lists, biases, stencils })
+        Ok(Self { params, csr, biases, stencils })
     }
 
-    /// Moves the rows of `side` to their best clusters, if `moving`, and sets the blocks to their
-    /// shrunk means. Returns how many rows moved.
+    /// One k-means sweep: assigns the rows of `side` to their best clusters, if `reassign`, and
+    /// sets the blocks to their shrunk means. Returns how many rows changed cluster.
     fn sweep(
         &self,
         stencil: &mut Stencil,
         side: usize,
-        moving: bool,
+        reassign: bool,
         control: &Control<'_>,
     ) -> Result<usize> {
-        let (k, lists) = (self.params.n_clusters, &self.lists[side]);
+        let (k, csr) = (self.params.n_clusters, &self.csr[side]);
         // By the other side's cluster, then this side's, so that the costs of a row vectorize.
         let centres: Vec<_> = (0..k * k).map(|at| stencil.block(k, side, at % k, at / k)).collect();
-        let mut members = std::mem::take(&mut stencil.members[side]);
-        let partners = &stencil.members[1 - side];
-        let run = |(chunk, members): (usize, &mut [u8])| {
-            check_at(chunk, control)?;
+        let mut assignments = std::mem::take(&mut stencil.assignments[side]);
+        let other_assignments = &stencil.assignments[1 - side];
+        let run = |(chunk, assignments): (usize, &mut [u8])| {
+            check_cancelled(chunk, control)?;
             let (mut moved, mut blocks) = (0, vec![[0.0; 2]; k * k]);
             let (mut costs, mut touched) = (vec![0.0; k], Vec::new());
             let mut row_totals = [Totals::default(); 256];
-            for (row, member) in lists.chunks[chunk].clone().zip(members) {
-                for (j, value, weight) in lists.row(row) {
-                    let totals = &mut row_totals[usize::from(partners[j])];
+            for (row, cluster_of_row) in csr.chunks[chunk].clone().zip(assignments) {
+                for (j, value, weight) in csr.row(row) {
+                    let totals = &mut row_totals[usize::from(other_assignments[j])];
                     *totals = [totals[0] + weight, totals[1] + weight * value];
                 }
                 touched.clear();
                 touched.extend((0..k).filter(|&d| row_totals[d][0] > 0.0));
-                if moving && !touched.is_empty() {
+                if reassign && !touched.is_empty() {
                     costs.fill(0.0);
                     for &d in &touched {
                         let [weight, sum] = row_totals[d];
@@ -93,14 +98,14 @@ impl<'a> Accams<'a> {
                             *cost += t * (weight * t - 2.0 * sum);
                         }
                     }
-                    let old = usize::from(*member);
+                    let old = usize::from(*cluster_of_row);
                     let best =
                         (0..k).fold(old, |best, c| if costs[c] < costs[best] { c } else { best });
-                    (moved, *member) = (moved + usize::from(best != old), best as u8);
+                    (moved, *cluster_of_row) = (moved + usize::from(best != old), best as u8);
                 }
                 for &d in &touched {
                     let (block, row): (&mut Totals, _) = (
-                        &mut blocks[usize::from(*member) * k + d],
+                        &mut blocks[usize::from(*cluster_of_row) * k + d],
                         std::mem::take(&mut row_totals[d]),
                     );
                     *block = [block[0] + row[0], block[1] + row[1]];
@@ -108,11 +113,11 @@ impl<'a> Accams<'a> {
             }
             Ok((moved, blocks))
         };
-        let pieces = lists.cut_rows(&mut members, 1).into_par_iter().enumerate();
+        let pieces = csr.split_by_chunk(&mut assignments, 1).into_par_iter().enumerate();
         let parts: Vec<(usize, Vec<Totals>)> = pieces.map(run).collect::<Result<_>>()?;
-        stencil.members[side] = members;
+        stencil.assignments[side] = assignments;
 
-        // Each total also goes to cluster `k` of either side.
+        // Each total also counts towards cluster `k` of either side, which stands for unknown ids.
         let mut totals = vec![[0.0f64; 2]; (k + 1) * (k + 1)];
         for at in 0..k * k {
             let sum =
@@ -129,26 +134,26 @@ impl<'a> Accams<'a> {
     }
 }
 
-/// Takes `predict(user, item)` off every value.
-fn subtract(lists: &mut [Lists; 2], predict: impl Fn(usize, usize) -> f32 + Sync) {
-    for (side, lists) in lists.iter_mut().enumerate() {
-        let mut values = std::mem::take(&mut lists.values);
-        lists.update(&mut values, side, |value, _, user, item| *value -= predict(user, item));
-        lists.values = values;
+/// Subtracts `predict(user, item)` from every rating.
+fn subtract(csr: &mut [CsrRatings; 2], predict: impl Fn(usize, usize) -> f32 + Sync) {
+    for (side, csr) in csr.iter_mut().enumerate() {
+        let mut values = std::mem::take(&mut csr.values);
+        csr.update(&mut values, side, |value, _, user, item| *value -= predict(user, item));
+        csr.values = values;
     }
 }
 
 impl Learner for Accams<'_> {
     fn step(&mut self, index: usize, control: &Control<'_>) -> Result<f64> {
         let (params, k) = (self.params, self.params.n_clusters);
-        let members = [0, 1].map(|side| {
+        let assignments = [0, 1].map(|side| {
             let seed = keyed(keyed(params.random_state, 8 + side as u64), index as u64);
             let cluster = |(row, &count): (usize, &f32)| {
                 if count > 0.0 { (keyed(seed, row as u64) % k as u64) as u8 } else { k as u8 }
             };
-            self.lists[side].counts.iter().enumerate().map(cluster).collect()
+            self.csr[side].counts.iter().enumerate().map(cluster).collect()
         });
-        let mut stencil = Stencil { blocks: vec![0.0; (k + 1) * (k + 1)], members };
+        let mut stencil = Stencil { blocks: vec![0.0; (k + 1) * (k + 1)], assignments };
         self.sweep(&mut stencil, ITEMS, false, control)?;
         for _ in 0..params.max_epochs {
             let users = self.sweep(&mut stencil, USERS, true, control)?;
@@ -157,11 +162,11 @@ impl Learner for Accams<'_> {
             }
         }
         stencil.blocks.iter_mut().for_each(|block| *block *= params.learning_rate as f32);
-        subtract(&mut self.lists, |user, item| stencil.value(k, user, item));
+        subtract(&mut self.csr, |user, item| stencil.value(k, user, item));
         self.stencils.layers.push(stencil);
-        let lists = &self.lists[USERS];
-        let square = |(index, value): (usize, &f32)| f64::from(lists.weight(index) * value * value);
-        Ok(lists.values.iter().enumerate().map(square).sum::<f64>() / lists.total())
+        let csr = &self.csr[USERS];
+        let square = |(index, value): (usize, &f32)| f64::from(csr.weight(index) * value * value);
+        Ok(csr.values.iter().enumerate().map(square).sum::<f64>() / csr.total_weight())
     }
 
     fn predict(&self, user: usize, item: usize) -> f32 {

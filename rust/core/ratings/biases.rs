@@ -1,4 +1,5 @@
-//! The model `y = p_user + q_item`, with each side's shrinkage estimated from the data.
+//! The bias-only baseline `y = p_user + q_item`, fitted by alternating ridge regression. Each
+//! side's penalty is estimated from the data by empirical Bayes.
 
 use super::triplets::Triplets;
 use crate::{Control, Result};
@@ -7,46 +8,47 @@ const SWEEPS: usize = 4;
 
 pub(super) struct Biases {
     pub(super) values: [Vec<f32>; 2],
-    /// For each side, the noise variance over the biases' variance: how many ratings of zero a
-    /// row is deemed to have beside its own.
+    /// Each side's ridge penalty: the noise variance over the biases' variance. It acts like that
+    /// many extra ratings of zero in each row.
     pub(super) shrinkage: [f32; 2],
 }
 
 impl Biases {
-    /// All zeros unless `wanted`.
+    /// The biases are all zero unless `enabled`.
     pub(super) fn fit(
         triplets: &Triplets,
         counts: &[impl AsRef<[f32]>; 2],
-        wanted: bool,
+        enabled: bool,
         control: &Control<'_>,
     ) -> Result<Self> {
         let mut values = triplets.sizes.map(|rows| vec![0.0f32; rows]);
         let mut shrinkage = [5.0; 2];
-        if !wanted {
+        if !enabled {
             return Ok(Self { values, shrinkage });
         }
         let counts = counts.each_ref().map(AsRef::as_ref);
         let total: f64 = counts[0].iter().copied().map(f64::from).sum();
-        let mut freedom = [0.0; 2];
+        let mut degrees_of_freedom = [0.0; 2];
         for side in [1, 0].repeat(SWEEPS) {
             control.check()?;
             let (mut sums, mut squares) = (vec![0.0f32; counts[side].len()], 0.0);
             for (rating, weight) in triplets.iter() {
-                let rest = rating.value - values[1 - side][rating.rows[1 - side] as usize];
-                sums[rating.rows[side] as usize] += weight * rest;
-                squares += f64::from(weight * rest * rest);
+                let residual = rating.value - values[1 - side][rating.rows[1 - side] as usize];
+                sums[rating.rows[side] as usize] += weight * residual;
+                squares += f64::from(weight * residual * residual);
             }
-            let mut spread = 0.0;
-            freedom[side] = 0.0;
+            let mut bias_squares = 0.0;
+            degrees_of_freedom[side] = 0.0;
             for ((bias, sum), count) in values[side].iter_mut().zip(sums).zip(counts[side]) {
                 *bias = sum / (count + shrinkage[side]);
                 squares += f64::from(*bias * (count * *bias - 2.0 * sum));
-                spread += f64::from(*bias * *bias);
-                freedom[side] += f64::from(count / (count + shrinkage[side]));
+                bias_squares += f64::from(*bias * *bias);
+                degrees_of_freedom[side] += f64::from(count / (count + shrinkage[side]));
             }
             // MacKay's update: each variance is a sum of squares over its degrees of freedom.
-            let noise = squares / (total - freedom[0] - freedom[1]).max(1.0);
-            shrinkage[side] = (noise * freedom[side] / spread.max(1e-12)).clamp(0.5, 1e3) as f32;
+            let noise = squares / (total - degrees_of_freedom[0] - degrees_of_freedom[1]).max(1.0);
+            shrinkage[side] =
+                (noise * degrees_of_freedom[side] / bias_squares.max(1e-12)).clamp(0.5, 1e3) as f32;
         }
         Ok(Self { values, shrinkage })
     }

@@ -1,18 +1,19 @@
-//! From parameters and a dataset to a model.
+//! The entry points of training: they check the parameters, prepare the ratings and build the
+//! model.
 
 use super::awmf::{self, Settings};
 use super::input::{fields, scale_of, triplets};
 use super::model::{Kind, RatingModel};
 use super::params::{AccamsParams, AwmfParams, MrmfParams, PmfParams, RsvdParams};
 use super::stencils::MAX_CLUSTERS;
-use super::training::{Context, Trained};
+use super::training::{FitContext, Trained};
 use super::triplets::{Triplets, USERS};
 use super::{accams, pmf, rsvd};
 use crate::error::require;
-use crate::retrieval::Seen;
+use crate::retrieval::SeenItems;
 use crate::{Control, Dataset, Result};
 
-/// The most stages of MRMF.
+/// The maximum number of stages of MRMF.
 const MAX_STAGES: usize = 100;
 
 macro_rules! fits {
@@ -44,19 +45,19 @@ fn fit(
     names: [Option<&str>; 2],
     dataset: &Dataset<'_>,
     control: &Control<'_>,
-    train: impl FnOnce(Triplets, &Context<'_>) -> Result<Trained>,
+    train: impl FnOnce(Triplets, &FitContext<'_>) -> Result<Trained>,
 ) -> Result<RatingModel> {
     let fields = fields(dataset.encoder(), names)?;
-    let (scale, unit) = scale_of(dataset, fields)?;
-    let ratings = triplets(dataset, fields, &scale, unit, control)?;
+    let (scale, mean_weight) = scale_of(dataset, fields)?;
+    let ratings = triplets(dataset, fields, &scale, mean_weight, control)?;
     let validation = dataset
         .validation()
-        .map(|rows| triplets(rows, fields, &scale, unit, control))
+        .map(|rows| triplets(rows, fields, &scale, mean_weight, control))
         .transpose()?;
     let users = ratings.sizes[USERS];
-    let mut seen = Seen::none(users).with(users, ratings.known_pairs(), control)?;
+    let mut seen = SeenItems::empty(users).with_pairs(users, ratings.known_pairs(), control)?;
     seen.complete = true;
-    let context = Context {
+    let context = FitContext {
         validation: validation.as_ref(),
         range: scale.range(),
         deviation: scale.deviation,
@@ -69,7 +70,7 @@ fn fit(
         encoder: dataset.encoder().clone(),
         fields,
         scale,
-        unit,
+        mean_weight,
         predictor,
         patterns,
         seen,
@@ -107,7 +108,7 @@ impl PmfParams {
         below_one("momentum", self.momentum)
     }
 
-    fn train(&self, ratings: Triplets, context: &Context<'_>) -> Result<Trained> {
+    fn train(&self, ratings: Triplets, context: &FitContext<'_>) -> Result<Trained> {
         pmf::train(self, &ratings, context)
     }
 }
@@ -121,7 +122,7 @@ impl RsvdParams {
         not_negative("l2", self.l2.unwrap_or(0.0))
     }
 
-    fn train(&self, ratings: Triplets, context: &Context<'_>) -> Result<Trained> {
+    fn train(&self, ratings: Triplets, context: &FitContext<'_>) -> Result<Trained> {
         rsvd::train(self, &ratings, context)
     }
 }
@@ -140,7 +141,7 @@ impl AccamsParams {
         not_negative("l2", self.l2)
     }
 
-    fn train(&self, ratings: Triplets, context: &Context<'_>) -> Result<Trained> {
+    fn train(&self, ratings: Triplets, context: &FitContext<'_>) -> Result<Trained> {
         accams::train(self, &ratings, context)
     }
 }
@@ -176,7 +177,7 @@ impl AwmfParams {
         check_adam(self.max_epochs, self.learning_rate, self.beta1, self.beta2)
     }
 
-    fn train(&self, ratings: Triplets, context: &Context<'_>) -> Result<Trained> {
+    fn train(&self, ratings: Triplets, context: &FitContext<'_>) -> Result<Trained> {
         awmf::train(&settings!(self, &[self.rank], boosted: false, em: false), ratings, context)
     }
 }
@@ -194,7 +195,7 @@ impl MrmfParams {
         check_adam(self.max_epochs, self.learning_rate, self.beta1, self.beta2)
     }
 
-    fn train(&self, ratings: Triplets, context: &Context<'_>) -> Result<Trained> {
+    fn train(&self, ratings: Triplets, context: &FitContext<'_>) -> Result<Trained> {
         awmf::train(&settings!(self, &self.ranks, boosted: true, em: self.em), ratings, context)
     }
 }

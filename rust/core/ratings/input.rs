@@ -1,12 +1,12 @@
-//! From a dataset to packed triplets.
+//! Converts a dataset to packed, standardized triplets.
 
-use super::triplets::{Rating, Scale, Triplets};
+use super::triplets::{Rating, RatingScale, Triplets};
 use crate::data::{Cells, ColumnKind, Encoder, Features, MISSING, quoted};
 use crate::limits::check_memory;
 use crate::{Control, Dataset, Error, Result};
 
-/// Standardized ratings are kept within this, and weights within this factor of their mean, so
-/// that `f32` sums of their squares stay finite.
+/// Standardized ratings are clamped to this magnitude, and weights to within this factor of their
+/// mean, so that `f32` sums of their squares stay finite.
 const LIMIT: f32 = 1e9;
 
 /// The fields of the user and of the item, given the names that the caller chose.
@@ -35,10 +35,10 @@ pub(super) fn fields(encoder: &Encoder, names: [Option<&str>; 2]) -> Result<[usi
             quoted(&encoder.name(field))
         )));
     }
-    let fits = |order: &[usize; 2]| {
+    let matches_names = |order: &[usize; 2]| {
         (0..2).all(|side| names[side].is_none_or(|name| name == encoder.name(order[side])))
     };
-    [[0, 1], [1, 0]].into_iter().find(fits).ok_or_else(|| {
+    [[0, 1], [1, 0]].into_iter().find(matches_names).ok_or_else(|| {
         let found: Vec<_> = names.into_iter().flatten().map(quoted).collect();
         let columns =
             format!("the columns {} and {}", quoted(&encoder.name(0)), quoted(&encoder.name(1)));
@@ -63,7 +63,7 @@ pub(super) fn check_ids(dataset: &Dataset<'_>, fields: [usize; 2]) -> Result<()>
     dataset.for_each_block(|first, block| {
         match codes(&block.features, fields)[side].iter().position(|&code| code == MISSING) {
             None => Ok(()),
-            // Rows of weight zero are gone, so the number may not be the input's.
+            // Rows of weight zero were dropped, so the row number may differ from the input's.
             Some(_) if block.weights.is_some() => Err(Error::data(format!("{column}: {message}"))),
             Some(row) => Err(Error::Cell {
                 column: column.clone(),
@@ -75,9 +75,9 @@ pub(super) fn check_ids(dataset: &Dataset<'_>, fields: [usize; 2]) -> Result<()>
 }
 
 /// The scale of the training ratings, and their mean weight.
-pub(super) fn scale_of(dataset: &Dataset<'_>, fields: [usize; 2]) -> Result<(Scale, f64)> {
+pub(super) fn scale_of(dataset: &Dataset<'_>, fields: [usize; 2]) -> Result<(RatingScale, f64)> {
     check_ids(dataset, fields)?;
-    let each = |visit: &mut dyn FnMut(f64, f64)| {
+    let for_each_rating = |visit: &mut dyn FnMut(f64, f64)| {
         dataset.for_each_block(|_, block| {
             block
                 .targets
@@ -88,7 +88,7 @@ pub(super) fn scale_of(dataset: &Dataset<'_>, fields: [usize; 2]) -> Result<(Sca
         })
     };
     let (mut total, mut sum, mut lowest, mut highest) = (0.0, 0.0, f64::MAX, f64::MIN);
-    each(&mut |rating, weight| {
+    for_each_rating(&mut |rating, weight| {
         (total, sum) = (total + weight, sum + weight * rating);
         (lowest, highest) = (lowest.min(rating), highest.max(rating));
     })?;
@@ -98,17 +98,18 @@ pub(super) fn scale_of(dataset: &Dataset<'_>, fields: [usize; 2]) -> Result<(Sca
             "the ratings are too large to be added up; divide them by a constant",
         ));
     }
-    each(&mut |rating, weight| squares += weight * ((rating - mean) / range).powi(2))?;
+    for_each_rating(&mut |rating, weight| squares += weight * ((rating - mean) / range).powi(2))?;
     let deviation = Some(range * (squares / total).sqrt()).filter(|&sd| sd > 0.0).unwrap_or(1.0);
-    Ok((Scale { mean, deviation, lowest, highest }, total / dataset.rows() as f64))
+    Ok((RatingScale { mean, deviation, lowest, highest }, total / dataset.rows() as f64))
 }
 
-/// The dataset's ratings, with weights in multiples of `unit`. An unknown id gets its side's last row.
+/// The dataset's ratings, with their weights divided by `mean_weight`. An unknown id gets its
+/// side's last row.
 pub(super) fn triplets(
     dataset: &Dataset<'_>,
     fields: [usize; 2],
-    scale: &Scale,
-    unit: f64,
+    scale: &RatingScale,
+    mean_weight: f64,
     control: &Control<'_>,
 ) -> Result<Triplets> {
     check_memory("the ratings", 40.0 * dataset.rows() as f64)?;
@@ -123,8 +124,9 @@ pub(super) fn triplets(
             },
         ));
         if block.weights.is_some() || !weights.is_empty() {
-            let relative =
-                |row| ((f64::from(block.weight(row)) / unit) as f32).clamp(LIMIT.recip(), LIMIT);
+            let relative = |row| {
+                ((f64::from(block.weight(row)) / mean_weight) as f32).clamp(LIMIT.recip(), LIMIT)
+            };
             weights.resize(first, 1.0);
             weights.extend((0..block.rows()).map(relative));
         }

@@ -1,4 +1,4 @@
-//! What a fitted model shows of itself.
+//! Accessors for a fitted model's history, stages and parameters.
 
 use super::model::RatingModel;
 use super::predictor::Interaction;
@@ -20,20 +20,21 @@ impl RatingModel {
 
     /// An MRMF as it stood after its first `stages` stages, for seeing what each one adds.
     pub fn after_stages(&self, stages: usize) -> Result<Self> {
-        let most = self.stage_weights().len();
+        let stage_count = self.stage_weights().len();
         require(
-            (1..=most).contains(&stages),
+            (1..=stage_count).contains(&stages),
             "stages",
             stages,
-            &format!("from 1 to the model's {most}"),
+            &format!("from 1 to the model's {stage_count}"),
         )?;
         let mut model = self.copy(self.encoder.clone(), self.seen.clone());
         model.history.retain(|step| step.stage <= stages);
         if let Interaction::Factors(factors) = &mut model.predictor.interaction {
             factors.stages.truncate(stages);
             let stage = &factors.stages[stages - 1];
-            factors.gains.fill(0.0);
-            factors.gains[..stage.gains.len()].copy_from_slice(&stage.gains);
+            factors.column_weights.fill(0.0);
+            factors.column_weights[..stage.column_weights.len()]
+                .copy_from_slice(&stage.column_weights);
             model.predictor.biases.clone_from(&stage.biases);
         }
         Ok(model)
@@ -57,26 +58,30 @@ impl RatingModel {
         known.iter().map(|&bias| self.scale.deviation * f64::from(bias)).collect()
     }
 
-    /// For each id of a side, its weight.
+    /// For each id of a side, its adaptive weight.
     #[doc(hidden)]
     pub fn weights(&self, side: usize) -> &[f32] {
         self.predictor
             .factors()
-            .map_or(&[], |factors| &factors.weights[side][..self.ids(side).len()])
+            .map_or(&[], |factors| &factors.row_weights[side][..self.ids(side).len()])
     }
 
-    /// For each id of a side, its factors, scaled so that a user's and an item's have their share
-    /// of the rating as their dot product.
+    /// For each id of a side, its factors, scaled so that the dot product of a user's and an item's
+    /// is the interaction term in the ratings' units.
     #[doc(hidden)]
     pub fn factors(&self, side: usize) -> Vec<f64> {
         let Some(factors) = self.predictor.factors() else { return Vec::new() };
-        let roots: Vec<_> = factors
-            .gains
+        let scales: Vec<_> = factors
+            .column_weights
             .iter()
-            .map(|&gain| (self.scale.deviation * f64::from(gain)).sqrt())
+            .map(|&weight| (self.scale.deviation * f64::from(weight)).sqrt())
             .collect();
         let row = |i| {
-            factors.tables[side].row(i).iter().zip(&roots).map(|(&x, root)| f64::from(x) * root)
+            factors.matrices[side]
+                .row(i)
+                .iter()
+                .zip(&scales)
+                .map(|(&x, scale)| f64::from(x) * scale)
         };
         (0..self.ids(side).len()).flat_map(row).collect()
     }
@@ -87,7 +92,7 @@ impl RatingModel {
         let Interaction::Stencils(stencils) = &self.predictor.interaction else {
             return Vec::new();
         };
-        let row = |i| stencils.layers.iter().map(move |layer| layer.members[side][i]);
+        let row = |i| stencils.layers.iter().map(move |layer| layer.assignments[side][i]);
         (0..self.ids(side).len()).flat_map(row).collect()
     }
 }

@@ -3,14 +3,14 @@
 use std::sync::{Arc, OnceLock};
 
 use super::input::{codes, fields};
-use super::patterns::Patterns;
+use super::patterns::PatternSvd;
 use super::predictor::Predictor;
 use super::training::Checkpoint;
-use super::triplets::{ITEMS, Scale, USERS};
+use super::triplets::{ITEMS, RatingScale, USERS};
 use crate::data::{Encoder, Features, Vocabulary};
 use crate::file::{Reader, Writer, check};
 use crate::model::{Family, fitted};
-use crate::retrieval::{Index, Seen};
+use crate::retrieval::{ItemIndex, SeenItems};
 use crate::{Result, SaveOptions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,15 +41,16 @@ pub struct RatingModel {
     pub(super) encoder: Arc<Encoder>,
     /// The encoder's fields of the user and of the item.
     pub(super) fields: [usize; 2],
-    pub(super) scale: Scale,
+    pub(super) scale: RatingScale,
     /// The mean sample weight in training.
-    pub(super) unit: f64,
+    pub(super) mean_weight: f64,
     pub(super) predictor: Predictor,
-    pub(super) patterns: Patterns,
-    pub(super) seen: Seen,
+    pub(super) patterns: PatternSvd,
+    pub(super) seen: SeenItems,
     pub(super) history: Vec<Checkpoint>,
-    /// For recommending and for similarity, by each ranking. Each is built when first needed.
-    pub(super) indexes: [[OnceLock<Index>; 2]; 2],
+    /// The item indexes, by purpose (recommendation, similarity) and then by ranking. Each is built
+    /// on first use.
+    pub(super) indexes: [[OnceLock<ItemIndex>; 2]; 2],
 }
 
 fitted!(RatingModel);
@@ -61,14 +62,15 @@ impl RatingModel {
         self.encoder.vocabulary(self.fields[side])
     }
 
-    /// The row of a code: the last one, if the code is no id's.
+    /// The row of a code. An unknown code gets the last row.
     #[inline]
     pub(super) fn row(&self, side: usize, code: u32) -> usize {
         (code as usize).min(self.predictor.size(side) - 1)
     }
 
-    /// A copy to change, without the indexes.
-    pub(super) fn copy(&self, encoder: Arc<Encoder>, seen: Seen) -> Self {
+    /// A copy with another encoder and other seen items. It has no indexes, since they would go
+    /// stale.
+    pub(super) fn copy(&self, encoder: Arc<Encoder>, seen: SeenItems) -> Self {
         Self {
             params: self.params.clone(),
             predictor: self.predictor.clone(),
@@ -87,10 +89,10 @@ impl RatingModel {
         let fields = [user, 1 - user];
         let sizes = fields.map(|field| encoder.vocabulary(field).len() + 1);
         let n = reader.floats::<f64>("scale", 5)?;
-        let (scale, unit) =
-            (Scale { mean: n[0], deviation: n[1], lowest: n[2], highest: n[3] }, n[4]);
+        let (scale, mean_weight) =
+            (RatingScale { mean: n[0], deviation: n[1], lowest: n[2], highest: n[3] }, n[4]);
         check(
-            scale.deviation > 0.0 && scale.lowest <= scale.highest && unit > 0.0,
+            scale.deviation > 0.0 && scale.lowest <= scale.highest && mean_weight > 0.0,
             "the rating scale",
         )?;
         let history = reader.array::<f64>("history")?;
@@ -107,14 +109,14 @@ impl RatingModel {
                 .expect("the kind chose this reader"),
             params: reader.entry("params")?,
             predictor: Predictor::read(reader, sizes)?,
-            patterns: Patterns::read(&reader.scope("patterns"), sizes)?,
-            seen: Seen::read(&reader.scope("seen"), sizes[USERS], sizes[ITEMS] - 1)?,
+            patterns: PatternSvd::read(&reader.scope("patterns"), sizes)?,
+            seen: SeenItems::read(&reader.scope("seen"), sizes[USERS], sizes[ITEMS] - 1)?,
             history: history.as_chunks().0.iter().enumerate().map(step).collect(),
             indexes: Default::default(),
             encoder,
             fields,
             scale,
-            unit,
+            mean_weight,
         })
     }
 }
@@ -146,10 +148,10 @@ impl Family for RatingModel {
     }
 
     fn write(&self, writer: &mut Writer, options: &SaveOptions) {
-        let Scale { mean, deviation, lowest, highest } = self.scale;
+        let RatingScale { mean, deviation, lowest, highest } = self.scale;
         writer.entry("params", &self.params);
         writer.entry("user_field", &self.fields[0]);
-        writer.array("scale", &[mean, deviation, lowest, highest, self.unit]);
+        writer.array("scale", &[mean, deviation, lowest, highest, self.mean_weight]);
         let step = |step: &Checkpoint| {
             [step.stage as f64, step.train_loss, step.valid_loss.unwrap_or(f64::NAN)]
         };

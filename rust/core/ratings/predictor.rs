@@ -1,4 +1,5 @@
-//! What every rating model comes down to: two biases and an interaction, on the standard scale.
+//! The form that all rating models share: user bias + item bias + interaction, on the standardized
+//! scale.
 
 use rayon::prelude::*;
 
@@ -22,7 +23,7 @@ pub(super) enum Interaction {
 }
 
 impl Predictor {
-    /// Rows of a side, the unknown one included.
+    /// The number of rows of a side, including the one for unknown ids.
     pub(super) fn size(&self, side: usize) -> usize {
         self.biases[side].len()
     }
@@ -62,7 +63,7 @@ impl Predictor {
     }
 }
 
-/// The squared error of each rating, times its weight, for predictions kept within `range`.
+/// The weighted squared error of each rating, with predictions clamped to `range`.
 pub(super) fn squared_errors(
     triplets: &Triplets,
     range: (f32, f32),

@@ -4,35 +4,36 @@ use super::model::RatingModel;
 use super::predictor::Interaction;
 use super::triplets::{ITEMS, USERS};
 use crate::params::params;
-use crate::retrieval::{Request, Space, TopLists, codes_of, with_ids};
+use crate::retrieval::{Request, Scorer, TopLists, codes_of, with_ids};
 use crate::{Control, Result};
 
-/// How much popularity counts beside a known user's own interest. It orders the items in which
-/// the user shows none.
-const POPULARITY: f32 = 0.01;
+/// The weight of an item's popularity in a known user's interest. It orders the items for which the
+/// SVD estimates no interest.
+const POPULARITY_WEIGHT: f32 = 0.01;
 
-/// What items are ranked by.
+/// The score by which items are ranked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Ranking {
-    /// What a user would both pick and like: who rated what, together with the predicted rating.
+    /// The estimated chance that the user rates the item, from who rated what, combined with the
+    /// predicted rating.
     Interest,
     /// The predicted rating alone.
     Rating,
 }
 
 params! {
-    /// How lists of items are made.
+    /// Options for top-N lists.
     pub struct RecommendOptions {
-        /// The most items in a list.
+        /// The maximum number of items in a list.
         n: usize = 10,
-        /// What they are ranked by.
+        /// The score by which they are ranked.
         by: Ranking = Ranking::Interest,
-        /// Whether to leave out what the user has rated, as far as the model
-        /// [knows](RatingModel::knows_seen). It has no bearing on similar items.
+        /// Whether to exclude the items that the user has rated, as far as the model
+        /// [knows](RatingModel::knows_seen) them. It doesn't affect similar items.
         exclude_seen: bool = true,
-        /// The items to choose from, instead of all. Unknown ones are passed over.
+        /// The items to choose from, instead of all. Unknown ones are ignored.
         candidates: Option<Vec<String>> = None,
     }
 }
@@ -69,9 +70,9 @@ impl RatingModel {
         let (model, exclude_seen) = (self, options.exclude_seen);
         let cache = &self.indexes[0][options.by as usize];
         match options.by {
-            Ranking::Interest => request.search(&ByInterest { model, exclude_seen }, cache),
+            Ranking::Interest => request.search(&InterestScorer { model, exclude_seen }, cache),
             Ranking::Rating => {
-                let mut lists = request.search(&ByRating::new(model, exclude_seen), cache)?;
+                let mut lists = request.search(&RatingScorer::new(model, exclude_seen), cache)?;
                 lists
                     .scores
                     .iter_mut()
@@ -81,19 +82,20 @@ impl RatingModel {
         }
     }
 
-    fn leaves_out(&self, exclude_seen: bool, user: usize, item: usize) -> bool {
+    fn is_excluded(&self, exclude_seen: bool, user: usize, item: usize) -> bool {
         exclude_seen && self.seen.contains(user, item as u32)
     }
 }
 
-/// Interest times liking. Interest is the estimated chance that the user rates the item, and
-/// liking is `1 / (1 + exp(-2 y - 1))` for the standardized predicted rating `y`.
-struct ByInterest<'a> {
+/// Scores by interest times liking. Interest is the estimated probability that the user rates the
+/// item, and liking is `1 / (1 + exp(-2 y - 1))` for the standardized predicted rating `y`. Liking
+/// is below 1, so interest is the upper bound.
+struct InterestScorer<'a> {
     model: &'a RatingModel,
     exclude_seen: bool,
 }
 
-impl Space for ByInterest<'_> {
+impl Scorer for InterestScorer<'_> {
     const FLOOR: f32 = 0.0;
 
     fn width(&self) -> usize {
@@ -102,73 +104,81 @@ impl Space for ByInterest<'_> {
 
     fn item(&self, item: usize, vector: &mut [f32]) -> f32 {
         let patterns = &self.model.patterns;
-        let size = patterns.size(ITEMS, item);
-        vector.iter_mut().zip(patterns.vectors[ITEMS].row(item)).for_each(|(to, q)| *to = size * q);
+        let scale = patterns.inverse_scale(ITEMS, item);
+        vector
+            .iter_mut()
+            .zip(patterns.vectors[ITEMS].row(item))
+            .for_each(|(to, q)| *to = scale * q);
         patterns.counts[ITEMS][item] / self.model.ids(USERS).len() as f32
     }
 
     fn query(&self, user: usize, vector: &mut [f32]) -> (f32, f32) {
         let patterns = &self.model.patterns;
-        let size = patterns.size(USERS, user);
-        for ((to, x), trust) in
-            vector.iter_mut().zip(patterns.vectors[USERS].row(user)).zip(&patterns.trust)
+        let scale = patterns.inverse_scale(USERS, user);
+        for ((to, x), weight) in vector
+            .iter_mut()
+            .zip(patterns.vectors[USERS].row(user))
+            .zip(&patterns.component_weights)
         {
-            *to = size * trust * x;
+            *to = scale * weight * x;
         }
-        (if patterns.counts[USERS][user] > 0.0 { POPULARITY } else { 1.0 }, 0.0)
+        (if patterns.counts[USERS][user] > 0.0 { POPULARITY_WEIGHT } else { 1.0 }, 0.0)
     }
 
     fn score(&self, user: usize, item: usize, interest: f32) -> Option<f32> {
-        let dislike = || (-2.0 * self.model.predictor.predict(user, item) - 1.0).min(50.0).exp();
-        (!self.model.leaves_out(self.exclude_seen, user, item))
-            .then(|| interest / (1.0 + dislike()))
+        let odds_against =
+            || (-2.0 * self.model.predictor.predict(user, item) - 1.0).min(50.0).exp();
+        (!self.model.is_excluded(self.exclude_seen, user, item))
+            .then(|| interest / (1.0 + odds_against()))
     }
 }
 
-/// The standardized rating, before it is cut to the scale, so that the top of a list has no ties.
-struct ByRating<'a> {
+/// Scores by the standardized predicted rating, unclamped, so that the top of a list has no ties.
+struct RatingScorer<'a> {
     model: &'a RatingModel,
     exclude_seen: bool,
-    /// For stencils, which have no vectors: the most that they can add to each item.
-    ceilings: Vec<f32>,
+    /// For stencils, which have no vectors: an upper bound on each item's interaction term.
+    upper_bounds: Vec<f32>,
 }
 
-impl<'a> ByRating<'a> {
+impl<'a> RatingScorer<'a> {
     fn new(model: &'a RatingModel, exclude_seen: bool) -> Self {
-        let ceilings = match &model.predictor.interaction {
-            Interaction::Stencils(stencils) => stencils.ceilings(model.predictor.size(ITEMS)),
+        let upper_bounds = match &model.predictor.interaction {
+            Interaction::Stencils(stencils) => stencils.upper_bounds(model.predictor.size(ITEMS)),
             Interaction::Factors(_) => Vec::new(),
         };
-        Self { model, exclude_seen, ceilings }
+        Self { model, exclude_seen, upper_bounds }
     }
 }
 
-impl Space for ByRating<'_> {
+impl Scorer for RatingScorer<'_> {
     fn width(&self) -> usize {
         self.model.predictor.factors().map_or(1, |factors| factors.rank())
     }
 
     fn item(&self, item: usize, vector: &mut [f32]) -> f32 {
         if let Some(factors) = self.model.predictor.factors() {
-            vector.copy_from_slice(factors.tables[ITEMS].row(item));
+            vector.copy_from_slice(factors.matrices[ITEMS].row(item));
         }
-        self.model.predictor.biases[ITEMS][item] + self.ceilings.get(item).unwrap_or(&0.0)
+        self.model.predictor.biases[ITEMS][item] + self.upper_bounds.get(item).unwrap_or(&0.0)
     }
 
     fn query(&self, user: usize, vector: &mut [f32]) -> (f32, f32) {
         if let Some(factors) = self.model.predictor.factors() {
-            for ((to, u), gain) in
-                vector.iter_mut().zip(factors.tables[USERS].row(user)).zip(&factors.gains)
+            for ((to, u), weight) in vector
+                .iter_mut()
+                .zip(factors.matrices[USERS].row(user))
+                .zip(&factors.column_weights)
             {
-                *to = gain * u;
+                *to = weight * u;
             }
         }
-        // The margin is for the different order in which the score is summed.
+        // The margin covers rounding, since the exact score is summed in another order.
         (1.0, self.model.predictor.biases[USERS][user] + 1e-4)
     }
 
     fn score(&self, user: usize, item: usize, _: f32) -> Option<f32> {
-        (!self.model.leaves_out(self.exclude_seen, user, item))
+        (!self.model.is_excluded(self.exclude_seen, user, item))
             .then(|| self.model.predictor.predict(user, item))
     }
 }

@@ -1,9 +1,8 @@
-//! Items that resemble an item.
+//! The item vectors by which a rating model finds similar items.
 //!
-//! An item has a *taste* vector, which says who likes it, and an *audience* vector, which says who
-//! rates it. Similarity is the cosine of the tastes, or the mean of that and the cosine of the
-//! audiences. A rarely rated item's direction is mostly noise, so each item's vectors are shortened
-//! to `sqrt(n / (n + 5))`.
+//! The first block of an item's vector is its *preference* vector, from the factors or stencils,
+//! which says who likes it. Under [`Ranking::Interest`] a second block is its *pattern* vector,
+//! which says who rates it.
 
 use super::model::RatingModel;
 use super::predictor::Interaction;
@@ -12,8 +11,9 @@ use super::triplets::{ITEMS, USERS};
 use crate::retrieval::{CosineSimilarity, ItemVectors, Request, TopLists, codes_of, with_ids};
 use crate::{Control, Result};
 
-/// About the most numbers in a taste vector that is read off stencils. The first ones matter most.
-const STENCIL_WIDTH: usize = 128;
+/// The approximate maximum width of a preference vector from stencils. Only the first stencils are
+/// used, since they matter most.
+const MAX_STENCIL_WIDTH: usize = 128;
 
 impl RatingModel {
     /// For each item, the most similar other items, with similarities from -1 to 1.
@@ -45,44 +45,47 @@ impl RatingModel {
         let known = |&code: &u32| Some(code as usize).filter(|&row| row < item_count);
         let queries: Vec<_> = items.iter().map(known).collect();
         let request = Request { queries: &queries, item_count, candidates, n: options.n, control };
-        let sizes = self.taste_sizes();
-        let mut blocks = vec![sizes.len()];
+        let scales = self.preference_scales();
+        let mut blocks = vec![scales.len()];
         if options.by == Ranking::Interest {
             blocks.push(self.patterns.width());
         }
-        let space = CosineSimilarity(Likeness { model: self, sizes, blocks });
-        request.search(&space, &self.indexes[1][options.by as usize])
+        let scorer = CosineSimilarity(RatingItemVectors { model: self, scales, blocks });
+        request.search(&scorer, &self.indexes[1][options.by as usize])
     }
 
-    /// How much each number of a taste vector moves the ratings of a typical user.
-    fn taste_sizes(&self) -> Vec<f32> {
+    /// The scale of each component of a preference vector: how much it moves a typical user's
+    /// ratings.
+    fn preference_scales(&self) -> Vec<f32> {
         match &self.predictor.interaction {
             Interaction::Factors(factors) => factors
-                .column_sizes(USERS)
+                .column_rms(USERS)
                 .iter()
-                .zip(&factors.gains)
-                .map(|(size, gain)| size * gain)
+                .zip(&factors.column_weights)
+                .map(|(scale, weight)| scale * weight)
                 .collect(),
             Interaction::Stencils(stencils) => {
-                let (k, mut sizes) = (stencils.clusters, Vec::new());
-                for layer in stencils.layers.iter().take(STENCIL_WIDTH.div_ceil(k)) {
-                    let mut members = vec![0usize; k + 1];
-                    layer.members[USERS].iter().for_each(|&c| members[usize::from(c)] += 1);
-                    sizes.extend(members[..k].iter().map(|&count| (count as f32).sqrt()));
+                let (k, mut scales) = (stencils.clusters, Vec::new());
+                for layer in stencils.layers.iter().take(MAX_STENCIL_WIDTH.div_ceil(k)) {
+                    let mut cluster_sizes = vec![0usize; k + 1];
+                    layer.assignments[USERS]
+                        .iter()
+                        .for_each(|&c| cluster_sizes[usize::from(c)] += 1);
+                    scales.extend(cluster_sizes[..k].iter().map(|&count| (count as f32).sqrt()));
                 }
-                sizes
+                scales
             }
         }
     }
 }
 
-struct Likeness<'a> {
+struct RatingItemVectors<'a> {
     model: &'a RatingModel,
-    sizes: Vec<f32>,
+    scales: Vec<f32>,
     blocks: Vec<usize>,
 }
 
-impl ItemVectors for Likeness<'_> {
+impl ItemVectors for RatingItemVectors<'_> {
     fn blocks(&self) -> &[usize] {
         &self.blocks
     }
@@ -92,23 +95,25 @@ impl ItemVectors for Likeness<'_> {
     }
 
     fn write(&self, item: usize, vector: &mut [f32]) {
-        let (taste, audience) = vector.split_at_mut(self.sizes.len());
-        for (f, (to, size)) in taste.iter_mut().zip(&self.sizes).enumerate() {
-            *to = size
+        let (preference, pattern) = vector.split_at_mut(self.scales.len());
+        for (f, (to, scale)) in preference.iter_mut().zip(&self.scales).enumerate() {
+            *to = scale
                 * match &self.model.predictor.interaction {
-                    Interaction::Factors(factors) => factors.tables[ITEMS].row(item)[f],
+                    Interaction::Factors(factors) => factors.matrices[ITEMS].row(item)[f],
                     Interaction::Stencils(stencils) => {
                         let (k, layer) =
                             (stencils.clusters, &stencils.layers[f / stencils.clusters]);
-                        layer.block(k, USERS, f % k, layer.members[ITEMS][item].into())
+                        layer.block(k, USERS, f % k, layer.assignments[ITEMS][item].into())
                     }
                 };
         }
         let patterns = &self.model.patterns;
-        for ((to, q), trust) in
-            audience.iter_mut().zip(patterns.vectors[ITEMS].row(item)).zip(&patterns.trust)
+        for ((to, q), weight) in pattern
+            .iter_mut()
+            .zip(patterns.vectors[ITEMS].row(item))
+            .zip(&patterns.component_weights)
         {
-            *to = trust * q;
+            *to = weight * q;
         }
     }
 }

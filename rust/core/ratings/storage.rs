@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::file::{Reader, Writer, check};
-use crate::linalg::Table;
+use crate::linalg::RowMatrix;
 
 /// The scope of each side in a model file.
 const SIDES: [&str; 2] = ["users", "items"];
@@ -26,7 +26,7 @@ pub(super) fn read_matrix(
     rows: usize,
     width: usize,
     reader: &Reader<'_>,
-) -> Result<Table> {
+) -> Result<RowMatrix> {
     check(rows.checked_mul(width).is_some(), name)?;
-    Ok(Table::from_slice(&reader.floats::<f32>(name, rows * width)?, rows, width))
+    Ok(RowMatrix::from_slice(&reader.floats::<f32>(name, rows * width)?, rows, width))
 }

@@ -3,13 +3,14 @@
 use rand::RngExt;
 
 use super::triplets::{Rating, Triplets};
-use crate::linalg::{Table, dot};
+use crate::linalg::{RowMatrix, dot};
 use crate::random::{normal, stream};
 
 /// Noisy ratings of a rank-2 model, for random pairs.
 pub(super) fn sample(users: usize, items: usize, ratings: usize, weighted: bool) -> Triplets {
     let mut rng = stream(0, 0, 0);
-    let [u, v] = [users, items].map(|rows| Table::random(&vec![1.0; rows], 2, 2, 0.6, rows as u64));
+    let [u, v] =
+        [users, items].map(|rows| RowMatrix::random(&vec![1.0; rows], 2, 2, 0.6, rows as u64));
     let mut rating = |_| {
         let (i, j) = (rng.random_range(0..users), rng.random_range(0..items));
         Rating {
@@ -25,7 +26,7 @@ pub(super) fn sample(users: usize, items: usize, ratings: usize, weighted: bool)
 }
 
 /// The derivative of `loss` in coordinate `index` at `point`, by central differences.
-pub(super) fn slope(loss: impl Fn(&[f64]) -> f64, point: &[f32], index: usize) -> f64 {
+pub(super) fn derivative(loss: impl Fn(&[f64]) -> f64, point: &[f32], index: usize) -> f64 {
     let at = |shift: f64| {
         let mut x: Vec<_> = point.iter().copied().map(f64::from).collect();
         x[index] += shift;

@@ -1,9 +1,9 @@
-//! Ratings as packed (user, item, value) triplets on a standard scale.
+//! Standardized ratings as packed (user, item, value) triplets.
 //!
 //! A *side* is the users or the items, and a *row* is one user or one item. Each side ends with
 //! one row that has no ratings, and stands for every unknown id.
 
-use crate::linalg::Table;
+use crate::linalg::RowMatrix;
 use crate::random::keyed;
 
 pub(super) const USERS: usize = 0;
@@ -16,7 +16,7 @@ pub(super) fn insert<T>(values: &mut Vec<T>, new: impl IntoIterator<Item = T>) {
 }
 
 /// Inserts the rows of `new` before the last row, which stands for unknown ids.
-pub(super) fn insert_rows(matrix: &mut Table, new: &Table) {
+pub(super) fn insert_rows(matrix: &mut RowMatrix, new: &RowMatrix) {
     matrix.insert_rows(matrix.rows() - 1, new);
 }
 
@@ -29,7 +29,7 @@ pub(super) struct Rating {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Triplets {
-    /// Rows of each side, the unknown one included.
+    /// The number of rows of each side, including the one for unknown ids.
     pub(super) sizes: [usize; 2],
     pub(super) ratings: Vec<Rating>,
     pub(super) weights: Option<Vec<f32>>,
@@ -46,7 +46,7 @@ impl Triplets {
     }
 
     /// The mean number of ratings of a user or an item.
-    pub(super) fn per_row(&self) -> f64 {
+    pub(super) fn mean_count(&self) -> f64 {
         2.0 * self.len() as f64 / (self.sizes[USERS] + self.sizes[ITEMS]) as f64
     }
 
@@ -70,48 +70,49 @@ impl Triplets {
         counts.into_iter().map(|count: f64| count as f32).collect()
     }
 
-    /// Deals the ratings into `parts` by their row number, and returns (the others, part `part`).
+    /// Splits the ratings into `parts` folds by a hash of their position, and returns (the other
+    /// folds, fold `part`).
     pub(super) fn split(&self, seed: u64, part: u64, parts: u64) -> (Self, Self) {
         let empty = || Self {
             sizes: self.sizes,
             ratings: Vec::new(),
             weights: self.weights.as_ref().map(|_| Vec::new()),
         };
-        let (mut kept, mut held) = (empty(), empty());
+        let (mut kept, mut held_out) = (empty(), empty());
         kept.ratings.reserve(self.len());
         for (index, (rating, weight)) in self.iter().enumerate() {
             let into =
-                if keyed(seed, index as u64) % parts == part { &mut held } else { &mut kept };
+                if keyed(seed, index as u64) % parts == part { &mut held_out } else { &mut kept };
             into.ratings.push(rating);
             if let Some(weights) = &mut into.weights {
                 weights.push(weight);
             }
         }
-        (kept, held)
+        (kept, held_out)
     }
 }
 
-/// The map between ratings and the standard scale, on which they have mean 0 and deviation 1.
+/// The map between ratings and the standardized scale, on which they have mean 0 and variance 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Scale {
+pub(super) struct RatingScale {
     pub(super) mean: f64,
     pub(super) deviation: f64,
     pub(super) lowest: f64,
     pub(super) highest: f64,
 }
 
-impl Scale {
+impl RatingScale {
     pub(super) fn standardize(&self, rating: f64) -> f32 {
         ((rating - self.mean) / self.deviation) as f32
     }
 
-    /// The rating for a standard value, kept within the range of the training ratings.
+    /// The rating for a standardized value, clamped to the range of the training ratings.
     #[inline]
     pub(super) fn restore(&self, value: f32) -> f64 {
         (self.mean + self.deviation * f64::from(value)).clamp(self.lowest, self.highest)
     }
 
-    /// The standard values of the lowest and highest rating.
+    /// The lowest and the highest rating, standardized.
     pub(super) fn range(&self) -> (f32, f32) {
         (self.standardize(self.lowest), self.standardize(self.highest))
     }

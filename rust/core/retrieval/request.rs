@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::{Index, Space, TopLists};
+use super::{ItemIndex, Scorer, TopLists};
 use crate::error::require;
 use crate::linalg::dot;
 use crate::{Control, Result};
@@ -20,36 +20,43 @@ pub(crate) struct Request<'a> {
 }
 
 impl Request<'_> {
-    /// Searches the candidates, or all items, whose index `cache` then keeps.
-    pub(crate) fn search(&self, space: &impl Space, cache: &OnceLock<Index>) -> Result<TopLists> {
+    /// Searches the candidates through an index of their own. Without candidates it searches all
+    /// items, through the index in `cache`, which it builds on first use.
+    pub(crate) fn search(
+        &self,
+        scorer: &impl Scorer,
+        cache: &OnceLock<ItemIndex>,
+    ) -> Result<TopLists> {
         require(self.n >= 1, "n", self.n, "at least 1")?;
         let items = self.item_count as u32;
-        let build = |items: &[u32]| Index::new(space, items, reach(space, self.queries));
-        let own;
+        let build =
+            |items: &[u32]| ItemIndex::new(scorer, items, typical_norm_ratio(scorer, self.queries));
+        let candidate_index;
         let index = if let Some(candidates) = self.candidates {
             let mut known: Vec<_> =
                 candidates.iter().copied().filter(|&item| item < items).collect();
             known.sort_unstable();
             known.dedup();
-            own = build(&known)?;
-            &own
+            candidate_index = build(&known)?;
+            &candidate_index
         } else if let Some(index) = cache.get() {
             index
         } else {
-            // Built outside the lock: a thread that waits for rayon may take up another search.
+            // Built outside the lock: a thread that waits for rayon may steal another search, which
+            // would deadlock on it.
             let index = build(&(0..items).collect::<Vec<_>>())?;
             cache.get_or_init(|| index)
         };
-        index.search(space, self.queries, self.n, self.control)
+        index.search(scorer, self.queries, self.n, self.control)
     }
 }
 
-/// How long some queries' vectors are beside their gains. It bears on speed alone.
-fn reach(space: &impl Space, queries: &[Option<usize>]) -> f32 {
-    let (mut vector, mut lengths, mut gains) = (vec![0.0; space.width()], 1e-3, 1e-3);
+/// The ratio of vector norm to offset weight, over a sample of the queries. See [`ItemIndex::new`].
+fn typical_norm_ratio(scorer: &impl Scorer, queries: &[Option<usize>]) -> f32 {
+    let (mut vector, mut norms, mut offset_weights) = (vec![0.0; scorer.width()], 1e-3, 1e-3);
     for query in queries.iter().flatten().copied().take(32).chain([0]) {
-        gains += space.query(query, &mut vector).0;
-        lengths += dot(&vector, &vector).sqrt();
+        offset_weights += scorer.query(query, &mut vector).0;
+        norms += dot(&vector, &vector).sqrt();
     }
-    lengths / gains
+    norms / offset_weights
 }

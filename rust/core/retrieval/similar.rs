@@ -4,10 +4,10 @@
 //! direction of a rare item is mostly noise, so the vector of an item with `n` interactions is
 //! scaled to the norm `sqrt(n / (n + 5))`.
 
-use super::Space;
-use crate::linalg::set_length;
+use super::Scorer;
+use crate::linalg::scale_to_norm;
 
-const DAMPING: f32 = 5.0;
+const SHRINKAGE: f32 = 5.0;
 
 /// A model's item vectors, before they are normalized.
 pub(crate) trait ItemVectors: Sync {
@@ -22,7 +22,7 @@ pub(crate) trait ItemVectors: Sync {
 /// Scores items by their similarity to a query item, which is itself left out.
 pub(crate) struct CosineSimilarity<V>(pub(crate) V);
 
-impl<V: ItemVectors> Space for CosineSimilarity<V> {
+impl<V: ItemVectors> Scorer for CosineSimilarity<V> {
     fn width(&self) -> usize {
         self.0.blocks().iter().sum::<usize>().max(1)
     }
@@ -30,10 +30,10 @@ impl<V: ItemVectors> Space for CosineSimilarity<V> {
     fn item(&self, item: usize, vector: &mut [f32]) -> f32 {
         let (blocks, count) = (self.0.blocks(), self.0.count(item));
         self.0.write(item, &mut vector[..blocks.iter().sum()]);
-        let length = (count / (count + DAMPING) / blocks.len() as f32).sqrt();
+        let norm = (count / (count + SHRINKAGE) / blocks.len() as f32).sqrt();
         let mut start = 0;
         for width in blocks {
-            set_length(&mut vector[start..start + width], length);
+            scale_to_norm(&mut vector[start..start + width], norm);
             start += width;
         }
         0.0

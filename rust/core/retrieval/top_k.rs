@@ -1,9 +1,14 @@
-//! Exact top-N search by inner product, in memory that doesn't grow with the queries.
+//! Exact top-k search by maximum inner product, in working memory that doesn't grow with the number
+//! of queries.
 //!
-//! A query `(x, gain, base)` gives item `j` the *screen* `max(floor, x . v_j) + gain offset_j + base`,
-//! which bounds its score from above. Items are stored in tiles, the most promising first. A query
-//! skips a tile when `|x| max |v| + gain max offset + base` can't reach its N-th best score so far;
-//! the others share one matrix product, and only items whose screen reaches it are scored.
+//! A query has a vector `x`, an offset weight `w` and a constant `c`. Item `j` has a vector `v_j`
+//! and an offset `o_j`. The score of the pair has the upper bound
+//! `max(floor, x . v_j) + w o_j + c`.
+//!
+//! Items are stored in tiles, those with the highest typical bounds first. By Cauchy-Schwarz, a
+//! query can skip a tile when `|x| max |v| + w max o + c` is below its k-th best score so far. The
+//! queries that can't skip share one matrix product, and an item is scored exactly only if its
+//! bound reaches that threshold.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -18,24 +23,26 @@ use crate::{Control, Result};
 
 const TILE_ITEMS: usize = 128;
 const BLOCK_QUERIES: usize = 96;
-/// Covers the rounding by which a bound might fall short, as a share of its size.
-const SLACK: f32 = 1e-4;
+/// A relative margin, so that rounding in a bound never prunes an item that belongs in a list.
+const MARGIN: f32 = 1e-4;
 
-/// A way to score items for queries.
-pub(crate) trait Space: Sync {
-    /// The least that an inner product counts for.
+/// A scoring function with an inner-product upper bound, as in the module's documentation.
+pub(crate) trait Scorer: Sync {
+    /// The lower clamp on an inner product. It must not be positive.
     const FLOOR: f32 = f32::NEG_INFINITY;
 
+    /// The length of the vectors.
     fn width(&self) -> usize;
     /// Writes an item's vector, and returns its offset.
     fn item(&self, item: usize, vector: &mut [f32]) -> f32;
-    /// Writes a query's vector, and returns its gain, which is at least 0, and its base.
+    /// Writes a query's vector, and returns its offset weight, which is at least 0, and its
+    /// constant.
     fn query(&self, query: usize, vector: &mut [f32]) -> (f32, f32);
-    /// The score, which is at most `screen`; or `None` to leave the item out.
-    fn score(&self, query: usize, item: usize, screen: f32) -> Option<f32>;
+    /// The exact score, which is at most `bound`; or `None` to exclude the item.
+    fn score(&self, query: usize, item: usize, bound: f32) -> Option<f32>;
 }
 
-/// For each query, its best items by falling score. Equal scores come in the order of the codes.
+/// For each query, its best items by descending score. Ties are ordered by code.
 #[derive(Debug, Default)]
 pub struct TopLists {
     /// How many items each query has.
@@ -52,65 +59,66 @@ struct Tile {
     vectors: Matrix,
     /// Padded with zeros to `TILE_ITEMS`.
     offsets: Vec<f32>,
-    longest: f32,
-    highest: f32,
+    max_norm: f32,
+    max_offset: f32,
 }
 
-pub(crate) struct Index {
+pub(crate) struct ItemIndex {
     tiles: Vec<Tile>,
 }
 
-/// The greater of two is the worse, so a heap of them has the worst on top.
+/// Ordered best first, so that a max-heap has the worst on top.
 #[derive(Clone, Copy, PartialEq)]
-struct Hit {
+struct ScoredItem {
     score: f32,
     item: u32,
 }
 
-impl Eq for Hit {}
+impl Eq for ScoredItem {}
 
-impl Ord for Hit {
+impl Ord for ScoredItem {
     fn cmp(&self, other: &Self) -> Ordering {
         other.score.total_cmp(&self.score).then(self.item.cmp(&other.item))
     }
 }
 
-impl PartialOrd for Hit {
+impl PartialOrd for ScoredItem {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-/// One query's search.
-struct Seeker {
+/// The state of one query's search.
+struct TopKSearch {
     query: usize,
-    length: f32,
-    gain: f32,
-    base: f32,
-    best: BinaryHeap<Hit>,
-    /// A screen below this can't make the list.
-    bar: f32,
+    norm: f32,
+    offset_weight: f32,
+    constant: f32,
+    best: BinaryHeap<ScoredItem>,
+    /// The k-th best score so far, less the margin. An item whose bound is lower is pruned.
+    threshold: f32,
 }
 
-impl Index {
-    /// Indexes `items` for queries whose vectors are about `reach` times as long as their gains.
-    pub(crate) fn new(space: &impl Space, items: &[u32], reach: f32) -> Result<Self> {
-        let width = space.width();
+impl ItemIndex {
+    /// Indexes `items`. They are sorted by `o + norm_ratio |v|`, where `norm_ratio` is the typical
+    /// `|x| / w` of the queries. The order affects speed only.
+    pub(crate) fn new(scorer: &impl Scorer, items: &[u32], norm_ratio: f32) -> Result<Self> {
+        let width = scorer.width();
         check_memory("the index of items", 5.0 * items.len() as f64 * (width + 4) as f64)?;
-        let measure = |vector: &mut Vec<f32>, &item: &u32| {
-            let offset = space.item(item as usize, vector);
-            Hit { score: offset + reach * dot(vector, vector).sqrt(), item }
+        let priority = |vector: &mut Vec<f32>, &item: &u32| {
+            let offset = scorer.item(item as usize, vector);
+            ScoredItem { score: offset + norm_ratio * dot(vector, vector).sqrt(), item }
         };
-        let mut order: Vec<_> = items.par_iter().map_init(|| vec![0.0; width], measure).collect();
+        let mut order: Vec<_> = items.par_iter().map_init(|| vec![0.0; width], priority).collect();
         order.par_sort_unstable();
-        let tile = |hits: &[Hit]| {
+        let tile = |hits: &[ScoredItem]| {
             let (mut vectors, mut offsets) = (vec![0.0; hits.len() * width], vec![0.0; TILE_ITEMS]);
-            let (mut longest, mut highest) = (0.0f32, f32::MIN);
+            let (mut max_norm, mut max_offset) = (0.0f32, f32::MIN);
             for (at, hit) in hits.iter().enumerate() {
                 let vector = &mut vectors[at * width..][..width];
-                offsets[at] = space.item(hit.item as usize, vector);
-                (longest, highest) =
-                    (longest.max(dot(vector, vector).sqrt()), highest.max(offsets[at]));
+                offsets[at] = scorer.item(hit.item as usize, vector);
+                (max_norm, max_offset) =
+                    (max_norm.max(dot(vector, vector).sqrt()), max_offset.max(offsets[at]));
             }
             let vectors =
                 Matrix::from_view(View::new(&vectors, hits.len(), width, width).transposed());
@@ -118,8 +126,8 @@ impl Index {
                 items: hits.iter().map(|hit| hit.item).collect(),
                 vectors,
                 offsets,
-                longest,
-                highest,
+                max_norm,
+                max_offset,
             }
         };
         Ok(Self { tiles: order.par_chunks(TILE_ITEMS).map(tile).collect() })
@@ -128,14 +136,14 @@ impl Index {
     /// The `n` best items for each of `queries`. `None` gets an empty list.
     pub(crate) fn search(
         &self,
-        space: &impl Space,
+        scorer: &impl Scorer,
         queries: &[Option<usize>],
         n: usize,
         control: &Control<'_>,
     ) -> Result<TopLists> {
         let n = n.min(self.tiles.iter().map(|tile| tile.items.len()).sum());
         check_memory("the lists", 40.0 * queries.len() as f64 * n as f64)?;
-        let block = |queries| self.search_block(space, queries, n, control);
+        let block = |queries| self.search_block(scorer, queries, n, control);
         let blocks: Vec<_> = queries.par_chunks(BLOCK_QUERIES).map(block).collect::<Result<_>>()?;
         let mut lists = TopLists::default();
         for hits in blocks.into_iter().flatten() {
@@ -146,34 +154,44 @@ impl Index {
         Ok(lists)
     }
 
-    fn search_block<P: Space>(
+    fn search_block<P: Scorer>(
         &self,
-        space: &P,
+        scorer: &P,
         queries: &[Option<usize>],
         n: usize,
         control: &Control<'_>,
-    ) -> Result<Vec<Vec<Hit>>> {
-        let width = space.width();
+    ) -> Result<Vec<Vec<ScoredItem>>> {
+        let width = scorer.width();
         let mut vectors = vec![0.0; queries.len() * width];
         let start = |(&query, vector): (&Option<usize>, &mut [f32])| {
-            let (gain, base) = query.map_or((0.0, 0.0), |query| space.query(query, vector));
-            let bar = if query.is_some() { f32::NEG_INFINITY } else { f32::INFINITY };
-            let (query, length) = (query.unwrap_or(0), dot(vector, vector).sqrt());
-            Seeker { query, length, gain, base, best: BinaryHeap::with_capacity(n), bar }
+            let (offset_weight, constant) =
+                query.map_or((0.0, 0.0), |query| scorer.query(query, vector));
+            let threshold = if query.is_some() { f32::NEG_INFINITY } else { f32::INFINITY };
+            let (query, norm) = (query.unwrap_or(0), dot(vector, vector).sqrt());
+            TopKSearch {
+                query,
+                norm,
+                offset_weight,
+                constant,
+                best: BinaryHeap::with_capacity(n),
+                threshold,
+            }
         };
-        let mut seekers: Vec<_> =
+        let mut searches: Vec<_> =
             queries.iter().zip(vectors.chunks_exact_mut(width)).map(start).collect();
         let (mut active, mut gathered, mut passed) = (Vec::new(), Vec::new(), Vec::new());
-        let mut screens = vec![0.0; queries.len() * TILE_ITEMS];
+        let mut bounds = vec![0.0; queries.len() * TILE_ITEMS];
         for (number, tile) in self.tiles.iter().enumerate() {
             if number % 16 == 0 {
                 control.check()?;
             }
             active.clear();
             gathered.clear();
-            for (at, seeker) in seekers.iter().enumerate() {
-                let reach = (1.0 + SLACK) * seeker.length * tile.longest;
-                if reach + seeker.gain * tile.highest + seeker.base >= seeker.bar {
+            for (at, search) in searches.iter().enumerate() {
+                let max_product = (1.0 + MARGIN) * search.norm * tile.max_norm;
+                if max_product + search.offset_weight * tile.max_offset + search.constant
+                    >= search.threshold
+                {
                     active.push(at);
                     gathered.extend_from_slice(&vectors[at * width..][..width]);
                 }
@@ -181,45 +199,47 @@ impl Index {
             multiply(
                 View::new(&gathered, active.len(), width, width),
                 &tile.vectors,
-                &mut screens,
+                &mut bounds,
                 TILE_ITEMS,
             );
-            for (&at, screens) in active.iter().zip(screens.chunks_exact_mut(TILE_ITEMS)) {
-                let seeker = &mut seekers[at];
-                sift(screens, &tile.offsets, P::FLOOR, seeker, &mut passed);
+            for (&at, bounds) in active.iter().zip(bounds.chunks_exact_mut(TILE_ITEMS)) {
+                let search = &mut searches[at];
+                filter_by_bound(bounds, &tile.offsets, P::FLOOR, search, &mut passed);
                 for &column in passed.iter().take_while(|&&column| column < tile.items.len()) {
-                    seeker.offer(space, tile.items[column], screens[column], n);
+                    search.offer(scorer, tile.items[column], bounds[column], n);
                 }
             }
         }
-        Ok(seekers.into_iter().map(|seeker| seeker.best.into_sorted_vec()).collect())
+        Ok(searches.into_iter().map(|search| search.best.into_sorted_vec()).collect())
     }
 }
 
-/// Turns inner products into screens, and lists the columns that reach the bar.
-fn sift(
-    screens: &mut [f32],
+/// Turns the inner products in `bounds` into upper bounds, and lists in `passed` the columns that
+/// reach the search's threshold.
+fn filter_by_bound(
+    bounds: &mut [f32],
     offsets: &[f32],
     floor: f32,
-    seeker: &Seeker,
+    search: &TopKSearch,
     passed: &mut Vec<usize>,
 ) {
     #[inline(always)]
     fn kernel<S: Simd>(
         simd: S,
-        screens: &mut [f32],
+        bounds: &mut [f32],
         offsets: &[f32],
         floor: f32,
-        seeker: &Seeker,
+        search: &TopKSearch,
         passed: &mut Vec<usize>,
     ) {
-        for (at, (screens, offsets)) in
-            screens.chunks_exact_mut(8).zip(offsets.chunks_exact(8)).enumerate()
+        for (at, (bounds, offsets)) in
+            bounds.chunks_exact_mut(8).zip(offsets.chunks_exact(8)).enumerate()
         {
-            let product = f32x8::from_slice(simd, screens).max(floor);
-            let screen = product + f32x8::from_slice(simd, offsets) * seeker.gain + seeker.base;
-            screen.store_slice(screens);
-            let mut bits = screen.simd_ge(seeker.bar).to_bitmask();
+            let product = f32x8::from_slice(simd, bounds).max(floor);
+            let bound =
+                product + f32x8::from_slice(simd, offsets) * search.offset_weight + search.constant;
+            bound.store_slice(bounds);
+            let mut bits = bound.simd_ge(search.threshold).to_bitmask();
             while bits != 0 {
                 passed.push(8 * at + bits.trailing_zeros() as usize);
                 bits &= bits - 1;
@@ -227,20 +247,22 @@ fn sift(
         }
     }
     passed.clear();
-    simd!(simd => kernel(simd, screens, offsets, floor, seeker, passed));
+    simd!(simd => kernel(simd, bounds, offsets, floor, search, passed));
 }
 
-impl Seeker {
-    fn offer(&mut self, space: &impl Space, item: u32, screen: f32, n: usize) {
-        let score = (screen >= self.bar).then(|| space.score(self.query, item as usize, screen));
-        let Some(hit) = score.flatten().map(|score| Hit { score, item }) else { return };
+impl TopKSearch {
+    /// Scores `item` unless its bound prunes it, and keeps it if it is among the best `n`.
+    fn offer(&mut self, scorer: &impl Scorer, item: u32, bound: f32, n: usize) {
+        let score =
+            (bound >= self.threshold).then(|| scorer.score(self.query, item as usize, bound));
+        let Some(hit) = score.flatten().map(|score| ScoredItem { score, item }) else { return };
         if self.best.len() < n {
             self.best.push(hit);
         } else if let Some(mut worst) = self.best.peek_mut().filter(|worst| hit < **worst) {
             *worst = hit;
         }
         if let Some(worst) = self.best.peek().filter(|_| self.best.len() == n) {
-            self.bar = worst.score - SLACK * worst.score.abs();
+            self.threshold = worst.score - MARGIN * worst.score.abs();
         }
     }
 }
@@ -248,12 +270,12 @@ impl Seeker {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::linalg::Table;
+    use crate::linalg::RowMatrix;
 
-    /// Items of very different lengths, so that most tiles are skipped.
-    struct Random(Table, Table);
+    /// Items of very different norms, so that most tiles are skipped.
+    struct RandomScorer(RowMatrix, RowMatrix);
 
-    impl Space for Random {
+    impl Scorer for RandomScorer {
         const FLOOR: f32 = 0.0;
 
         fn width(&self) -> usize {
@@ -273,27 +295,31 @@ mod tests {
             ((query % 3) as f32, 0.5)
         }
 
-        fn score(&self, query: usize, item: usize, screen: f32) -> Option<f32> {
-            (!(query + item).is_multiple_of(5)).then(|| screen * (1.0 - (item % 4) as f32 / 8.0))
+        fn score(&self, query: usize, item: usize, bound: f32) -> Option<f32> {
+            (!(query + item).is_multiple_of(5)).then(|| bound * (1.0 - (item % 4) as f32 / 8.0))
         }
     }
 
     #[test]
     fn agrees_with_scoring_every_item() {
-        let space = Random(
-            Table::random(&[1.0; 100], 5, 5, 1.0, 1),
-            Table::random(&[1.0; 700], 5, 5, 1.0, 2),
+        let scorer = RandomScorer(
+            RowMatrix::random(&[1.0; 100], 5, 5, 1.0, 1),
+            RowMatrix::random(&[1.0; 700], 5, 5, 1.0, 2),
         );
-        let index = Index::new(&space, &(0..700).collect::<Vec<_>>(), 1.0).unwrap();
+        let index = ItemIndex::new(&scorer, &(0..700).collect::<Vec<_>>(), 1.0).unwrap();
         let queries: Vec<_> = (0..100).map(Some).chain([None]).collect();
         for n in [1, 10, 1000] {
-            let lists = index.search(&space, &queries, n, &Control::default()).unwrap();
+            let lists = index.search(&scorer, &queries, n, &Control::default()).unwrap();
             let (mut expected, mut x, mut v) = (Vec::new(), [0.0; 5], [0.0; 5]);
             for query in 0..100 {
-                let (gain, base) = space.query(query, &mut x);
+                let (offset_weight, constant) = scorer.query(query, &mut x);
                 let score = |item| {
-                    let offset = space.item(item, &mut v);
-                    space.score(query, item, dot(&x, &v).max(0.0) + gain * offset + base)
+                    let offset = scorer.item(item, &mut v);
+                    scorer.score(
+                        query,
+                        item,
+                        dot(&x, &v).max(0.0) + offset_weight * offset + constant,
+                    )
                 };
                 let mut scores: Vec<_> = (0..700).filter_map(score).collect();
                 scores.sort_by(|a, b| b.total_cmp(a));

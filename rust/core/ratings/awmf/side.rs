@@ -1,26 +1,27 @@
-//! The users or the items during training: their posteriors, their prior and their weights.
+//! The training state of the users or the items: their posteriors, their prior and their adaptive
+//! weights.
 
 use rayon::prelude::*;
 
-use super::sweep::{Adam, Rows, Scalars, Shared, Sums, sweep};
+use super::sweep::{AdamStep, ChunkRows, ChunkSums, RowState, SweepInputs, sweep};
 use crate::kernels::{Matrix, multiply};
-use crate::linalg::simd_rows::{by_width, padded};
-use crate::linalg::{Table, check_at, dot};
-use crate::ratings::csr::Lists;
+use crate::linalg::simd_rows::{dispatch_width, padded_width};
+use crate::linalg::{RowMatrix, check_cancelled, dot};
+use crate::ratings::csr::CsrRatings;
 use crate::{Control, Result};
 
 /// The range of a row's weight. Unbounded weights overfit sparse data.
-const WEIGHTS: (f32, f32) = (0.5, 2.0);
+const WEIGHT_RANGE: (f32, f32) = (0.5, 2.0);
 
 pub(super) struct Side<'a> {
-    pub(super) lists: &'a Lists,
-    /// What the current stage is to fit, for each rating.
+    pub(super) csr: &'a CsrRatings,
+    /// For each rating, the residual of the earlier stages, which the current stage fits.
     pub(super) targets: Vec<f32>,
-    /// `z`.
-    covariates: Table,
-    seen: f64,
-    total: f64,
-    pub(super) scalars: Vec<Scalars>,
+    /// The covariates `z` of each row.
+    covariates: RowMatrix,
+    nonempty_rows: f64,
+    total_weight: f64,
+    pub(super) states: Vec<RowState>,
     /// The bias has the prior `Normal(z . bias_coefficients, bias_variance)`.
     pub(super) bias_coefficients: Vec<f32>,
     pub(super) bias_variance: f32,
@@ -28,51 +29,52 @@ pub(super) struct Side<'a> {
 
     rank: usize,
     /// For each row, the current stage's padded means and then its variances.
-    pub(super) factors: Table,
-    moments: Table,
+    pub(super) factors: RowMatrix,
+    /// For each row, Adam's first moments and then its second.
+    moments: RowMatrix,
     /// Factor `f` has the prior `Normal(z . coefficients[.., f], variances[f])`.
-    pub(super) coefficients: Table,
+    pub(super) coefficients: RowMatrix,
     pub(super) variances: Vec<f32>,
 }
 
 /// The sums of a sweep, over all chunks.
-pub(super) struct Totals {
+pub(super) struct SweepTotals {
     pub(super) error: f64,
     error_squares: f64,
     pub(super) residuals: f64,
 }
 
 impl<'a> Side<'a> {
-    pub(super) fn new(lists: &'a Lists, covariates: Table) -> Self {
+    pub(super) fn new(csr: &'a CsrRatings, covariates: RowMatrix) -> Self {
         Self {
-            targets: lists.values.clone(),
-            seen: lists.seen() as f64,
-            total: lists.total(),
-            scalars: vec![
-                Scalars { bias: 0.0, variance: 0.0, weight: 1.0, error: 0.0 };
-                lists.rows()
+            targets: csr.values.clone(),
+            nonempty_rows: csr.nonempty_rows() as f64,
+            total_weight: csr.total_weight(),
+            states: vec![
+                RowState { bias: 0.0, variance: 0.0, weight: 1.0, error: 0.0 };
+                csr.rows()
             ],
             bias_coefficients: vec![0.0; covariates.width()],
             bias_variance: 0.15,
-            bias_means: vec![0.0; lists.rows()],
+            bias_means: vec![0.0; csr.rows()],
             rank: 0,
-            factors: Table::default(),
-            moments: Table::default(),
-            coefficients: Table::default(),
+            factors: RowMatrix::default(),
+            moments: RowMatrix::default(),
+            coefficients: RowMatrix::default(),
             variances: Vec::new(),
-            lists,
+            csr,
             covariates,
         }
     }
 
     pub(super) fn start_stage(&mut self, rank: usize, seed: u64) {
-        let (width, rows) = (padded(rank), self.lists.rows());
+        let (width, rows) = (padded_width(rank), self.csr.rows());
         self.rank = rank;
         (self.factors, self.moments) = Default::default();
-        self.factors = Table::random(&self.lists.counts, rank, 2 * width, 0.1, seed);
+        self.factors = RowMatrix::random(&self.csr.counts, rank, 2 * width, 0.1, seed);
         (0..rows).for_each(|row| self.factors.row_mut(row)[width..width + rank].fill(0.01));
-        self.moments = Table::zeros(rows, 2 * width);
-        self.coefficients = Table::zeros(self.covariates.width(), width);
+        self.moments = RowMatrix::zeros(rows, 2 * width);
+        self.coefficients = RowMatrix::zeros(self.covariates.width(), width);
         self.variances = vec![0.3; width];
     }
 
@@ -83,60 +85,60 @@ impl<'a> Side<'a> {
         (&means[..self.rank], &variances[..self.rank])
     }
 
-    /// Updates every row against `other`, and then, if `learn_prior`, the factors' prior:
+    /// Updates every row with `other` held fixed, and then, if `learn_prior`, the factors' prior:
     /// `W_f = mean(z U_f)` and `s_f = mean(U_f^2 + C_f) - |W_f|^2`.
     pub(super) fn sweep(
         &mut self,
         other: &Self,
         precision: f32,
-        adam: Adam,
+        adam: AdamStep,
         learn_prior: bool,
         control: &Control<'_>,
-    ) -> Result<Totals> {
-        let (lists, width) = (self.lists, self.variances.len());
-        let shared = Shared {
-            lists,
+    ) -> Result<SweepTotals> {
+        let (csr, width) = (self.csr, self.variances.len());
+        let inputs = SweepInputs {
+            csr,
             targets: &self.targets,
-            partner_factors: &other.factors.data,
-            partner_scalars: &other.scalars,
+            other_factors: &other.factors.data,
+            other_states: &other.states,
             width,
             precision,
             bias_precision: self.bias_variance.recip(),
             prior_precisions: &self.variances.iter().map(|s| s.recip()).collect::<Vec<_>>(),
-            live: &(0..width).map(|f| f32::from(f < self.rank)).collect::<Vec<_>>(),
+            mask: &(0..width).map(|f| f32::from(f < self.rank)).collect::<Vec<_>>(),
             adam,
         };
-        let coefficients = self.coefficients.matrix();
+        let coefficients = self.coefficients.to_padded();
         let pieces = (
-            lists.cut_rows(&mut self.factors.data, 2 * width),
-            lists.cut_rows(&mut self.moments.data, 2 * width),
-            lists.cut_rows(&mut self.scalars, 1),
+            csr.split_by_chunk(&mut self.factors.data, 2 * width),
+            csr.split_by_chunk(&mut self.moments.data, 2 * width),
+            csr.split_by_chunk(&mut self.states, 1),
         );
-        let run = |means: &mut Matrix, (chunk, (factors, moments, scalars))| {
-            check_at(chunk, control)?;
-            let range = &lists.chunks[chunk];
+        let run = |means: &mut Matrix, (chunk, (factors, moments, states))| {
+            check_cancelled(chunk, control)?;
+            let range = &csr.chunks[chunk];
             let z = self.covariates.view(range.clone());
             means.reshape(range.len(), width);
             let stride = means.stride();
             multiply(z, &coefficients, means.padded_mut(), stride);
             let bias_means = &self.bias_means[range.clone()];
-            let rows = Rows {
+            let rows = ChunkRows {
                 first: range.start,
                 factors,
                 moments,
-                scalars,
+                states,
                 bias_means,
                 means: means.padded_mut(),
                 stride,
             };
-            let sums = by_width!(width, sweep(&shared, rows));
+            let sums = dispatch_width!(width, sweep(&inputs, rows));
             let mut products = vec![0.0; self.coefficients.data.len()];
             if learn_prior {
                 multiply(z.transposed(), means, &mut products, width);
             }
             Ok((sums, products))
         };
-        let parts: Vec<(Sums, Vec<f32>)> = pieces
+        let parts: Vec<(ChunkSums, Vec<f32>)> = pieces
             .into_par_iter()
             .enumerate()
             .map_init(Matrix::default, run)
@@ -156,8 +158,8 @@ impl<'a> Side<'a> {
                     ((moments[f] - explained).max(0.0) + moments[width + f]).max(1e-6) as f32;
             }
         }
-        let total = |part: fn(&Sums) -> f64| parts.iter().map(|(sums, _)| part(sums)).sum();
-        Ok(Totals {
+        let total = |part: fn(&ChunkSums) -> f64| parts.iter().map(|(sums, _)| part(sums)).sum();
+        Ok(SweepTotals {
             error: total(|sums| sums.error),
             error_squares: total(|sums| sums.error_squares),
             residuals: total(|sums| sums.residuals),
@@ -171,22 +173,23 @@ impl<'a> Side<'a> {
             means.resize(part.len(), 0.0);
             means.iter_mut().zip(part).for_each(|(mean, &sum)| *mean += f64::from(sum));
         }
-        means.iter().map(|sum| sum / self.seen).collect()
+        means.iter().map(|sum| sum / self.nonempty_rows).collect()
     }
 
-    /// `m = z . mean(z p)` and `sp = mean((p - m)^2 + cp)`.
+    /// Updates the biases' prior: its mean `m = z . mean(z p)` and variance
+    /// `sp = mean((p - m)^2 + cp)`.
     pub(super) fn learn_bias_prior(&mut self) {
-        let (lists, n) = (self.lists, self.covariates.width());
+        let (csr, n) = (self.csr, self.covariates.width());
         let sums = |rows: &std::ops::Range<usize>| {
             let mut sums = vec![0.0; n + 1];
-            for row in rows.clone().filter(|&row| lists.counts[row] > 0.0) {
-                let Scalars { bias, variance, .. } = self.scalars[row];
+            for row in rows.clone().filter(|&row| csr.counts[row] > 0.0) {
+                let RowState { bias, variance, .. } = self.states[row];
                 sums.iter_mut().zip(self.covariates.row(row)).for_each(|(sum, z)| *sum += z * bias);
                 sums[n] += bias * bias + variance;
             }
             sums
         };
-        let parts: Vec<_> = lists.chunks.par_iter().with_min_len(8).map(sums).collect();
+        let parts: Vec<_> = csr.chunks.par_iter().with_min_len(8).map(sums).collect();
         let means = self.mean(parts.iter().map(Vec::as_slice));
         self.bias_coefficients = means[..n].iter().map(|&mean| mean as f32).collect();
         self.bias_variance =
@@ -195,35 +198,38 @@ impl<'a> Side<'a> {
         rows.for_each(|(row, mean)| *mean = dot(self.covariates.row(row), &self.bias_coefficients));
     }
 
-    /// Gives each row the `a` that minimizes `a tau S / 2 - (n / 2) ln a + |a - 1| / t`.
+    /// Gives each row the weight `a` that minimizes `a tau S / 2 - (n / 2) ln a + |a - 1| / t`,
+    /// where `S` is the expected squared error of its `n` ratings.
     ///
-    /// The Laplace scale `t` follows how much the rows' errors differ beyond chance:
-    /// `2 t^2 = (sum (S / mean S - n)^2 / n - 2 rows) / N`.
-    pub(super) fn learn_weights(&mut self, totals: &Totals, precision: f32) {
-        let mean = (totals.error / self.total).max(1e-30);
-        let excess =
-            (totals.error_squares / (mean * mean) - self.total - 2.0 * self.seen) / self.total;
-        let slack = 2.0 / (excess.max(0.0) / 2.0).sqrt().clamp(0.05, 1.0) as f32;
-        let rows = self.scalars.par_iter_mut().zip(&self.lists.counts).with_min_len(8192);
+    /// The Laplace scale `t` is a moment estimate, from how much the rows' errors differ beyond
+    /// chance: `2 t^2 = (sum (S / mean S - n)^2 / n - 2 rows) / N`.
+    pub(super) fn learn_weights(&mut self, totals: &SweepTotals, precision: f32) {
+        let mean = (totals.error / self.total_weight).max(1e-30);
+        let overdispersion =
+            (totals.error_squares / (mean * mean) - self.total_weight - 2.0 * self.nonempty_rows)
+                / self.total_weight;
+        let l1_strength = 2.0 / (overdispersion.max(0.0) / 2.0).sqrt().clamp(0.05, 1.0) as f32;
+        let rows = self.states.par_iter_mut().zip(&self.csr.counts).with_min_len(8192);
         rows.filter(|(_, count)| **count > 0.0).for_each(|(row, count)| {
             let error = precision * row.error;
-            let (low, high) = (count / (error + slack), count / (error - slack).max(1e-9));
-            row.weight = low.max(1.0).min(high).clamp(WEIGHTS.0, WEIGHTS.1);
+            let (low, high) =
+                (count / (error + l1_strength), count / (error - l1_strength).max(1e-9));
+            row.weight = low.max(1.0).min(high).clamp(WEIGHT_RANGE.0, WEIGHT_RANGE.1);
         });
     }
 
-    /// For each factor, the precision that a rating adds on average.
+    /// For each factor, the mean Fisher information of one rating: the precision that it adds.
     pub(super) fn information(&self) -> Vec<f32> {
         let mut sums = vec![0.0; self.rank];
-        for row in (0..self.lists.rows()).filter(|&row| self.lists.counts[row] > 0.0) {
+        for row in (0..self.csr.rows()).filter(|&row| self.csr.counts[row] > 0.0) {
             for ((sum, c), s) in sums.iter_mut().zip(self.posterior(row).1).zip(&self.variances) {
                 *sum += f64::from(c.recip() - s.recip());
             }
         }
-        sums.into_iter().map(|sum: f64| (sum / self.total).max(0.0) as f32).collect()
+        sums.into_iter().map(|sum: f64| (sum / self.total_weight).max(0.0) as f32).collect()
     }
 
     pub(super) fn biases(&self) -> Vec<f32> {
-        self.scalars.iter().map(|row| row.bias).collect()
+        self.states.iter().map(|row| row.bias).collect()
     }
 }

@@ -1,7 +1,10 @@
-//! One pass over a chunk of rows: each gets its bias, its variances and one Adam step.
+//! The variational update of a chunk of rows: each row's bias and variances in closed form, and one
+//! Adam step on its factor means.
 //!
-//! Written for users, with `j` over the row's ratings, `b`, `q`, `V` and `D` the partners' weights,
-//! biases, factors and variances, and `Normal(M, s)` the prior:
+//! The formulas are for a user, and `j` runs over its ratings `x_j`. The items have the weights
+//! `b`, bias means `q` and variances `cq`, and factor means `V` and variances `D`. The user has
+//! `p`, `cp`, `U` and `C` likewise, with the priors `Normal(m, sp)` and `Normal(M, s)`. `g` is the
+//! gradient of the evidence lower bound, and `S` the expected squared error:
 //!
 //! ```text
 //! d_j = x_j - q_j - U.V_j        cp = 1 / (tau sum b_j + 1/sp)      p = cp (tau sum b_j d_j + m/sp)
@@ -16,13 +19,17 @@
 use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 
 use crate::kernels::prefetch;
-use crate::linalg::simd_rows::{AHEAD, fetch, known, load, product, store, totals, transpose};
-use crate::ratings::csr::Lists;
+use crate::linalg::simd_rows::{
+    PREFETCH_DISTANCE, const_width, horizontal_sums, load, partial_dot, prefetch_row, store,
+    transpose,
+};
+use crate::ratings::csr::CsrRatings;
 
-/// What a row has beside its factors.
+/// A row's state apart from its factors: its bias's posterior mean and variance, and its adaptive
+/// weight. It loads as one vector.
 #[derive(Clone, Copy, Debug)]
 #[repr(C, align(16))]
-pub(super) struct Scalars {
+pub(super) struct RowState {
     pub(super) bias: f32,
     pub(super) variance: f32,
     pub(super) weight: f32,
@@ -30,7 +37,7 @@ pub(super) struct Scalars {
     pub(super) error: f32,
 }
 
-impl Scalars {
+impl RowState {
     #[inline(always)]
     fn vector<S: Simd>(&self, simd: S) -> f32x4<S> {
         f32x4::load_array(simd, [self.bias, self.variance, self.weight, self.error])
@@ -39,21 +46,22 @@ impl Scalars {
 
 /// The settings of one Adam step.
 #[derive(Clone, Copy)]
-pub(super) struct Adam {
+pub(super) struct AdamStep {
     pub(super) step: f32,
     pub(super) decays: [f32; 2],
     /// `1 / (1 - decay^epoch)`.
     pub(super) corrections: [f32; 2],
-    /// Whether the step is in units of the posterior deviation.
+    /// Whether the step is in units of the posterior standard deviation.
     pub(super) scaled: bool,
 }
 
-/// What all chunks of a sweep read. A row of a table is `width` means, then `width` variances.
-pub(super) struct Shared<'a> {
-    pub(super) lists: &'a Lists,
+/// The inputs that all chunks of a sweep share. A row of factors is `width` means, then `width`
+/// variances.
+pub(super) struct SweepInputs<'a> {
+    pub(super) csr: &'a CsrRatings,
     pub(super) targets: &'a [f32],
-    pub(super) partner_factors: &'a [f32],
-    pub(super) partner_scalars: &'a [Scalars],
+    pub(super) other_factors: &'a [f32],
+    pub(super) other_states: &'a [RowState],
     pub(super) width: usize,
     pub(super) precision: f32,
     /// `1 / sp`.
@@ -61,16 +69,17 @@ pub(super) struct Shared<'a> {
     /// `1 / s_f`.
     pub(super) prior_precisions: &'a [f32],
     /// 1 for a factor and 0 for padding, which keeps a mean and a variance of 0.
-    pub(super) live: &'a [f32],
-    pub(super) adam: Adam,
+    pub(super) mask: &'a [f32],
+    pub(super) adam: AdamStep,
 }
 
-pub(super) struct Rows<'a> {
+/// The mutable state of one chunk of rows.
+pub(super) struct ChunkRows<'a> {
     pub(super) first: usize,
     pub(super) factors: &'a mut [f32],
     /// Adam's first moments, then its second.
     pub(super) moments: &'a mut [f32],
-    pub(super) scalars: &'a mut [Scalars],
+    pub(super) states: &'a mut [RowState],
     pub(super) bias_means: &'a [f32],
     /// `M`, in rows `stride` apart. Each is replaced by the new `U`, or by zeros without ratings.
     pub(super) means: &'a mut [f32],
@@ -78,7 +87,7 @@ pub(super) struct Rows<'a> {
 }
 
 /// Sums over the rows that have ratings.
-pub(super) struct Sums {
+pub(super) struct ChunkSums {
     /// Of `S`.
     pub(super) error: f64,
     /// Of `S^2 / n`.
@@ -91,58 +100,67 @@ pub(super) struct Sums {
 
 /// For four ratings of a row: `b_j` times the sample weight, and the error.
 #[derive(Clone, Copy, Default)]
-struct Terms {
+struct RatingTerms {
     weights: [f32; 4],
     errors: [f32; 4],
 }
 
 #[inline(always)]
-pub(super) fn sweep<S: Simd, const V: usize>(simd: S, shared: &Shared<'_>, rows: Rows<'_>) -> Sums {
-    let (lists, tau, width) = (shared.lists, shared.precision, known::<V>(shared.width));
+pub(super) fn sweep<S: Simd, const V: usize>(
+    simd: S,
+    inputs: &SweepInputs<'_>,
+    rows: ChunkRows<'_>,
+) -> ChunkSums {
+    let (csr, tau, width) = (inputs.csr, inputs.precision, const_width::<V>(inputs.width));
     let mut sums =
-        Sums { error: 0.0, error_squares: 0.0, residuals: 0.0, moments: vec![0.0; 2 * width] };
+        ChunkSums { error: 0.0, error_squares: 0.0, residuals: 0.0, moments: vec![0.0; 2 * width] };
     let mut terms = Vec::new();
-    for (index, scalars) in rows.scalars.iter_mut().enumerate() {
-        let (span, count) = (lists.span(rows.first + index), lists.counts[rows.first + index]);
+    for (index, state) in rows.states.iter_mut().enumerate() {
+        let (span, count) = (csr.span(rows.first + index), csr.counts[rows.first + index]);
         let own = &mut rows.factors[2 * width * index..][..2 * width];
         let moments = &mut rows.moments[2 * width * index..][..2 * width];
         let means = &mut rows.means[rows.stride * index..][..width];
         if span.is_empty() {
-            scalars.bias = rows.bias_means[index];
+            state.bias = rows.bias_means[index];
             own[..width].copy_from_slice(means);
             means.fill(0.0);
             continue;
         }
         if 4 * terms.len() < span.len() {
-            terms.resize(span.len().div_ceil(4), Terms::default());
+            terms.resize(span.len().div_ceil(4), RatingTerms::default());
         }
         let terms = &mut terms[..span.len().div_ceil(4)];
-        let [weights, weighted, doubt] =
-            find_errors::<S, V>(simd, shared, span.clone(), &own[..width], scalars.bias, terms);
-        let variance = (tau * weights + shared.bias_precision).recip();
+        let [weights, weighted, bias_variance_term] =
+            compute_errors::<S, V>(simd, inputs, span.clone(), &own[..width], state.bias, terms);
+        let variance = (tau * weights + inputs.bias_precision).recip();
         let shift = variance
-            * (tau * weighted + (rows.bias_means[index] - scalars.bias) * shared.bias_precision);
+            * (tau * weighted + (rows.bias_means[index] - state.bias) * inputs.bias_precision);
 
         let [mut squares, mut residuals] = [f32x4::splat(simd, 0.0); 2];
         for (at, terms) in span.clone().step_by(4).zip(terms.iter_mut()) {
             let errors = f32x4::load_array(simd, terms.errors) - shift;
             squares += f32x4::load_array(simd, terms.weights) * errors * errors;
             residuals +=
-                sample_weights(simd, lists.weights.as_deref(), at, span.end) * errors * errors;
+                sample_weights(simd, csr.weights.as_deref(), at, span.end) * errors * errors;
             terms.errors = errors.to_array();
         }
 
-        let mut spread = f32x8::splat(simd, 0.0);
+        let mut factor_variance_term = f32x8::splat(simd, 0.0);
         let mut group = 0;
         while group < width {
-            let evidence =
-                gather::<S, V>(simd, shared, &lists.partners[span.clone()], terms, group);
-            for (f, evidence) in evidence.into_iter().enumerate() {
+            let statistics = sufficient_statistics::<S, V>(
+                simd,
+                inputs,
+                &csr.indices[span.clone()],
+                terms,
+                group,
+            );
+            for (f, statistics) in statistics.into_iter().enumerate() {
                 let row = (&mut *own, &mut *moments, &mut *means);
-                spread += step(
+                factor_variance_term += update_factors(
                     simd,
-                    shared,
-                    evidence,
+                    inputs,
+                    statistics,
                     row,
                     &mut sums.moments[..2 * width],
                     group + 8 * f,
@@ -150,8 +168,11 @@ pub(super) fn sweep<S: Simd, const V: usize>(simd: S, shared: &Shared<'_>, rows:
             }
             group += 8 * V;
         }
-        let error = squares.reduce_sum() + doubt + weights * variance + spread.reduce_sum();
-        *scalars = Scalars { bias: scalars.bias + shift, variance, weight: scalars.weight, error };
+        let error = squares.reduce_sum()
+            + bias_variance_term
+            + weights * variance
+            + factor_variance_term.reduce_sum();
+        *state = RowState { bias: state.bias + shift, variance, weight: state.weight, error };
         sums.error += f64::from(error);
         sums.error_squares += f64::from(error * (error / count));
         sums.residuals += f64::from(residuals.reduce_sum());
@@ -161,7 +182,7 @@ pub(super) fn sweep<S: Simd, const V: usize>(simd: S, shared: &Shared<'_>, rows:
 
 /// The four elements from `at` on. Beyond the end of `values`, they repeat the one at `at`.
 #[inline(always)]
-fn four<T: Copy>(values: &[T], at: usize) -> [T; 4] {
+fn load_four<T: Copy>(values: &[T], at: usize) -> [T; 4] {
     match values[at..].first_chunk() {
         Some(&four) => four,
         None => [0, 1, 2, 3].map(|lane| *values.get(at + lane).unwrap_or(&values[at])),
@@ -174,7 +195,7 @@ fn sample_weights<S: Simd>(simd: S, weights: Option<&[f32]>, at: usize, end: usi
     const PRESENT: [f32; 8] = [1.0, 1.0, 1.0, 1.0, 0.0, 0.0, 0.0, 0.0];
     let present = f32x4::from_slice(simd, &PRESENT[4usize.saturating_sub(end - at)..][..4]);
     match weights {
-        Some(weights) => present * f32x4::load_array(simd, four(weights, at)),
+        Some(weights) => present * f32x4::load_array(simd, load_four(weights, at)),
         None => present,
     }
 }
@@ -182,65 +203,69 @@ fn sample_weights<S: Simd>(simd: S, weights: Option<&[f32]>, at: usize, end: usi
 /// Fills `terms` with the errors under the old `bias`, and returns `sum b_j`, `sum b_j error_j` and
 /// `sum b_j cq_j`. The last four may run into the next row's ratings, which get weight zero.
 #[inline(always)]
-fn find_errors<S: Simd, const V: usize>(
+fn compute_errors<S: Simd, const V: usize>(
     simd: S,
-    shared: &Shared<'_>,
+    inputs: &SweepInputs<'_>,
     span: std::ops::Range<usize>,
     own: &[f32],
     bias: f32,
-    terms: &mut [Terms],
+    terms: &mut [RatingTerms],
 ) -> [f32; 3] {
-    let Shared { lists, targets, partner_factors, partner_scalars, .. } = *shared;
-    let (partners, samples) = (&lists.partners[..], lists.weights.as_deref());
-    let (first, stride) = (load::<S, V>(simd, own, 0), 2 * known::<V>(own.len()));
+    let SweepInputs { csr, targets, other_factors, other_states, .. } = *inputs;
+    let (indices, rating_weights) = (&csr.indices[..], csr.weights.as_deref());
+    let (first, stride) = (load::<S, V>(simd, own, 0), 2 * const_width::<V>(own.len()));
     let zero = f32x4::splat(simd, 0.0);
-    let (mut total, mut weighted, mut doubt) = (zero, zero, zero);
+    let (mut total, mut weighted, mut bias_variance_term) = (zero, zero, zero);
     for (at, terms) in span.clone().step_by(4).zip(terms) {
-        if let Some(next) = partners.get(at + AHEAD..at + AHEAD + 4) {
+        if let Some(next) = indices.get(at + PREFETCH_DISTANCE..at + PREFETCH_DISTANCE + 4) {
             for &j in next {
-                fetch(partner_factors, j as usize * stride, 16 * V);
-                prefetch(partner_scalars, j as usize);
+                prefetch_row(other_factors, j as usize * stride, 16 * V);
+                prefetch(other_states, j as usize);
             }
         }
-        let (mut products, mut scalars) = ([zero; 4], [zero; 4]);
-        for (lane, j) in four(partners, at).into_iter().enumerate() {
-            products[lane] = product(simd, &first, own, partner_factors, j as usize * stride);
-            scalars[lane] = partner_scalars[j as usize].vector(simd);
+        let (mut products, mut states) = ([zero; 4], [zero; 4]);
+        for (lane, j) in load_four(indices, at).into_iter().enumerate() {
+            products[lane] = partial_dot(simd, &first, own, other_factors, j as usize * stride);
+            states[lane] = other_states[j as usize].vector(simd);
         }
-        let [biases, variances, weights, _] = transpose(scalars);
-        let weights = weights * sample_weights(simd, samples, at, span.end);
-        let errors = f32x4::load_array(simd, four(targets, at)) - bias - biases - totals(products);
-        *terms = Terms { weights: weights.to_array(), errors: errors.to_array() };
+        let [biases, variances, weights, _] = transpose(states);
+        let weights = weights * sample_weights(simd, rating_weights, at, span.end);
+        let errors = f32x4::load_array(simd, load_four(targets, at))
+            - bias
+            - biases
+            - horizontal_sums(products);
+        *terms = RatingTerms { weights: weights.to_array(), errors: errors.to_array() };
         total += weights;
         weighted = weights.mul_add(errors, weighted);
-        doubt = weights.mul_add(variances, doubt);
+        bias_variance_term = weights.mul_add(variances, bias_variance_term);
     }
-    let sums = totals([total, weighted, doubt, zero]).to_array();
+    let sums = horizontal_sums([total, weighted, bias_variance_term, zero]).to_array();
     [sums[0], sums[1], sums[2]]
 }
 
-/// For each vector of a group of factors: `sum b_j e_j V_jf`, `A_f` and `B_f`.
+/// The sufficient statistics of each vector of a group of factors: `sum b_j e_j V_jf`, `A_f` and
+/// `B_f`.
 #[inline(always)]
-fn gather<S: Simd, const V: usize>(
+fn sufficient_statistics<S: Simd, const V: usize>(
     simd: S,
-    shared: &Shared<'_>,
-    partners: &[u32],
-    terms: &[Terms],
+    inputs: &SweepInputs<'_>,
+    indices: &[u32],
+    terms: &[RatingTerms],
     group: usize,
 ) -> [[f32x8<S>; 3]; V] {
-    let (width, table) = (known::<V>(shared.width), shared.partner_factors);
+    let (width, other_factors) = (const_width::<V>(inputs.width), inputs.other_factors);
     let mut sums = [[f32x8::splat(simd, 0.0); 3]; V];
-    for (partners, terms) in partners.chunks(4).zip(terms) {
+    for (indices, terms) in indices.chunks(4).zip(terms) {
         for lane in 0..4 {
-            let Some(&j) = partners.get(lane) else { break };
-            let record = &table[j as usize * 2 * width..j as usize * 2 * width + 2 * width];
+            let Some(&j) = indices.get(lane) else { break };
+            let record = &other_factors[j as usize * 2 * width..j as usize * 2 * width + 2 * width];
             let (means, variances) =
                 (load::<S, V>(simd, record, group), load::<S, V>(simd, record, width + group));
             let (weight, error) =
                 (f32x8::splat(simd, terms.weights[lane]), f32x8::splat(simd, terms.errors[lane]));
-            for (f, [pull, a, b]) in sums.iter_mut().enumerate() {
+            for (f, [correlation, a, b]) in sums.iter_mut().enumerate() {
                 let weighted = weight * means[f];
-                *pull = weighted.mul_add(error, *pull);
+                *correlation = weighted.mul_add(error, *correlation);
                 *a = weighted.mul_add(means[f], *a);
                 *b = weight.mul_add(variances[f], *b);
             }
@@ -249,27 +274,27 @@ fn gather<S: Simd, const V: usize>(
     sums
 }
 
-/// Sets the variances of the eight factors from `at` on, and moves their means. Returns their
-/// terms of `S`.
+/// Sets the variances of the eight factors from `at` on, and takes an Adam step on their means.
+/// Returns their terms of `S`.
 #[inline(always)]
-fn step<S: Simd>(
+fn update_factors<S: Simd>(
     simd: S,
-    shared: &Shared<'_>,
-    [pull, a, b]: [f32x8<S>; 3],
+    inputs: &SweepInputs<'_>,
+    [correlation, a, b]: [f32x8<S>; 3],
     (own, moments, means): (&mut [f32], &mut [f32], &mut [f32]),
     sums: &mut [f32],
     at: usize,
 ) -> f32x8<S> {
-    let (tau, adam, second) = (shared.precision, &shared.adam, means.len() + at);
+    let (tau, adam, second) = (inputs.precision, &inputs.adam, means.len() + at);
     let ([u], [mean]) = (load(simd, own, at), load(simd, means, at));
-    let ([prior], [live]) = (load(simd, shared.prior_precisions, at), load(simd, shared.live, at));
-    let c = live / (a + b).mul_add(tau, prior);
-    let gradient = (pull - b * u) * tau - (u - mean) * prior;
+    let ([prior], [mask]) = (load(simd, inputs.prior_precisions, at), load(simd, inputs.mask, at));
+    let c = mask / (a + b).mul_add(tau, prior);
+    let gradient = (correlation - b * u) * tau - (u - mean) * prior;
     let ([g1], [g2]) = (load(simd, moments, at), load(simd, moments, second));
     let g1 = g1 * adam.decays[0] + gradient * (1.0 - adam.decays[0]);
     let g2 = g2 * adam.decays[1] + gradient * gradient * (1.0 - adam.decays[1]);
-    let unit = if adam.scaled { c.sqrt() } else { live };
-    let moved = u + unit * g1 * (adam.step * adam.corrections[0])
+    let step_scale = if adam.scaled { c.sqrt() } else { mask };
+    let moved = u + step_scale * g1 * (adam.step * adam.corrections[0])
         / ((g2 * adam.corrections[1]).sqrt() + 1e-8);
     store([g1], moments, at);
     store([g2], moments, second);
