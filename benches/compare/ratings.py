@@ -89,7 +89,7 @@ def ablation():
         "Falling rank": {"ranks": (32, 16, 8, 4, 2)},
         "Counts as the only covariate": {"covariates": "counts"},
         "No covariates": {"covariates": "none"},
-        "Plain Adam: step 0.02, first decay 0.9": {
+        "Plain Adam: learning rate 0.02, `beta1` 0.9": {
             "scaled_steps": False,
             "learning_rate": 0.02,
             "beta1": 0.9,

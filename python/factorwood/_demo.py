@@ -18,11 +18,13 @@ import factorwood as fw
 from . import _core, datasets
 
 
-def _line(model: Any, X: Any, y: Any, judge: Callable[[Any], str], name: str | None = None) -> str:
+def _fit_and_report(
+    model: Any, X: Any, y: Any, evaluate: Callable[[Any], str], name: str | None = None
+) -> str:
     start = time.perf_counter()
     model.fit(X, y)
     seconds = time.perf_counter() - start
-    return f"  {name or type(model).__name__:<32}{judge(model):<18}fitted in {seconds:.2f} s"
+    return f"  {name or type(model).__name__:<32}{evaluate(model):<18}fitted in {seconds:.2f} s"
 
 
 def _clicks(folder: Path) -> Iterator[str]:
@@ -33,20 +35,20 @@ def _clicks(folder: Path) -> Iterator[str]:
     def auc(model: Any) -> str:
         return f"AUC {roc_auc_score(test['label'], model.predict_proba(test)[:, 1]):.4f}"
 
-    yield _line(
+    yield _fit_and_report(
         fw.FMClassifier(rank=0, random_state=0), path, "label", auc, "FMClassifier, rank 0 (linear)"
     )
     model = fw.FMClassifier(random_state=0)
-    yield _line(model, path, "label", auc)
+    yield _fit_and_report(model, path, "label", auc)
     for relative in (fw.FFMClassifier, fw.WideDeepClassifier, fw.DeepFMClassifier):
-        yield _line(relative(random_state=0), path, "label", auc)
+        yield _fit_and_report(relative(random_state=0), path, "label", auc)
     model.save(folder / "clicks.fw")
     same = np.array_equal(
         fw.load(folder / "clicks.fw").predict_proba(test), model.predict_proba(test)
     )
     size = (folder / "clicks.fw").stat().st_size
-    verdict = "the same" if same else "OTHERWISE"
-    yield f"  The FM's file takes {size / 1000:.0f} kB, and scores {verdict} when loaded."
+    outcome = "the same" if same else "OTHERWISE"
+    yield f"  The FM's file takes {size / 1000:.0f} kB, and scores {outcome} when loaded."
 
 
 def _ratings() -> Iterator[str]:
@@ -61,7 +63,7 @@ def _ratings() -> Iterator[str]:
 
     for kind in (fw.ACCAMS, fw.PMF, fw.RSVD, fw.AWMF, fw.MRMF):
         model = kind(random_state=0)
-        yield _line(model, train, "rating", rmse)
+        yield _fit_and_report(model, train, "rating", rmse)
     items = ", ".join(map(str, model.recommend(7, n=5)["item"]))
     yield f"  MRMF recommends the items {items} to user 7."
 
@@ -73,13 +75,13 @@ def _digits() -> Iterator[str]:
     def accuracy(model: Any) -> str:
         return f"accuracy {model.score(X_test, y_test):.1%}"
 
-    yield _line(fw.FMClassifier(rank=8, random_state=0), X, y, accuracy)
+    yield _fit_and_report(fw.FMClassifier(rank=8, random_state=0), X, y, accuracy)
     for kind in ("random", "extra"):
         forest = fw.ForestClassifier(kind=kind, random_state=0)
-        yield _line(forest, X, y, accuracy, f"ForestClassifier, {kind}")
-    yield _line(fw.DeepForestClassifier(random_state=0), X, y, accuracy)
+        yield _fit_and_report(forest, X, y, accuracy, f"ForestClassifier, {kind}")
+    yield _fit_and_report(fw.DeepForestClassifier(random_state=0), X, y, accuracy)
     scanning = fw.DeepForestClassifier(scanner=fw.CRFScanner((8, 8), window=5), random_state=0)
-    yield _line(scanning, X, y, accuracy, "DeepForestClassifier, scanning")
+    yield _fit_and_report(scanning, X, y, accuracy, "DeepForestClassifier, scanning")
 
 
 def run() -> None:

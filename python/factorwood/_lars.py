@@ -40,7 +40,7 @@ def lars_path(
     method : {"lar", "lasso"}, default="lar"
         The lasso drops a feature whose coefficient reaches zero. It takes one target.
     max_iter : int, default=500
-        The most steps.
+        The maximum number of steps.
     alpha_min : float, default=0.0
         The path ends at this alpha.
     max_features : int, optional
@@ -55,7 +55,7 @@ def lars_path(
     Returns
     -------
     alphas : ndarray of shape (n_knots,)
-        The penalty at each knot, falling.
+        The penalty at each knot, in decreasing order.
     active : list of int
         The features that are active at the end, in the order in which they entered.
     coefs : ndarray of shape (n_features, n_knots) or (n_targets, n_features, n_knots)

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 __all__ = ["make_clicks", "make_ratings"]
 
 
-def _skewed(rng: np.random.Generator, size: int, rows: int, power: float) -> NDArray[np.int64]:
+def _skewed_codes(
+    rng: np.random.Generator, size: int, rows: int, power: float
+) -> NDArray[np.int64]:
     return (size * rng.random(rows) ** power).astype(np.int64)
 
 
@@ -37,7 +39,7 @@ def make_clicks(
     rank : int, default=4
         The rank of the hidden model.
     part : int, default=0
-        Each part has other rows from the same hidden model.
+        Each part has different rows from the same hidden model.
     random_state : int, default=0
 
     Returns
@@ -51,21 +53,23 @@ def make_clicks(
     >>> fw.datasets.make_clicks(100, sizes=[10, 5]).columns
     ['field_0', 'field_1', 'label']
     """
-    hidden, rng = (
+    model_rng, row_rng = (
         np.random.default_rng([random_state, 0]),
         np.random.default_rng([random_state, 1 + part]),
     )
-    # The weights add a deviation of 1 to the log odds, and the pairs one of 1.5.
+    # In the log odds, the linear terms have standard deviation 1, and the pairwise terms 1.5.
     pairs = max(1, len(sizes) * (len(sizes) - 1) // 2 * rank)
-    columns, odds, total = {}, np.full(n_rows, -1.0), np.zeros((n_rows, rank))
+    columns, log_odds, total = {}, np.full(n_rows, -1.0), np.zeros((n_rows, rank))
     for field, size in enumerate(sizes):
-        weights = hidden.normal(0, len(sizes) ** -0.5, size)
-        factors = hidden.normal(0, (1.5**2 / pairs) ** 0.25, (size, rank))
-        codes = _skewed(rng, size, n_rows, 3)
-        odds += weights[codes] + np.einsum("ij,ij->i", factors[codes], total)
+        weights = model_rng.normal(0, len(sizes) ** -0.5, size)
+        factors = model_rng.normal(0, (1.5**2 / pairs) ** 0.25, (size, rank))
+        codes = _skewed_codes(row_rng, size, n_rows, 3)
+        log_odds += weights[codes] + np.einsum("ij,ij->i", factors[codes], total)
         total += factors[codes]
         columns[f"field_{field}"] = _ids(chr(ord("a") + field % 26), codes)
-    return pl.DataFrame({**columns, "label": (rng.logistic(size=n_rows) < odds).astype(np.int64)})
+    return pl.DataFrame(
+        {**columns, "label": (row_rng.logistic(size=n_rows) < log_odds).astype(np.int64)}
+    )
 
 
 def make_ratings(
@@ -87,7 +91,7 @@ def make_ratings(
     rank : int, default=4
         The rank of the hidden model.
     part : int, default=0
-        Each part has other rows from the same hidden model.
+        Each part has different rows from the same hidden model.
     random_state : int, default=0
 
     Returns
@@ -101,15 +105,21 @@ def make_ratings(
     >>> fw.datasets.make_ratings(100).columns
     ['user', 'item', 'rating']
     """
-    hidden, rng = (
+    model_rng, row_rng = (
         np.random.default_rng([random_state, 0]),
         np.random.default_rng([random_state, 1 + part]),
     )
-    users, items = _skewed(rng, n_users, n_rows, 1.5), _skewed(rng, n_items, n_rows, 2)
-    stars = 3.5 + hidden.normal(0, 0.4, n_users)[users] + hidden.normal(0, 0.4, n_items)[items]
+    users, items = (
+        _skewed_codes(row_rng, n_users, n_rows, 1.5),
+        _skewed_codes(row_rng, n_items, n_rows, 2),
+    )
+    stars = (
+        3.5 + model_rng.normal(0, 0.4, n_users)[users] + model_rng.normal(0, 0.4, n_items)[items]
+    )
     for _ in range(rank):
         stars += (
-            hidden.normal(0, 0.7 / rank**0.5, n_users)[users] * hidden.normal(0, 1, n_items)[items]
+            model_rng.normal(0, 0.7 / rank**0.5, n_users)[users]
+            * model_rng.normal(0, 1, n_items)[items]
         )
-    stars = np.clip(np.rint(stars + rng.normal(0, 0.6, n_rows)), 1, 5)
+    stars = np.clip(np.rint(stars + row_rng.normal(0, 0.6, n_rows)), 1, 5)
     return pl.DataFrame({"user": users, "item": items, "rating": stars})

@@ -1,4 +1,4 @@
-"""Measures of top-N lists. For errors of predictions, use ``sklearn.metrics``."""
+"""Ranking metrics for top-N lists. For prediction errors, use ``sklearn.metrics``."""
 
 from __future__ import annotations
 
@@ -35,16 +35,15 @@ def recall_at_k(recommended: Any, relevant: Any, k: int = 10) -> float:
     >>> fw.metrics.recall_at_k(lists, [["ann", "jam"], ["ann", "rye"]])
     0.5
     """
-    users = _hits(recommended, relevant, k)
+    users = _hits_by_user(recommended, relevant, k)
     return float(np.mean(users["hits"].to_numpy() / users["relevant"].to_numpy()))
 
 
 def ndcg_at_k(recommended: Any, relevant: Any, k: int = 10) -> float:
     """Normalized discounted cumulative gain of the first ``k`` recommended items.
 
-    A relevant item at rank ``r`` gains ``1 / log2(r + 1)``. A user's gain is divided by the most
-    that a list could gain, and averaged over the users in ``relevant``; one without a list counts
-    as 0.
+    A relevant item at rank ``r`` gains ``1 / log2(r + 1)``. A user's gain is divided by that of
+    the ideal list, and averaged over the users in ``relevant``; one without a list counts as 0.
 
     Parameters
     ----------
@@ -58,27 +57,27 @@ def ndcg_at_k(recommended: Any, relevant: Any, k: int = 10) -> float:
     >>> round(fw.metrics.ndcg_at_k(lists, [["ann", "jam"]]), 3)
     0.631
     """
-    users = _hits(recommended, relevant, k)
+    users = _hits_by_user(recommended, relevant, k)
     counts = users["relevant"].to_numpy().astype(np.int64)
     counts = np.minimum(counts, min(k, counts.max()))
     ideal = np.cumsum(1 / np.log2(np.arange(2, counts.max() + 2)))
     return float(np.mean(users["gain"].to_numpy() / ideal[counts - 1]))
 
 
-def _hits(recommended: Any, relevant: Any, k: int) -> pl.DataFrame:
+def _hits_by_user(recommended: Any, relevant: Any, k: int) -> pl.DataFrame:
     """For each user with relevant items: how many there are, how many were hit, and the gain."""
     if not isinstance(k, numbers.Integral) or isinstance(k, bool):
         raise TypeError(f"k must be an integer, got {k!r}")
     if k < 1:
         raise ValueError(f"k must be at least 1, got {k}")
     require_polars()
-    wanted = _pairs(relevant, "relevant", ranked=False).unique(maintain_order=True)
-    if wanted.is_empty():
+    targets = _pairs(relevant, "relevant", ranked=False).unique(maintain_order=True)
+    if targets.is_empty():
         raise ValueError("relevant has no rows, so there is nothing to find")
     lists = _pairs(recommended, "recommended", ranked=True)
     found = lists.filter(pl.col("rank") <= min(k, 2**62)).group_by("user", "item").min()
     return (
-        wanted.join(found, on=["user", "item"], how="left", maintain_order="left")
+        targets.join(found, on=["user", "item"], how="left", maintain_order="left")
         .group_by("user", maintain_order=True)
         .agg(
             relevant=pl.len(),

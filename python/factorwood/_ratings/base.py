@@ -14,13 +14,13 @@ from .. import _core
 from .._base import Regressor, _build, add_validation
 from .._inputs import Source
 from .._running import RandomState, seed, to_json
-from .ids import ITEMS, USERS, Found, by_id, find, series
-from .pairs import choose_columns, unpack
+from .ids import ITEMS, USERS, EncodedIds, by_id, decode_ids, encode_ids
+from .pairs import choose_columns, unpack_sparse
 
 Ranking = Literal["interest", "rating"]
 
-# What the class docstrings end their parameters with.
-SHARED = """user, item : str or int, optional
+# The parameters that every rating model documents last.
+SHARED_PARAMETERS = """user, item : str or int, optional
         The name or position of their columns. By default ``X`` has these two alone, in this order.
     random_state : int, numpy generator or None, default=None
         Equal seeds give equal models at any ``n_jobs``.
@@ -50,9 +50,9 @@ class RatingModel(Regressor):
         sample_weight : array or str, optional
             A relative weight for each rating, or the name of their column.
         eval_set : (X, y) or (X, y, sample_weight), optional
-            Ratings whose error ``history_`` records, and on which early stopping is judged.
+            Validation ratings, for early stopping. ``history_`` records their error.
         """
-        X, y = unpack(X, y)
+        X, y = unpack_sparse(X, y)
         params = self.get_params(deep=False)
         del params["n_jobs"], params["verbose"]
         with self._running() as run:
@@ -62,7 +62,7 @@ class RatingModel(Regressor):
             builder = _core.Builder(False, to_json(encoding))
             dataset = _build(builder, source, None, pair, True, run)
             if isinstance(eval_set, tuple | list) and len(eval_set) in (2, 3):
-                eval_set = (*unpack(*eval_set[:2]), *eval_set[2:])
+                eval_set = (*unpack_sparse(*eval_set[:2]), *eval_set[2:])
             if eval_set is not None:
                 add_validation(dataset, eval_set, run)
             params |= {"user": pair[0], "item": pair[1], "random_state": seed(self.random_state)}
@@ -86,14 +86,14 @@ class RatingModel(Regressor):
         users : id or list of ids, optional
             By default, every known user. An unknown one gets popular, well-liked items.
         n : int, default=10
-            The most items for a user. One with fewer to choose from gets fewer rows.
+            The maximum number of items for a user. One with fewer candidates gets fewer rows.
         by : {"interest", "rating"}, default="interest"
-            ``"interest"`` ranks by what the user would both pick and like. ``"rating"`` ranks by
-            the predicted rating, which is then the score.
+            ``"interest"`` combines the estimated chance that the user rates the item with the
+            predicted rating. ``"rating"`` ranks by the predicted rating, which is then the score.
         exclude_seen : bool, default=True
-            Leave out what the user has rated.
+            Exclude the items that the user has rated.
         candidates : list of ids, optional
-            The items to choose from, instead of all. Unknown ones are passed over, with a warning.
+            The items to choose from, instead of all. Unknown ones are ignored, with a warning.
 
         Returns
         -------
@@ -102,11 +102,13 @@ class RatingModel(Regressor):
         """
         model = self._ratings
         if users is None:
-            found = Found(np.arange(model.count(USERS), dtype=np.uint32), [])
+            queries = EncodedIds(np.arange(model.count(USERS), dtype=np.uint32), [])
         else:
-            found = find(model, USERS, users, "users")
-        if len(found.unknown) >= max(95, 0.95 * len(found.codes)):
-            _warn_of_unknown(found, "users", "check that they are written as they were in training")
+            queries = encode_ids(model, USERS, users, "users")
+        if len(queries.unknown) >= max(95, 0.95 * len(queries.codes)):
+            _warn_of_unknown(
+                queries, "users", "check that they are written as they were in training"
+            )
         if exclude_seen and not model.knows_seen:
             warnings.warn(
                 "the model was saved with seen=False, so it can't leave out what users rated in "
@@ -114,19 +116,19 @@ class RatingModel(Regressor):
                 stacklevel=2,
             )
         options = {"n": n, "by": by, "exclude_seen": exclude_seen}
-        return self._lists(USERS, found, candidates, options, ("user", "item"))
+        return self._top_n(USERS, queries, candidates, options, ("user", "item"))
 
     def similar_items(
         self, items: Any, n: int = 10, *, by: Ranking = "interest", candidates: Any = None
     ) -> pl.DataFrame:
-        """The items that are most like each item.
+        """The most similar items for each item.
 
         Parameters
         ----------
         items : id or list of ids
             An unknown one gets no rows, with a warning.
         n : int, default=10
-            The most items for each.
+            The maximum number of similar items for each.
         by : {"interest", "rating"}, default="interest"
             With ``"interest"``, similar items are both rated and liked by the same users. With
             ``"rating"``, only the liking counts.
@@ -136,13 +138,13 @@ class RatingModel(Regressor):
         Returns
         -------
         polars.DataFrame
-            ``item``, ``similar``, ``score`` (a cosine, damped for rarely rated items) and ``rank``.
+            ``item``, ``similar``, ``score`` (a cosine, shrunk for rarely rated items) and ``rank``.
         """
-        found = find(self._ratings, ITEMS, items, "items")
-        if found.unknown:
-            _warn_of_unknown(found, "items", "they get no rows")
-            found = Found(found.codes[found.codes < self._ratings.count(ITEMS)], [])
-        return self._lists(ITEMS, found, candidates, {"n": n, "by": by}, ("item", "similar"))
+        queries = encode_ids(self._ratings, ITEMS, items, "items")
+        if queries.unknown:
+            _warn_of_unknown(queries, "items", "they get no rows")
+            queries = EncodedIds(queries.codes[queries.codes < self._ratings.count(ITEMS)], [])
+        return self._top_n(ITEMS, queries, candidates, {"n": n, "by": by}, ("item", "similar"))
 
     def fold_in(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """A new model that also knows the users and items that are new in these ratings.
@@ -156,14 +158,14 @@ class RatingModel(Regressor):
             As for :meth:`fit`.
         """
         with self._running() as run:
-            grown = self._ratings.fold_in(self._more_rows(X, y, sample_weight, run), run)
-        if grown.fields() == self._fitted.fields():
+            extended = self._ratings.fold_in(self._more_rows(X, y, sample_weight, run), run)
+        if extended.fields() == self._fitted.fields():
             warnings.warn(
                 "fold_in found no new user or item, and only marked the pairs as seen; "
                 "fit again to learn from new ratings of known ones",
                 stacklevel=2,
             )
-        return self._copy_with(grown)
+        return self._copy_with(extended)
 
     def save(
         self, path: str | os.PathLike[str], *, resumable: bool = False, seen: bool = True
@@ -177,7 +179,7 @@ class RatingModel(Regressor):
         resumable : bool, default=False
             Makes no difference: any saved rating model can ``fold_in``.
         seen : bool, default=True
-            Keep the list of items that each user has rated, which ``recommend`` leaves out.
+            Keep the list of items that each user has rated, which ``recommend`` excludes.
         """
         self._fitted.save(path, bool(resumable), bool(seen))
 
@@ -206,43 +208,44 @@ class RatingModel(Regressor):
         return _core.Ratings(self._fitted)
 
     def _source(self, X: Any, y: Any, sample_weight: Any, run: _core.Run) -> Source:
-        X, y = unpack(X, y)
+        X, y = unpack_sparse(X, y)
         return super()._source(X, y, sample_weight, run)
 
     def _copy_with(self, model: _core.Model) -> Self:
         note = self._fitted.note
         return copy.copy(self)._adopt(model if note is None else model.with_note(note))
 
-    def _table(self, side: int, name: str) -> pl.DataFrame:
+    def _id_frame(self, side: int, name: str) -> pl.DataFrame:
         """Each id with its bias, and its row of ``factors`` or ``clusters``."""
         model = self._ratings
         rows = model.values(side, name).reshape(model.count(side), -1)
         return by_id(model, side, bias=model.values(side, "biases"), **{name: rows})
 
-    def _lists(
+    def _top_n(
         self,
         side: int,
-        found: Found,
+        queries: EncodedIds,
         candidates: Any,
         options: dict[str, Any],
         names: tuple[str, str],
     ) -> pl.DataFrame:
+        """Recommendations or similar items, as a frame whose two id columns have ``names``."""
         model = self._ratings
         if candidates is not None:
-            offered = find(model, ITEMS, candidates, "candidates")
-            if offered.unknown:
-                _warn_of_unknown(offered, "candidates", "they are passed over", stacklevel=4)
-            candidates = offered.codes
+            allowed = encode_ids(model, ITEMS, candidates, "candidates")
+            if allowed.unknown:
+                _warn_of_unknown(allowed, "candidates", "they are passed over", stacklevel=4)
+            candidates = allowed.codes
         with self._running() as run:
             lengths, items, scores = model.lists(
-                side, found.codes, candidates, to_json(options), run
+                side, queries.codes, candidates, to_json(options), run
             )
         counts = lengths.astype(np.int64)
         ranks = np.arange(1, len(items) + 1) - np.repeat(np.cumsum(counts) - counts, counts)
         return pl.DataFrame(
             [
-                series(model, side, found, names[0], counts),
-                series(model, ITEMS, Found(items, []), names[1]),
+                decode_ids(model, side, queries, names[0], counts),
+                decode_ids(model, ITEMS, EncodedIds(items, []), names[1]),
                 pl.Series("score", scores),
                 pl.Series("rank", ranks),
             ]
@@ -254,20 +257,20 @@ class FactorModel(RatingModel):
     def user_factors_(self) -> pl.DataFrame:
         """``user``, ``bias`` and ``factors``.
 
-        A prediction is ``global_mean_``, both biases and the dot product of the factors, cut to the
-        range of the training ratings.
+        A prediction is ``global_mean_``, both biases and the dot product of the factors, clipped to
+        the range of the training ratings.
         """
-        return self._table(USERS, "factors")
+        return self._id_frame(USERS, "factors")
 
     @property
     def item_factors_(self) -> pl.DataFrame:
         """``item``, ``bias`` and ``factors``."""
-        return self._table(ITEMS, "factors")
+        return self._id_frame(ITEMS, "factors")
 
 
-def _warn_of_unknown(found: Found, what: str, upshot: str, stacklevel: int = 3) -> None:
+def _warn_of_unknown(ids: EncodedIds, what: str, consequence: str, stacklevel: int = 3) -> None:
     warnings.warn(
-        f"{len(found.unknown)} of {len(found.codes)} {what} are unknown to the model, such as "
-        f"{found.unknown[0]!r}; {upshot}",
+        f"{len(ids.unknown)} of {len(ids.codes)} {what} are unknown to the model, such as "
+        f"{ids.unknown[0]!r}; {consequence}",
         stacklevel=stacklevel,
     )

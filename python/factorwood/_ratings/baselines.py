@@ -1,4 +1,4 @@
-"""The classic rating models. Penalties and steps apply to standardized ratings."""
+"""The classic rating models. Penalties and learning rates apply to standardized ratings."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import polars as pl
 
 from .._base import documented
 from .._running import RandomState
-from .base import SHARED, FactorModel, RatingModel
+from .base import SHARED_PARAMETERS, FactorModel, RatingModel
 from .ids import ITEMS, USERS
 
 
-@documented(shared=SHARED)
+@documented(shared=SHARED_PARAMETERS)
 class PMF(FactorModel):
     """Probabilistic matrix factorization, by full-batch gradient descent with momentum.
 
@@ -20,14 +20,14 @@ class PMF(FactorModel):
     ----------
     rank : int, default=32
         Factors for each user and item.
-    max_epochs : int, default=0.5
+    max_epochs : int, default=200
     learning_rate : float, default=0.5
-        The step. A row's gradient is divided by its number of ratings plus the mean number.
+        A row's gradient is divided by its number of ratings plus the mean number.
     l2 : float, optional
-        The penalty on the factors' squared length, for each rating. By default it is
+        The L2 penalty on the factors, for each rating. By default it is
         ``0.02 + 4 / n`` but at most 0.1, where users and items have ``n`` ratings on average.
     momentum : float, default=0.8
-        The share of the last step that carries over.
+        The share of the previous update that carries over.
     biases : bool, default=True
         Whether each user and item has a bias.
     early_stopping : bool, default=True
@@ -72,7 +72,7 @@ class PMF(FactorModel):
         self._store(locals())
 
 
-@documented(shared=SHARED)
+@documented(shared=SHARED_PARAMETERS)
 class RSVD(FactorModel):
     """Regularized SVD, by stochastic gradient descent. With biases, it is Surprise's ``SVD``.
 
@@ -84,12 +84,12 @@ class RSVD(FactorModel):
         Factors for each user and item.
     max_epochs : int, default=50
     learning_rate : float, default=0.04
-        The step in the first epoch.
+        The learning rate of the first epoch.
     decay : float, optional
-        What the step is multiplied by after each epoch. By default it is 0.9 where users and items
-        have 150 ratings or more on average, and closer to 1 where they have fewer.
+        The factor by which the learning rate decays after each epoch. By default it is 0.9 where
+        users and items have 150 ratings or more on average, and closer to 1 where they have fewer.
     l2 : float, optional
-        The penalty on the factors' squared length, for each rating. By default it is
+        The L2 penalty on the factors, for each rating. By default it is
         ``0.02 + 4 / n`` but at most 0.1, where users and items have ``n`` ratings on average.
     biases : bool, default=True
         Whether each user and item has a bias.
@@ -135,9 +135,9 @@ class RSVD(FactorModel):
         self._store(locals())
 
 
-@documented(shared=SHARED)
+@documented(shared=SHARED_PARAMETERS)
 class ACCAMS(RatingModel):
-    """Additive co-clustering: a sum of stencils, each fitted to what the earlier ones leave.
+    """Additive co-clustering: a sum of stencils, each fitted to the earlier ones' residuals.
 
     A stencil clusters the users and the items, and has one value for each pair of clusters. After
     Beutel, Ahmed and Smola (2015).
@@ -145,15 +145,15 @@ class ACCAMS(RatingModel):
     Parameters
     ----------
     n_stencils : int, default=100
-        The most stencils; early stopping may keep fewer.
+        The maximum number of stencils; early stopping may keep fewer.
     n_clusters : int, default=4
         Clusters of users, and of items, in a stencil: up to 255.
     max_epochs : int, default=10
-        The most rounds of k-means for a stencil.
+        The maximum number of k-means iterations for a stencil.
     learning_rate : float, default=0.15
-        What each stencil's values are multiplied by.
+        The factor by which each stencil's values are multiplied.
     l2 : float, default=10.0
-        How many ratings of zero each block's mean is shrunk by.
+        The L2 penalty on each block's mean. It acts like that many extra ratings of zero.
     biases : bool, default=True
         Whether each user and item has a bias.
     early_stopping : bool, default=True
@@ -200,9 +200,9 @@ class ACCAMS(RatingModel):
     @property
     def user_clusters_(self) -> pl.DataFrame:
         """``user``, ``bias`` and ``clusters``. Cluster ``n_clusters`` stands for the average."""
-        return self._table(USERS, "clusters")
+        return self._id_frame(USERS, "clusters")
 
     @property
     def item_clusters_(self) -> pl.DataFrame:
         """``item``, ``bias`` and ``clusters``."""
-        return self._table(ITEMS, "clusters")
+        return self._id_frame(ITEMS, "clusters")

@@ -1,4 +1,4 @@
-"""Between users' raw ids and the core's codes. Nothing here runs a polars query."""
+"""Conversion between the caller's ids and the core's codes. Nothing here runs a polars query."""
 
 from __future__ import annotations
 
@@ -21,14 +21,14 @@ UNKNOWN = 2**32 - 1
 Codes = NDArray[np.uint32]
 
 
-class Found(NamedTuple):
+class EncodedIds(NamedTuple):
     codes: Codes
     unknown: list[str | None]
     """The text of each id whose code is ``UNKNOWN``, or None where it is missing."""
 
 
-def find(model: _core.Ratings, side: int, ids: Any, what: str) -> Found:
-    """``ids`` is one id, or any collection of them. ``what`` names it in an error."""
+def encode_ids(model: _core.Ratings, side: int, ids: Any, what: str) -> EncodedIds:
+    """The codes of one id, or of any collection of ids. ``what`` names the argument in errors."""
     if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
         ids = [ids]
     elif hasattr(ids, "columns") or getattr(ids, "ndim", 1) > 1:
@@ -38,17 +38,19 @@ def find(model: _core.Ratings, side: int, ids: Any, what: str) -> Found:
     elif not isinstance(ids, pl.Series) and not is_pandas(ids, "Series", "Index"):
         ids = list(ids)
     try:
-        return Found(*model.codes(side, column_spec(ids, what)))
+        return EncodedIds(*model.codes(side, column_spec(ids, what)))
     except ValueError as error:
         raise ValueError(f"{what}: {error}") from None
 
 
-def series(model: _core.Ratings, side: int, found: Found, name: str, repeats: Any = 1) -> pl.Series:
-    """Each id, ``repeats`` times, in its type in training; or as text if one can't have that."""
-    known = found.codes != UNKNOWN
-    distinct, places = np.unique(found.codes[known], return_inverse=True)
+def decode_ids(
+    model: _core.Ratings, side: int, encoded: EncodedIds, name: str, repeats: Any = 1
+) -> pl.Series:
+    """Each id, ``repeats`` times, in its training type; or all as text if one doesn't fit it."""
+    known = encoded.codes != UNKNOWN
+    distinct, positions = np.unique(encoded.codes[known], return_inverse=True)
     kind = type(model.ids(side, np.zeros(1, np.uint32))[0])
-    ids, extra = model.ids(side, distinct), [_typed(key, kind) for key in found.unknown]
+    ids, extra = model.ids(side, distinct), [_parse_key(key, kind) for key in encoded.unknown]
     ids += extra
     dtype: Any = {str: pl.String, float: pl.Float64, bool: pl.Boolean, int: pl.Int64}[kind]
     if kind is int:
@@ -58,15 +60,15 @@ def series(model: _core.Ratings, side: int, found: Found, name: str, repeats: An
         ids, dtype = [None if key is None else label_key(key) for key in ids], pl.String
 
     order = np.empty(len(known), np.intp)
-    order[known], order[~known] = places, np.arange(len(distinct), len(ids))
+    order[known], order[~known] = positions, np.arange(len(distinct), len(ids))
     order = np.repeat(order, repeats)
     if dtype == pl.Int64 and None not in extra:
         return pl.Series(name, np.array(ids, np.int64)[order])
     return pl.Series(name, np.array(ids, object)[order].tolist(), dtype)
 
 
-def _typed(key: str | None, kind: type) -> Any:
-    """The value of that type which is spelt ``key``, or else ``key`` itself."""
+def _parse_key(key: str | None, kind: type) -> Any:
+    """The value of type ``kind`` whose text is exactly ``key``, or else ``key`` itself."""
     with contextlib.suppress(TypeError, ValueError):
         value = key == "true" if kind is bool else kind(key)
         if key is not None and label_key(value) == key:
@@ -76,6 +78,6 @@ def _typed(key: str | None, kind: type) -> Any:
 
 def by_id(model: _core.Ratings, side: int, **columns: NDArray[Any]) -> pl.DataFrame:
     """A frame with a row for each user or item."""
-    every = Found(np.arange(model.count(side), dtype=np.uint32), [])
-    ids = series(model, side, every, NAMES[side])
+    all_ids = EncodedIds(np.arange(model.count(side), dtype=np.uint32), [])
+    ids = decode_ids(model, side, all_ids, NAMES[side])
     return pl.DataFrame([ids, *(pl.Series(name, values) for name, values in columns.items())])

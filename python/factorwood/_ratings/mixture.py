@@ -10,7 +10,7 @@ import polars as pl
 
 from .._base import Scores, documented
 from .._running import RandomState
-from .base import SHARED, FactorModel
+from .base import SHARED_PARAMETERS, FactorModel
 from .ids import ITEMS, USERS, by_id
 
 Covariates = Literal["auto", "patterns", "counts", "none"]
@@ -28,7 +28,7 @@ class WeightedModel(FactorModel):
         return by_id(self._ratings, ITEMS, weight=self._ratings.values(ITEMS, "weights"))
 
 
-@documented(shared=SHARED)
+@documented(shared=SHARED_PARAMETERS)
 class AWMF(WeightedModel):
     """Adaptive-weight matrix factorization. It learns its own penalties, and needs no tuning.
 
@@ -39,19 +39,19 @@ class AWMF(WeightedModel):
     rank : int, default=32
         Factors for each user and item.
     max_epochs : int, default=100
-        All are run: the step fades out over the second half.
+        There is no early stopping: the learning rate decays linearly over the second half.
     learning_rate : float, default=1.0
-        Adam's step, in posterior deviations of the factor.
+        Adam's learning rate, in posterior standard deviations of the factor.
     beta1, beta2 : float, default=0.5, 0.999
-        Adam's decays.
+        The decay rates of Adam's first and second moments.
     scaled_steps : bool, default=True
         If False, the step is plain Adam's, and ``learning_rate`` should be near 0.02.
     adaptive_weights : bool, default=True
         Whether each user and item has a weight, from 0.5 to 2, that is high where its error is low.
     covariates : {"auto", "patterns", "counts", "none"}, default="auto"
-        What a user's or item's prior mean is regressed on: which ratings it has and how many, how
-        many alone, or nothing. ``"auto"`` takes the patterns from 200,000 ratings on, and below
-        that tries them on held-out ratings first.
+        The covariates of a user's or item's prior mean: an SVD of who rated what together with its
+        number of ratings, that number alone, or none. ``"auto"`` takes the patterns from 200,000
+        ratings on, and below that cross-validates them first.
     {shared}
 
     Attributes
@@ -94,7 +94,7 @@ class AWMF(WeightedModel):
         self._store(locals())
 
 
-@documented(shared=SHARED)
+@documented(shared=SHARED_PARAMETERS)
 class MRMF(WeightedModel):
     """Mixture-rank matrix factorization: boosted stages of AWMF, weighed by EM.
 
@@ -110,17 +110,17 @@ class MRMF(WeightedModel):
     em : bool, default=True
         Whether EM weighs the stages. If not, each stage that is kept has weight 1.
     learning_rate : float, default=1.0
-        Adam's step, in posterior deviations of the factor.
+        Adam's learning rate, in posterior standard deviations of the factor.
     beta1, beta2 : float, default=0.5, 0.999
-        Adam's decays.
+        The decay rates of Adam's first and second moments.
     scaled_steps : bool, default=True
         If False, the step is plain Adam's, and ``learning_rate`` should be near 0.02.
     adaptive_weights : bool, default=True
         Whether each user and item has a weight, from 0.5 to 2, that is high where its error is low.
     covariates : {"auto", "patterns", "counts", "none"}, default="auto"
-        What a user's or item's prior mean is regressed on: which ratings it has and how many, how
-        many alone, or nothing. ``"auto"`` takes the patterns from 200,000 ratings on, and below
-        that tries them on held-out ratings first.
+        The covariates of a user's or item's prior mean: an SVD of who rated what together with its
+        number of ratings, that number alone, or none. ``"auto"`` takes the patterns from 200,000
+        ratings on, and below that cross-validates them first.
     {shared}
 
     Attributes
@@ -180,8 +180,8 @@ class MRMF(WeightedModel):
         X : frame, LazyFrame, path, array or sparse matrix
             A path or a LazyFrame is read once for each stage.
         """
-        return (model.predict(X) for model in self._stages(len(self.stage_weights_)))
+        return (model.predict(X) for model in self._staged_models(len(self.stage_weights_)))
 
-    def _stages(self, count: int) -> Iterator[MRMF]:
+    def _staged_models(self, count: int) -> Iterator[MRMF]:
         for stages in range(1, count + 1):
             yield self._copy_with(self._ratings.after_stages(stages))

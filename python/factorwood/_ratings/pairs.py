@@ -1,4 +1,4 @@
-"""Finding the users and items in an input."""
+"""Finds the user and item columns of an input."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import scipy.sparse
 from .._inputs import Source
 
 
-def unpack(X: Any, y: Any) -> tuple[Any, Any]:
+def unpack_sparse(X: Any, y: Any) -> tuple[Any, Any]:
     """A sparse matrix of users by items, as the pairs and ratings that it stores, row by row."""
     if not scipy.sparse.issparse(X):
         return X, y
@@ -40,7 +40,7 @@ def choose_columns(source: Source, X: Any, user: Any, item: Any) -> tuple[list[s
         raise ValueError(
             f"a rating model needs a user and an item column, and X has {len(names)} feature(s)"
         )
-    chosen = [_name(source, names, "user", user), _name(source, names, "item", item)]
+    chosen = [_column_name(source, names, "user", user), _column_name(source, names, "item", item)]
     rest = [name for name in names if name not in chosen]
     if None in chosen and len(names) > 2:
         raise ValueError(
@@ -53,7 +53,7 @@ def choose_columns(source: Source, X: Any, user: Any, item: Any) -> tuple[list[s
     return [rest.pop(0) if name is None else name for name in chosen], rest
 
 
-def _name(source: Source, names: list[str], option: str, column: Any) -> str | None:
+def _column_name(source: Source, names: list[str], option: str, column: Any) -> str | None:
     if column is None:
         return None
     if isinstance(column, str):

@@ -1,4 +1,4 @@
-"""Where a plot is drawn."""
+"""The axes that a plot is drawn on."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A least-angle path, and the levels of a deep forest."""
+"""Plots of a least-angle path, and of the levels of a deep forest."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def lars_path(
     Parameters
     ----------
     path : tuple
-        What :func:`factorwood.lars_path` returned.
+        The result of :func:`factorwood.lars_path`.
     names : list of str, optional
         The features' names; ``x0``, ``x1`` and so on by default.
     top : int, default=10
@@ -71,7 +71,7 @@ def levels(model: Any, *, ax: Axes | None = None) -> Axes:
     ----------
     model : fitted DeepForestClassifier or DeepForestRegressor
     ax : matplotlib axes, optional
-        It takes the bars, and a twin of it takes the score.
+        The bars are drawn on it, and the score on a twin axis.
 
     Examples
     --------
@@ -90,7 +90,7 @@ def levels(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.set(xticks=numbers, xlabel="level", ylabel="rows leaving", title=type(model).__name__)
     twin = ax.twinx()
     twin.plot(numbers, scores, marker="o", color="C0")
-    # The bars take the lower half and the line the upper, where a change under 0.01 looks small.
+    # Bars fill the lower half and the line the upper. A minimum span keeps tiny changes small.
     span = max(np.ptp(scores), 0.01)
     ax.set_ylim(0, 2 * leaving.max())
     twin.set_ylim(scores.max() - 2.4 * span, scores.max() + 0.2 * span)

@@ -1,4 +1,4 @@
-"""Which columns matter."""
+"""A bar chart of feature importances."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def importances(
     kind : {"impurity", "permutation"}, default="impurity"
         The second needs a forest that was fitted with ``oob_importance=True``.
     top : int, default=20
-        The most columns to draw.
+        The maximum number of columns to draw.
     ax : matplotlib axes, optional
 
     Examples

@@ -1,4 +1,4 @@
-"""How the error fell: by epoch, and by stage."""
+"""Learning curves: the error by epoch, and by stage."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _LOSSES = {"train_loss": "training", "valid_loss": "validation"}
 def history(model: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the training and validation loss of an iterative model, epoch by epoch.
 
-    Grey lines part the stages of an MRMF. Within one, the training error dips and then rises as
+    Grey lines separate the stages of an MRMF. Within one, the training error dips and then rises as
     the model learns how strongly to regularise itself.
 
     Parameters
@@ -87,8 +87,10 @@ def stages(
     if metric not in ("rmse", "mae"):
         raise ValueError(f'metric must be "rmse" or "mae", got {metric!r}')
     measure = root_mean_squared_error if metric == "rmse" else mean_absolute_error
-    judged = (stage._judged(X, y, None) for stage in model._stages(len(model.stage_weights_)))
-    errors = [measure(ratings, scores[:, 0]) for scores, ratings, _ in judged]
+    scored = (
+        stage._judged(X, y, None) for stage in model._staged_models(len(model.stage_weights_))
+    )
+    errors = [measure(ratings, scores[:, 0]) for scores, ratings, _ in scored]
     ax, counts = axes(ax), np.arange(1, len(errors) + 1)
     ax.plot(counts, errors, marker="o")
     ax.set_xticks(counts)
