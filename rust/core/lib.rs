@@ -28,6 +28,7 @@ mod sgd;
 #[doc(hidden)]
 pub mod text;
 mod tree;
+mod values;
 
 pub use control::{Control, Progress};
 pub use data::{

@@ -16,11 +16,11 @@ pub(crate) enum Cells {
     Codes(Vec<u32>),
     /// A finite number for each row, or NaN.
     Numbers(Vec<f64>),
-    /// Row `i` holds `codes[span(ends, i)]`: distinct, rising, and never `MISSING`.
+    /// Row `i` holds `codes[span(ends, i)]`: distinct, ascending, and never `MISSING`.
     Lists { ends: Vec<usize>, codes: Vec<u32> },
 }
 
-/// Rows of non-zero values. Row `i` is the stretch `span(ends, i)`, with rising slots.
+/// Rows of non-zero values. Row `i` is the range `span(ends, i)`, with ascending slots.
 /// NaN is a missing value.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct SparseRows {
@@ -46,7 +46,7 @@ pub(crate) struct Block {
     pub(crate) weights: Option<Vec<f32>>,
 }
 
-/// The stretch of row `row`, given where each row ends.
+/// The index range of row `row`, given where each row ends.
 #[inline(always)]
 pub(crate) fn span(ends: &[usize], row: usize) -> Range<usize> {
     row.checked_sub(1).map_or(0, |before| ends[before])..ends[row]
@@ -158,14 +158,14 @@ impl Features {
 }
 
 /// A vector whose contents can be moved to 32-bit words and back.
-pub(super) trait Plain {
+pub(super) trait Words {
     fn words(&self) -> &[u32];
-    /// Becomes `len` words long, and lends them to be filled.
+    /// Resizes to `len` words, and returns them to be filled.
     fn refill(&mut self, len: usize) -> &mut [u32];
     fn release(&mut self);
 }
 
-impl<T: Pod> Plain for Vec<T> {
+impl<T: Pod> Words for Vec<T> {
     fn words(&self) -> &[u32] {
         bytemuck::cast_slice(self)
     }
@@ -191,17 +191,17 @@ impl Block {
     }
 
     /// Every vector of the block, in a fixed order.
-    pub(super) fn parts(&mut self) -> Vec<&mut dyn Plain> {
-        let mut parts: Vec<&mut dyn Plain> = vec![&mut self.targets];
-        parts.extend(self.weights.as_mut().map(|weights| weights as &mut dyn Plain));
+    pub(super) fn parts(&mut self) -> Vec<&mut dyn Words> {
+        let mut parts: Vec<&mut dyn Words> = vec![&mut self.targets];
+        parts.extend(self.weights.as_mut().map(|weights| weights as &mut dyn Words));
         match &mut self.features {
             Features::Sparse(SparseRows { ends, slots, values }) => {
-                parts.extend([ends as &mut dyn Plain, slots, values]);
+                parts.extend([ends as &mut dyn Words, slots, values]);
             }
             Features::Columns(fields) => fields.iter_mut().for_each(|cells| match cells {
                 Cells::Codes(codes) => parts.push(codes),
                 Cells::Numbers(numbers) => parts.push(numbers),
-                Cells::Lists { ends, codes } => parts.extend([ends as &mut dyn Plain, codes]),
+                Cells::Lists { ends, codes } => parts.extend([ends as &mut dyn Words, codes]),
             }),
         }
         parts

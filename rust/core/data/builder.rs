@@ -3,20 +3,20 @@
 use rayon::prelude::*;
 
 use super::block::{Block, Cells, Features, MISSING, SparseRows};
-use super::cells::Speller;
+use super::cells::KeyEncoder;
 use super::column::Column;
-use super::dataset::{Dataset, Tally, after, block_rows};
+use super::dataset::{CodeCounts, Dataset, block_rows, offset_rows};
 use super::encoder::{ColumnKind, Encoder, Field};
 use super::encoding::Encoding;
+use super::finalize::{ROW_ID_ROWS, TargetCopies};
 use super::input::{Data, Examples, Form};
-use super::review::{ROW_ID_ROWS, Twins};
 use super::store::{STREAM_BUDGET, Store};
 use super::target::{self, Task, Totals};
 use super::vocabulary::Vocabulary;
 use crate::limits::{MAX_CATEGORIES, check_memory};
 use crate::{Control, Error, Result};
 
-/// A [`Dataset`] in the making. The first batch decides how each column is read.
+/// Builds a [`Dataset`] batch by batch. The first batch decides how each column is read.
 #[derive(Debug)]
 pub struct DatasetBuilder {
     pub(super) encoder: Encoder,
@@ -25,11 +25,11 @@ pub struct DatasetBuilder {
     pub(super) classes_are_fixed: bool,
     /// For each field, or once for sparse rows: how many codes a fitted model already had.
     pub(super) inherited: Vec<usize>,
-    pub(super) tallies: Vec<Tally>,
+    pub(super) code_counts: Vec<CodeCounts>,
     pub(super) store: Store,
     pub(super) totals: Totals,
-    pub(super) twins: Twins,
-    pub(super) given: u64,
+    pub(super) target_copies: TargetCopies,
+    pub(super) rows_given: u64,
 }
 
 impl DatasetBuilder {
@@ -50,23 +50,23 @@ impl DatasetBuilder {
             encoding: None,
             classes_are_fixed: true,
             inherited: Vec::new(),
-            tallies: Vec::new(),
+            code_counts: Vec::new(),
             store: Store::new(STREAM_BUDGET),
             totals: Totals::default(),
-            twins: Twins::default(),
-            given: 0,
+            target_copies: TargetCopies::default(),
+            rows_given: 0,
         };
-        builder.start_tallies();
+        builder.start_counts();
         builder
     }
 
-    fn start_tallies(&mut self) {
+    fn start_counts(&mut self) {
         self.inherited = match &self.encoder.slots {
             Some(slots) => vec![slots.indices.len()],
             None => self.encoder.fields.iter().map(|field| field.vocabulary.len()).collect(),
         };
-        let tally = |&codes: &usize| Tally { counts: vec![0; codes], missing: 0 };
-        self.tallies = self.inherited.iter().map(tally).collect();
+        let seen = |&codes: &usize| CodeCounts { counts: vec![0; codes], missing: 0 };
+        self.code_counts = self.inherited.iter().map(seen).collect();
     }
 
     /// Names every class before the first batch, for a model that will meet some only in a later
@@ -95,8 +95,8 @@ impl DatasetBuilder {
 
     #[doc(hidden)]
     pub fn push_with(mut self, examples: &Examples<'_>, control: &Control<'_>) -> Result<Self> {
-        self.add(examples, false, control).map_err(after(self.given))?;
-        self.given += examples.data.rows() as u64;
+        self.add(examples, false, control).map_err(offset_rows(self.rows_given))?;
+        self.rows_given += examples.data.rows() as u64;
         Ok(self)
     }
 
@@ -114,8 +114,8 @@ impl DatasetBuilder {
             (Form::Dense(dense), Some(_)) => Some(dense),
             _ => None,
         };
-        self.given = examples.target.len() as u64;
-        self.review(dense, control)
+        self.rows_given = examples.target.len() as u64;
+        self.finalize(dense, control)
     }
 
     /// Ends the input.
@@ -125,10 +125,11 @@ impl DatasetBuilder {
 
     #[doc(hidden)]
     pub fn finish_watched(self, control: &Control<'_>) -> Result<Dataset<'static>> {
-        self.review(None, control)
+        self.finalize(None, control)
     }
 
-    /// Returns the rows of positive weight if their features were left in a dense matrix.
+    /// Encodes a batch. If it is a dense matrix that is borrowed instead of copied, this returns
+    /// its rows of positive weight.
     fn add(
         &mut self,
         examples: &Examples<'_>,
@@ -136,11 +137,11 @@ impl DatasetBuilder {
         control: &Control<'_>,
     ) -> Result<Option<Vec<usize>>> {
         let data = &examples.data;
-        if let Some(encoding) = self.encoding.as_ref().filter(|_| self.tallies.is_empty()) {
-            self.encoder.decide(data, encoding)?;
+        if let Some(encoding) = self.encoding.as_ref().filter(|_| self.code_counts.is_empty()) {
+            self.encoder.infer_schema(data, encoding)?;
             self.encoder.target_name.clone_from(&examples.target_name);
-            self.twins = Twins::new(&self.encoder);
-            self.start_tallies();
+            self.target_copies = TargetCopies::new(&self.encoder);
+            self.start_counts();
         }
         let kept = examples.kept_rows()?;
         let binding = self.encoder.bind(data)?;
@@ -150,7 +151,7 @@ impl DatasetBuilder {
             None => false,
         };
         let positions = binding.positions;
-        self.twins.compare(examples, &positions, &kept);
+        self.target_copies.compare(examples, &positions, &kept);
 
         let mut rest = &kept[..];
         while !rest.is_empty() {
@@ -189,25 +190,25 @@ impl DatasetBuilder {
         rows: &[usize],
     ) -> Result<Features> {
         let buckets = self.encoder.hash_buckets;
-        let encode = |((field, tally), &position): ((&mut Field, &mut Tally), &usize)| {
+        let encode = |((field, seen), &position): ((&mut Field, &mut CodeCounts), &usize)| {
             let mut cells = field.empty_cells();
             if field.kind == ColumnKind::RowId {
                 return Ok(cells);
             }
-            let (vocabulary, start) = (&mut field.vocabulary, tally.counts.len());
-            vocabulary.expect(data.key_type(position));
+            let (vocabulary, start) = (&mut field.vocabulary, seen.counts.len());
+            vocabulary.adopt_type(data.key_type(position));
             let mut insert = |key: &str| vocabulary.insert(key);
-            Speller::new(buckets).extend(
+            KeyEncoder::new(buckets).extend(
                 (data, position, rows),
                 field.kind,
                 &mut cells,
                 &mut insert,
             )?;
-            vocabulary.settle_type(start);
-            tally.add(cells.codes(), vocabulary.len());
+            vocabulary.widen_type(start);
+            seen.add(cells.codes(), vocabulary.len());
             Ok(cells)
         };
-        let fields = self.encoder.fields.par_iter_mut().zip(&mut self.tallies).zip(positions);
+        let fields = self.encoder.fields.par_iter_mut().zip(&mut self.code_counts).zip(positions);
         let all: Vec<Result<Cells>> = fields.map(encode).collect();
         all.into_iter().collect::<Result<_>>().map(Features::Columns)
     }
@@ -224,7 +225,7 @@ impl DatasetBuilder {
             sparse.values.extend(entries.iter().map(|entry| entry.value));
             sparse.ends.push(sparse.slots.len());
         }
-        self.tallies[0].add(&sparse.slots, self.encoder.width());
+        self.code_counts[0].add(&sparse.slots, self.encoder.width());
         Ok(Features::Sparse(sparse))
     }
 
@@ -236,7 +237,7 @@ impl DatasetBuilder {
     }
 
     pub(super) fn check_size(&self) -> Result<()> {
-        let categories: usize = self.tallies.iter().map(|tally| tally.counts.len()).sum();
+        let categories: usize = self.code_counts.iter().map(|seen| seen.counts.len()).sum();
         if categories > MAX_CATEGORIES {
             return Err(Error::data(format!(
                 "found more than {MAX_CATEGORIES} categories; cap them with hash_buckets"
@@ -249,7 +250,7 @@ impl DatasetBuilder {
     }
 }
 
-impl Tally {
+impl CodeCounts {
     fn add(&mut self, codes: &[u32], known: usize) {
         self.counts.resize(known, 0);
         for &code in codes {

@@ -8,8 +8,8 @@ use super::block::{Cells, MISSING, end_list};
 use super::column::Raw;
 use super::encoder::ColumnKind;
 use super::input::{Data, Form};
-use super::value::{KeyBuffer, Value, finite};
 use crate::Result;
+use crate::values::{KeyBuffer, Value, finite};
 
 /// The seed of every hash that a model file depends on.
 const HASH_SEED: u64 = 0x6661_6374_6f72_776f;
@@ -20,13 +20,13 @@ pub(super) fn bucket(bytes: &[u8], buckets: u32) -> u64 {
 
 /// Turns values into codes: spells each as a key, hashes it if asked, and looks it up.
 #[derive(Default)]
-pub(super) struct Speller {
+pub(super) struct KeyEncoder {
     key: KeyBuffer,
     bucket: String,
     pub(super) buckets: Option<u32>,
 }
 
-impl Speller {
+impl KeyEncoder {
     pub(super) fn new(buckets: Option<u32>) -> Self {
         Self { buckets, ..Self::default() }
     }
@@ -78,12 +78,13 @@ impl Speller {
         look_up: &mut impl FnMut(&str) -> u32,
     ) -> Result<()> {
         let each = |read: &mut dyn FnMut(usize) -> Result<(), String>| {
-            rows.iter().try_for_each(|&row| read(row).map_err(|why| data.fault(position, row, why)))
+            rows.iter()
+                .try_for_each(|&row| read(row).map_err(|why| data.cell_error(position, row, why)))
         };
         let all_finite = |numbers: &[f64]| match numbers.iter().position(|x| x.is_infinite()) {
-            Some(at) => {
-                finite(numbers[at]).map(drop).map_err(|why| data.fault(position, rows[at], why))
-            }
+            Some(at) => finite(numbers[at])
+                .map(drop)
+                .map_err(|why| data.cell_error(position, rows[at], why)),
             None => Ok(()),
         };
         let column = match (&data.form, &mut *cells) {

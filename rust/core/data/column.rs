@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::block::span;
-use super::value::{KeyType, Value};
+use crate::values::{KeyType, Value};
 use crate::{Error, Result};
 
 /// The values of one column, or of a target, for a batch of rows.
@@ -173,7 +173,7 @@ impl Raw<'_> {
         }
     }
 
-    /// The column beneath any codes, mask or lists.
+    /// The column of values inside any dictionary, mask or lists.
     pub(super) fn innermost(&self) -> &Self {
         match self {
             Self::Coded { values, .. }

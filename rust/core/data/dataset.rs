@@ -24,16 +24,16 @@ pub struct Dataset<'a> {
     pub(super) dense: Option<Dense<'a>>,
     pub(super) store: Store,
     pub(super) totals: Totals,
-    pub(super) tallies: Vec<Tally>,
+    pub(super) code_counts: Vec<CodeCounts>,
     pub(super) warnings: Vec<String>,
     pub(super) validation: Option<Box<Dataset<'static>>>,
     /// Rows given so far, those of weight zero included.
-    pub(super) given: u64,
+    pub(super) rows_given: u64,
 }
 
 /// How often a field's categories occur, or a sparse model's slots.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct CodeCounts {
     pub(super) counts: Vec<u64>,
     pub(super) missing: u64,
 }
@@ -43,8 +43,8 @@ pub(super) fn block_rows(fields: usize) -> usize {
     ((1 << 20) / fields.max(1)).clamp(16, 1 << 15)
 }
 
-/// Moves an error's row from its batch to the whole input.
-pub(super) fn after(earlier_rows: u64) -> impl Fn(Error) -> Error {
+/// Turns an error's row number within a batch into its number within the whole input.
+pub(super) fn offset_rows(earlier_rows: u64) -> impl Fn(Error) -> Error {
     move |mut error| {
         if let Error::Cell { row, .. } = &mut error {
             *row += earlier_rows;
@@ -73,17 +73,17 @@ impl<'a> Dataset<'a> {
             dense: None,
             store: Store::new(STREAM_BUDGET),
             totals: Totals::default(),
-            tallies: Vec::new(),
+            code_counts: Vec::new(),
             warnings: Vec::new(),
             validation: None,
-            given: 0,
+            rows_given: 0,
         }
     }
 
     /// Adds rows to a [`frozen`](Self::frozen) dataset.
     #[doc(hidden)]
     pub fn append(&mut self, examples: &Examples<'_>) -> Result<()> {
-        let located = after(self.given);
+        let located = offset_rows(self.rows_given);
         let kept = examples.kept_rows().map_err(&located)?;
         let binding = self.encoder.bind(&examples.data)?;
         let fields = self.encoder.fields.len();
@@ -102,11 +102,11 @@ impl<'a> Dataset<'a> {
             self.totals.add(&block, self.encoder.classes().map(|classes| classes.len()));
             self.store.push(block)?;
         }
-        self.given += examples.data.rows() as u64;
+        self.rows_given += examples.data.rows() as u64;
         Ok(())
     }
 
-    /// Adds a batch of rows on which early stopping is judged, in place of rows held out from
+    /// Adds a batch of rows that early stopping monitors, in place of rows held out from
     /// training. They are encoded as new data would be.
     pub fn add_validation(&mut self, examples: &Examples<'_>) -> Result<()> {
         let empty = || Box::new(Dataset::frozen(self.encoder.clone()));
@@ -138,15 +138,15 @@ impl<'a> Dataset<'a> {
 
     /// The rows that hold each category of a field. For sparse rows, field 0 counts the slots.
     pub(crate) fn counts(&self, field: usize) -> &[u64] {
-        self.tallies.get(field).map_or(&[], |tally| &tally.counts)
+        self.code_counts.get(field).map_or(&[], |seen| &seen.counts)
     }
 
     /// The rows in which a category field is missing.
     pub(crate) fn missing(&self, field: usize) -> u64 {
-        self.tallies.get(field).map_or(0, |tally| tally.missing)
+        self.code_counts.get(field).map_or(0, |seen| seen.missing)
     }
 
-    /// Whether the rows were too many to stream in memory. Their copies should then spill too.
+    /// Whether the rows went to a temporary file. Copies of them should then go to disk too.
     pub(crate) fn is_spilled(&self) -> bool {
         self.store.is_spilled()
     }
@@ -156,7 +156,7 @@ impl<'a> Dataset<'a> {
         self.dense.as_ref()
     }
 
-    /// Gives each block to `visit` in order, after the number of its first row.
+    /// Calls `visit(first row's number, block)` for each block, in order.
     pub(crate) fn for_each_block(
         &self,
         mut visit: impl FnMut(usize, &Block) -> Result<()>,

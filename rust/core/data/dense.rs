@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::value::finite;
+use crate::values::finite;
 
 /// A type that a dense matrix can hold: `f32`, `f64` or `u8`.
 pub trait DenseValue: Copy + Into<f64> + Send + Sync + 'static {

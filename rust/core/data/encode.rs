@@ -1,20 +1,20 @@
-//! Raw rows to features, by an encoder that no longer learns.
+//! Raw rows to features, by a fitted encoder.
 
 use super::block::{Cells, Features, SparseRows, UNSEEN};
-use super::cells::{Speller, bucket};
+use super::cells::{KeyEncoder, bucket};
 use super::dense::Dense;
 use super::encoder::{ColumnKind, Encoder, Field};
 use super::input::{Data, Form};
 use super::schema::no_such_column;
-use super::sparse::{Entry, make_plain};
-use super::value::{KeyType, Value, finite, quoted};
+use super::sparse::{Entry, canonicalize};
 use super::vocabulary::Vocabulary;
+use crate::values::{KeyType, Value, finite, quoted};
 use crate::{Error, Result};
 
 /// Buffers that encoding reuses.
 #[derive(Default)]
 pub(crate) struct RowScratch {
-    speller: Speller,
+    key_encoder: KeyEncoder,
     entries: Vec<Entry>,
     slots: Vec<(u32, f64)>,
     sources: Vec<Option<usize>>,
@@ -80,7 +80,7 @@ impl Encoder {
         scratch: &mut RowScratch,
         out: &mut Features,
     ) -> Result<()> {
-        let fault = |name: &str, message| Error::Cell {
+        let cell_error = |name: &str, message| Error::Cell {
             column: format!("column {}", quoted(name)),
             row: 0,
             message,
@@ -92,16 +92,16 @@ impl Encoder {
                 scratch.entries.clear();
                 for &(name, value) in row {
                     let index = name.strip_prefix('x').unwrap_or(name).parse().map_err(|_| {
-                        fault(
+                        cell_error(
                             name,
                             "a sparse model's columns are named by index, as \"x17\"".into(),
                         )
                     })?;
-                    let value = value.number(false).map_err(|why| fault(name, why))?;
+                    let value = value.number(false).map_err(|why| cell_error(name, why))?;
                     scratch.entries.push(Entry { index, value, field: 0 });
                 }
-                self.settle(&mut scratch.entries)
-                    .map_err(|(index, why)| fault(&format!("x{index}"), why))?;
+                self.hash_and_canonicalize(&mut scratch.entries)
+                    .map_err(|(index, why)| cell_error(&format!("x{index}"), why))?;
                 self.push_known(scratch, rows);
                 return Ok(());
             }
@@ -114,10 +114,10 @@ impl Encoder {
                 .get(name)
                 .is_some_and(|p| scratch.sources[p as usize].replace(at).is_some())
             {
-                return Err(fault(name, "it is given twice".into()));
+                return Err(cell_error(name, "it is given twice".into()));
             }
         }
-        scratch.speller.buckets = self.hash_buckets;
+        scratch.key_encoder.buckets = self.hash_buckets;
         for (field, cells) in self.fields.iter().zip(all) {
             let name = || self.names.key(field.position);
             let Some(at) = scratch.sources[field.position] else {
@@ -125,26 +125,26 @@ impl Encoder {
                 return Err(Error::data(no_such_column(name(), &given)));
             };
             let mut look_up = |key: &str| field.vocabulary.find(key).unwrap_or(UNSEEN);
-            let pushed = scratch.speller.push(row[at].1, field.kind, cells, &mut look_up);
-            pushed.map_err(|why| fault(name(), why))?;
+            let pushed = scratch.key_encoder.push(row[at].1, field.kind, cells, &mut look_up);
+            pushed.map_err(|why| cell_error(name(), why))?;
         }
         Ok(())
     }
 
-    /// Brings a sparse row to its plain form, after hashing its indices if the model does.
-    fn settle(&self, entries: &mut Vec<Entry>) -> Result<(), (u64, String)> {
+    /// Hashes a sparse row's indices if the model does, and then [`canonicalize`]s it.
+    fn hash_and_canonicalize(&self, entries: &mut Vec<Entry>) -> Result<(), (u64, String)> {
         if let Some(buckets) = self.hash_buckets.filter(|_| self.is_sparse()) {
             entries
                 .iter_mut()
                 .for_each(|entry| entry.index = bucket(&entry.index.to_le_bytes(), buckets));
         }
-        make_plain(entries);
+        canonicalize(entries);
         entries
             .iter()
             .try_for_each(|entry| finite(entry.value).map(drop).map_err(|why| (entry.index, why)))
     }
 
-    /// Fills `entries` with the plain sparse form of a row of any input.
+    /// Fills `entries` with the canonical sparse form of a row of any input.
     pub(super) fn entries(
         &self,
         data: &Data<'_>,
@@ -161,11 +161,11 @@ impl Encoder {
             Form::Table { columns, .. } => {
                 for (j, column) in columns.iter().enumerate() {
                     let value = column.value(row).number(false);
-                    entries.push(entry(j, value.map_err(|why| data.fault(j, row, why))?));
+                    entries.push(entry(j, value.map_err(|why| data.cell_error(j, row, why))?));
                 }
             }
         }
-        self.settle(entries).map_err(|(index, message)| Error::Cell {
+        self.hash_and_canonicalize(entries).map_err(|(index, message)| Error::Cell {
             column: format!("column \"x{index}\""),
             row: row as u64,
             message,
@@ -217,10 +217,10 @@ impl<'a> Binding<'a> {
                 }
             }
             (Features::Columns(all), _) => {
-                scratch.speller.buckets = encoder.hash_buckets;
+                scratch.key_encoder.buckets = encoder.hash_buckets;
                 for (at, (field, cells)) in encoder.fields.iter().zip(all).enumerate() {
                     let mut look_up = |key: &str| field.vocabulary.find(key).unwrap_or(UNSEEN);
-                    scratch.speller.extend(
+                    scratch.key_encoder.extend(
                         (data, positions[at], rows),
                         field.kind,
                         cells,
@@ -242,10 +242,10 @@ impl<'a> Binding<'a> {
         (!self.encoder.is_sparse() && self.encoder.kinds.iter().all(plain)).then_some(dense)
     }
 
-    /// Refuses a stretch of [`dense`](Self::dense) that holds infinity. It starts at `first_row`.
+    /// Refuses a slice of [`dense`](Self::dense) that holds infinity. The slice starts at `first_row`.
     pub(crate) fn check_dense(&self, part: &Dense<'_>, first_row: usize) -> Result<()> {
         match part.first_infinity() {
-            Some((row, column, why)) => Err(self.data.fault(column, first_row + row, why)),
+            Some((row, column, why)) => Err(self.data.cell_error(column, first_row + row, why)),
             None => Ok(()),
         }
     }

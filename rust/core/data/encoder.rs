@@ -3,11 +3,11 @@
 use super::block::Cells;
 use super::sparse::Slots;
 use super::target::Task;
-use super::value::KeyType;
 use super::vocabulary::Vocabulary;
 use crate::Result;
 use crate::file::{Reader, Writer, check};
 use crate::limits::{MAX_CLASSES, MAX_COLUMNS};
+use crate::values::KeyType;
 
 /// How a model reads a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use super::column::Column;
 use super::dense::{Dense, DenseValue};
-use super::sparse::{Csr, make_plain};
-use super::value::{KeyType, quoted};
+use super::sparse::{Csr, canonicalize};
 use super::vocabulary::Vocabulary;
 use crate::limits::MAX_COLUMNS;
+use crate::values::{KeyType, quoted};
 use crate::{Error, Result};
 
 /// A batch of raw rows: a table, a dense matrix or a sparse one.
@@ -89,7 +89,7 @@ impl<'a> Data<'a> {
         Ok(Self { form: Form::Dense(Dense { cells: T::cells(values), rows, columns }), rows })
     }
 
-    /// A matrix in compressed sparse row form: row `i` is the stretch `starts[i]..starts[i + 1]`
+    /// A matrix in compressed sparse row form: row `i` is the range `starts[i]..starts[i + 1]`
     /// of `indices` and `values`. Indices may come in any order, and repeats add up.
     ///
     /// With `columns` given, it must equal the width that a model was trained on. Without, any
@@ -139,7 +139,7 @@ impl<'a> Data<'a> {
         let mut entries = Vec::new();
         Some((0..self.rows).map(move |row| {
             matrix.row(row, &mut entries);
-            make_plain(&mut entries);
+            canonicalize(&mut entries);
             entries.drain(..).map(|entry| (entry.index, entry.value)).collect()
         }))
     }
@@ -162,8 +162,8 @@ impl<'a> Data<'a> {
         }
     }
 
-    /// What is wrong with one cell.
-    pub(crate) fn fault(&self, position: usize, row: usize, message: String) -> Error {
+    /// The error for one cell.
+    pub(crate) fn cell_error(&self, position: usize, row: usize, message: String) -> Error {
         let column = format!("column {}", quoted(&self.name(position)));
         Error::Cell { column, row: row as u64, message }
     }

@@ -15,17 +15,17 @@ mod dense;
 mod encode;
 mod encoder;
 mod encoding;
+mod finalize;
 mod input;
-mod outline;
-mod review;
 mod schema;
 mod sparse;
+mod spill;
 mod store;
-mod tape;
+mod summary;
 mod target;
-mod value;
 mod vocabulary;
 
+pub use crate::values::{KeyBuffer, KeyType, Value};
 pub use builder::DatasetBuilder;
 pub use column::Column;
 pub use dataset::Dataset;
@@ -34,16 +34,15 @@ pub use encoder::{ColumnKind, Encoder};
 pub use encoding::Encoding;
 pub use input::{Data, Examples};
 pub use target::{ClassWeight, Task};
-pub use value::{KeyBuffer, KeyType, Value};
 pub use vocabulary::Vocabulary;
 
 pub(crate) use {
+    crate::values::quoted,
     block::{Cells, Features, MISSING, SparseRows, UNSEEN, span},
     dense::{Dense, DenseCells, with_cells},
     encode::RowScratch,
     encoder::Field,
+    spill::SpillBuffer,
     store::STREAM_BUDGET,
-    tape::Tape,
     target::Totals,
-    value::quoted,
 };

@@ -5,15 +5,15 @@ use super::encoder::{ColumnKind, Encoder, Field, positional_names};
 use super::encoding::Encoding;
 use super::input::{Data, Form};
 use super::sparse::Slots;
-use super::value::quoted;
 use super::vocabulary::Vocabulary;
 use crate::error::require;
-use crate::text::is_id_name;
+use crate::values::is_id_name;
+use crate::values::quoted;
 use crate::{Error, Result};
 
 impl Encoder {
-    /// Takes the columns of `data`, with empty vocabularies.
-    pub(super) fn decide(&mut self, data: &Data<'_>, encoding: &Encoding) -> Result<()> {
+    /// Sets the names and kinds of the columns from `data`. The vocabularies start empty.
+    pub(super) fn infer_schema(&mut self, data: &Data<'_>, encoding: &Encoding) -> Result<()> {
         require(encoding.min_count >= 1, "min_count", encoding.min_count, "at least 1")?;
         require(encoding.hash_buckets != Some(0), "hash_buckets", 0, "at least 1")?;
         (self.min_count, self.hash_buckets) = (encoding.min_count, encoding.hash_buckets);

@@ -78,7 +78,7 @@ impl<'a> Csr<'a> {
 }
 
 /// Sorts a row by index, adds up repeats and drops zeros.
-pub(super) fn make_plain(entries: &mut Vec<Entry>) {
+pub(super) fn canonicalize(entries: &mut Vec<Entry>) {
     if !entries.is_sorted_by(|a, b| a.index < b.index) {
         entries.sort_unstable_by(|a, b| a.index.cmp(&b.index).then(a.value.total_cmp(&b.value)));
         entries.dedup_by(|later, kept| {

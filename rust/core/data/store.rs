@@ -2,21 +2,21 @@
 
 use rayon::prelude::*;
 
-use super::block::{Block, Features, Plain};
-use super::tape::Tape;
+use super::block::{Block, Features, Words};
+use super::spill::SpillBuffer;
 use crate::Result;
 
 /// Bytes of encoded rows that streamed data may keep in memory.
 pub(crate) const STREAM_BUDGET: usize = 32 << 20;
 
-/// What only the last row settles: the order of the classes, and which columns and categories stay.
+/// The renumbering that is known only after the last row: the order of the classes, and which columns and categories stay.
 #[derive(Debug, Default)]
 pub(super) struct Recoding {
     /// The new index of each class, if that changes.
     pub(super) classes: Option<Vec<u32>>,
     /// For each field, or once for sparse rows: the new codes, if they change.
     pub(super) codes: Vec<Option<Vec<u32>>>,
-    /// The fields that go, rising.
+    /// The fields to remove, in ascending order.
     pub(super) dropped: Vec<usize>,
 }
 
@@ -40,11 +40,11 @@ impl Recoding {
 
 #[derive(Debug)]
 pub(super) struct Store {
-    room: usize,
-    held: Vec<Block>,
-    /// The later blocks are on the tape, part after part. `shapes` are empty blocks to read them
+    budget_left: usize,
+    in_memory: Vec<Block>,
+    /// The later blocks are in the spill buffer, vector after vector. `shapes` are empty blocks to read them
     /// into, with how many in a row have that shape.
-    tape: Tape,
+    spill: SpillBuffer,
     shapes: Vec<(Block, usize)>,
     recoding: Recoding,
 }
@@ -52,9 +52,9 @@ pub(super) struct Store {
 impl Store {
     pub(super) fn new(budget: usize) -> Self {
         Self {
-            room: budget,
-            held: Vec::new(),
-            tape: Tape::new(0),
+            budget_left: budget,
+            in_memory: Vec::new(),
+            spill: SpillBuffer::new(0),
             shapes: Vec::new(),
             recoding: Recoding::default(),
         }
@@ -66,13 +66,13 @@ impl Store {
 
     pub(super) fn push(&mut self, mut block: Block) -> Result<()> {
         let bytes: usize = block.parts().iter().map(|part| 4 * part.words().len()).sum();
-        if bytes <= self.room && !self.is_spilled() {
-            self.room -= bytes;
-            self.held.push(block);
+        if bytes <= self.budget_left && !self.is_spilled() {
+            self.budget_left -= bytes;
+            self.in_memory.push(block);
             return Ok(());
         }
         for part in block.parts() {
-            write_words(&mut self.tape, part.words())?;
+            write_words(&mut self.spill, part.words())?;
             part.release();
         }
         match self.shapes.last_mut() {
@@ -84,16 +84,16 @@ impl Store {
 
     /// Recodes the blocks in memory now, and those on disk whenever they are read.
     pub(super) fn recode(&mut self, recoding: Recoding) {
-        self.held.par_iter_mut().for_each(|block| recoding.apply(block));
+        self.in_memory.par_iter_mut().for_each(|block| recoding.apply(block));
         self.recoding = recoding;
     }
 
     pub(super) fn for_each(&self, mut visit: impl FnMut(&Block) -> Result<()>) -> Result<()> {
-        self.held.iter().try_for_each(&mut visit)?;
+        self.in_memory.iter().try_for_each(&mut visit)?;
         let (mut at, mut buffer) = (0, Vec::new());
         let mut read = |out: &mut [u8]| {
             at += out.len() as u64;
-            self.tape.read(at - out.len() as u64, out)
+            self.spill.read(at - out.len() as u64, out)
         };
         for (shape, count) in &self.shapes {
             let mut block = shape.clone();
@@ -116,26 +116,26 @@ impl Store {
 const SHIFT: u32 = 2;
 
 /// Writes the number of words, the bytes that each needs, and then the words at that width.
-fn write_words(tape: &mut Tape, words: &[u32]) -> Result<()> {
+fn write_words(spill: &mut SpillBuffer, words: &[u32]) -> Result<()> {
     let shifted = words.iter().map(|word| word.wrapping_add(SHIFT));
     let width = match shifted.clone().fold(0, |bits, word| bits | word) {
         ..0x100 => 1,
         0x100..0x1_0000 => 2,
         _ => 4,
     };
-    tape.append(bytemuck::cast_slice(&[words.len(), width]))?;
+    spill.append(bytemuck::cast_slice(&[words.len(), width]))?;
     match width {
-        1 => tape.append(&shifted.map(|word| word as u8).collect::<Vec<_>>()),
+        1 => spill.append(&shifted.map(|word| word as u8).collect::<Vec<_>>()),
         2 => {
-            tape.append(bytemuck::cast_slice(&shifted.map(|word| word as u16).collect::<Vec<_>>()))
+            spill.append(bytemuck::cast_slice(&shifted.map(|word| word as u16).collect::<Vec<_>>()))
         }
-        _ => tape.append(bytemuck::cast_slice(words)),
+        _ => spill.append(bytemuck::cast_slice(words)),
     }
 }
 
 fn read_words(
     read: &mut impl FnMut(&mut [u8]) -> Result<()>,
-    part: &mut dyn Plain,
+    part: &mut dyn Words,
     buffer: &mut Vec<u16>,
 ) -> Result<()> {
     fn widen<T: Copy + Into<u32>>(narrow: &[T], words: &mut [u32]) {
@@ -163,7 +163,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn blocks_come_back_from_the_tape_at_every_width() {
+    fn blocks_come_back_from_disk_at_every_width() {
         let block = |top: u32| Block {
             features: Features::Columns(vec![
                 Cells::Codes(vec![top, MISSING, UNSEEN]),

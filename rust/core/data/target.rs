@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::block::Block;
 use super::column::Column;
-use super::value::{KeyBuffer, KeyType, Value, quoted};
 use super::vocabulary::Vocabulary;
 use crate::limits::MAX_CLASSES;
+use crate::values::{KeyBuffer, KeyType, Value, quoted};
 use crate::{Error, Result};
 
 /// Whether a model predicts a class or a value.
@@ -40,7 +40,7 @@ impl ClassWeight {
             return Ok(totals.iter().map(|&t| if t > 0.0 { share / t } else { 1.0 }).collect());
         };
         let mut weights = vec![None; classes.len()];
-        let mut stranger = None;
+        let mut unknown = None;
         for (label, weight) in listed {
             if !(0.0..=1e30).contains(weight) {
                 return Err(Error::parameter(
@@ -51,11 +51,11 @@ impl ClassWeight {
             }
             match classes.find(label) {
                 Some(class) => weights[class as usize] = Some(*weight),
-                None => stranger = Some(label),
+                None => unknown = Some(label),
             }
         }
-        // A fold may lack a class; a stranger beside a class with no weight is a slip.
-        if let Some(label) = stranger.filter(|_| weights.contains(&None)) {
+        // A fold may lack a class, so an unknown label is an error only if a class has no weight.
+        if let Some(label) = unknown.filter(|_| weights.contains(&None)) {
             let expected = format!("keyed by the classes ({})", listing(classes));
             return Err(Error::parameter("class_weight", quoted(label), expected));
         }
@@ -73,18 +73,18 @@ pub(super) fn listing(keys: &Vocabulary) -> String {
     first.join(", ") + if keys.len() > first.len() { ", ..." } else { "" }
 }
 
-fn fault(row: usize, message: String) -> Error {
+fn cell_error(row: usize, message: String) -> Error {
     Error::Cell { column: "the target".into(), row: row as u64, message }
 }
 
-const ABSENT: &str = "it is missing (NaN or null); drop the row or give it a target";
+const MISSING_TARGET: &str = "it is missing (NaN or null); drop the row or give it a target";
 
 pub(super) fn values(target: &Column<'_>, rows: &[usize]) -> Result<Vec<f64>> {
     let read = |&row: &usize| match target.0.value(row).number(false) {
         Ok(value) if value.abs() <= 1e150 => Ok(value),
-        Ok(value) if value.is_nan() => Err(fault(row, ABSENT.into())),
-        Ok(value) => Err(fault(row, format!("found {value:e}, and the limit is 1e150"))),
-        Err(message) => Err(fault(row, message)),
+        Ok(value) if value.is_nan() => Err(cell_error(row, MISSING_TARGET.into())),
+        Ok(value) => Err(cell_error(row, format!("found {value:e}, and the limit is 1e150"))),
+        Err(message) => Err(cell_error(row, message)),
     };
     rows.iter().map(read).collect()
 }
@@ -101,9 +101,9 @@ fn indices(
             "Unknown label type: continuous. Found {number}, but a classifier needs classes; \
              use a regressor for numbers"
         )),
-        _ => class(value.key(&mut buffer)?.ok_or(ABSENT)?).map(f64::from),
+        _ => class(value.key(&mut buffer)?.ok_or(MISSING_TARGET)?).map(f64::from),
     };
-    rows.iter().map(|&row| read(target.0.value(row)).map_err(|why| fault(row, why))).collect()
+    rows.iter().map(|&row| read(target.0.value(row)).map_err(|why| cell_error(row, why))).collect()
 }
 
 pub(super) fn known_classes(
@@ -123,13 +123,13 @@ pub(super) fn growing_classes(
     rows: &[usize],
     classes: &mut Vocabulary,
 ) -> Result<Vec<f64>> {
-    classes.expect(target.key_type());
+    classes.adopt_type(target.key_type());
     let start = classes.len();
     let found = indices(target, rows, |label| match classes.insert(label) {
         class if (class as usize) < MAX_CLASSES => Ok(class),
         _ => Err(format!("found more than {MAX_CLASSES} classes; use a regressor for numbers")),
     });
-    classes.settle_type(start);
+    classes.widen_type(start);
     found
 }
 
@@ -145,7 +145,7 @@ pub(super) fn sorted(classes: &Vocabulary) -> Vec<usize> {
     order
 }
 
-/// Sums over the targets, taken row by row so that batches don't show in them.
+/// Sums over the targets, taken row by row so that they don't depend on the batch size.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Totals {
     pub(crate) rows: usize,
@@ -168,23 +168,23 @@ impl Totals {
                 self.weight += weight;
                 self.classes[target as usize] += weight;
             } else {
-                self.pool(weight, target, 0.0);
+                self.add_group(weight, target, 0.0);
             }
         }
     }
 
-    /// Takes in the totals of other rows, whose class `c` is `classes[c]` here.
-    pub(super) fn absorb(&mut self, other: &Self, classes: &[u32]) {
+    /// Adds the totals of other rows, whose class `c` is `classes[c]` here.
+    pub(super) fn merge(&mut self, other: &Self, classes: &[u32]) {
         self.rows += other.rows;
-        self.pool(other.weight, other.mean, other.squares);
+        self.add_group(other.weight, other.mean, other.squares);
         for (&class, total) in classes.iter().zip(&other.classes) {
             self.classes.resize(self.classes.len().max(class as usize + 1), 0.0);
             self.classes[class as usize] += total;
         }
     }
 
-    /// Takes in a group with this weight, mean and sum of squared deviations (Chan's update).
-    fn pool(&mut self, weight: f64, mean: f64, squares: f64) {
+    /// Adds a group with this weight, mean and sum of squared deviations (Chan's update).
+    fn add_group(&mut self, weight: f64, mean: f64, squares: f64) {
         let (before, gap) = (self.weight, mean - self.mean);
         self.weight += weight;
         let share = weight / self.weight;

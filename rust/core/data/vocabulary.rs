@@ -5,14 +5,15 @@ use std::hash::BuildHasher;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::block::span;
-use super::value::{KeyBuffer, KeyType, Value};
 use crate::Result;
 use crate::file::{Reader, Writer, check};
+use crate::values::{KeyBuffer, KeyType, Value};
 
-/// A key of up to eight bytes is told apart by `print` and `len` alone, without a visit to the text.
+/// A slot of the hash table. `fingerprint` and `len` identify a key of up to eight bytes, which
+/// saves a cache miss on its text.
 #[derive(Clone, Copy, Debug)]
 struct Entry {
-    print: u64,
+    fingerprint: u64,
     len: u32,
     code: u32,
 }
@@ -72,13 +73,15 @@ impl Vocabulary {
     /// The code of exactly this key.
     #[inline(always)]
     pub fn get(&self, key: &str) -> Option<u32> {
-        let (print, len) = (self.print(key.as_bytes()), key.len() as u32);
-        let hash = self.hasher.hash_one(print);
+        let (fingerprint, len) = (self.fingerprint(key.as_bytes()), key.len() as u32);
+        let hash = self.hasher.hash_one(fingerprint);
         let found = match len {
-            ..=8 => self.table.find(hash, |entry| (entry.print, entry.len) == (print, len)),
-            _ => self
-                .table
-                .find(hash, |entry| entry.print == print && self.key(entry.code as usize) == key),
+            ..=8 => {
+                self.table.find(hash, |entry| (entry.fingerprint, entry.len) == (fingerprint, len))
+            }
+            _ => self.table.find(hash, |entry| {
+                entry.fingerprint == fingerprint && self.key(entry.code as usize) == key
+            }),
         };
         found.map(|entry| entry.code)
     }
@@ -87,7 +90,7 @@ impl Vocabulary {
     /// `true`, and `7.0` finds the number 7.
     #[inline(always)]
     pub fn find(&self, key: &str) -> Option<u32> {
-        self.get(key).or_else(|| self.respelt(key))
+        self.get(key).or_else(|| self.other_spelling(key))
     }
 
     /// The code of `key`, which is added unless [`find`](Self::find) finds it.
@@ -96,37 +99,37 @@ impl Vocabulary {
         match self.get(key) {
             Some(code) => code,
             None if self.key_type == KeyType::Text => self.add(key),
-            None => self.respelt(key).unwrap_or_else(|| self.add(key)),
+            None => self.other_spelling(key).unwrap_or_else(|| self.add(key)),
         }
     }
 
-    /// Inserts each key, and then [settles](Self::settle_type) the type.
+    /// Inserts each key, and then [widens](Self::widen_type) the type if need be.
     pub(crate) fn extend<'a>(&mut self, keys: impl IntoIterator<Item = &'a str>) {
         let start = self.len();
         for key in keys {
             self.insert(key);
         }
-        self.settle_type(start);
+        self.widen_type(start);
     }
 
-    /// Takes in the keys of another, and returns their codes here.
-    pub(super) fn absorb(&mut self, other: &Self) -> Vec<u32> {
-        self.expect(other.key_type);
+    /// Inserts the keys of another, and returns their codes here.
+    pub(super) fn merge(&mut self, other: &Self) -> Vec<u32> {
+        self.adopt_type(other.key_type);
         let start = self.len();
         let codes = other.keys().map(|key| self.insert(key)).collect();
-        self.settle_type(start);
+        self.widen_type(start);
         codes
     }
 
     /// An empty vocabulary takes the type of the keys that are about to come.
-    pub(super) fn expect(&mut self, key_type: KeyType) {
+    pub(super) fn adopt_type(&mut self, key_type: KeyType) {
         if self.is_empty() {
             self.key_type = key_type;
         }
     }
 
     /// Makes the keys text if one from `start` on is not of the earlier ones' type.
-    pub(super) fn settle_type(&mut self, start: usize) {
+    pub(super) fn widen_type(&mut self, start: usize) {
         if !self.fits_type(start) {
             self.key_type = KeyType::Text;
         }
@@ -149,8 +152,9 @@ impl Vocabulary {
     #[cold]
     fn add(&mut self, key: &str) -> u32 {
         let code = self.ends.len() as u32;
-        let entry = Entry { print: self.print(key.as_bytes()), len: key.len() as u32, code };
-        let hash = |entry: &Entry| self.hasher.hash_one(entry.print);
+        let entry =
+            Entry { fingerprint: self.fingerprint(key.as_bytes()), len: key.len() as u32, code };
+        let hash = |entry: &Entry| self.hasher.hash_one(entry.fingerprint);
         self.table.insert_unique(hash(&entry), entry, hash);
         self.text.push_str(key);
         self.ends.push(self.text.len());
@@ -158,7 +162,7 @@ impl Vocabulary {
     }
 
     #[cold]
-    fn respelt(&self, key: &str) -> Option<u32> {
+    fn other_spelling(&self, key: &str) -> Option<u32> {
         for spellings in [["true", "True", "TRUE"], ["false", "False", "FALSE"]] {
             if key == spellings[0] || (self.key_type == KeyType::Bool && spellings.contains(&key)) {
                 return spellings.iter().find_map(|spelling| self.get(spelling));
@@ -173,7 +177,7 @@ impl Vocabulary {
 
     /// With the length, this is the key itself up to eight bytes, and a hash beyond.
     #[inline(always)]
-    fn print(&self, key: &[u8]) -> u64 {
+    fn fingerprint(&self, key: &[u8]) -> u64 {
         match (key.len(), key.first_chunk(), key.last_chunk()) {
             (9.., _, _) => self.hasher.hash_one(key),
             (_, Some(&first), Some(&last)) => {

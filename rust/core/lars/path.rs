@@ -114,7 +114,7 @@ impl LarsParams {
                 Error::Data { .. } => {
                     let mut cells = (0..rows).flat_map(|i| (0..width).map(move |j| (i, j)));
                     let bad = cells.find(|&(i, j)| !dense.get(i, j).is_finite());
-                    bad.map_or(error, |(i, j)| x.fault(j, i, not_finite(dense.get(i, j))))
+                    bad.map_or(error, |(i, j)| x.cell_error(j, i, not_finite(dense.get(i, j))))
                 }
                 _ => error,
             });
@@ -185,7 +185,7 @@ fn sparse_design(x: &Data<'_>, targets: usize) -> Result<SparseDesign> {
     let mut width = x.width().unwrap_or(1);
     for (row, entries) in rows()?.enumerate() {
         if let Some(&(index, value)) = entries.iter().find(|(_, value)| !value.is_finite()) {
-            return Err(x.fault(index as usize, row, not_finite(value)));
+            return Err(x.cell_error(index as usize, row, not_finite(value)));
         }
         width = entries.last().map_or(width, |&(index, _)| width.max(index as usize + 1));
     }

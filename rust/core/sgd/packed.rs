@@ -11,7 +11,7 @@ use rand::{Rng as _, RngExt};
 use super::layout::Layout;
 use super::rows::Rows;
 use crate::Result;
-use crate::data::{Tape, span};
+use crate::data::{SpillBuffer, span};
 use crate::file::{Reader, Writer};
 use crate::kernels::prefetch;
 use crate::random::{Rng, stream};
@@ -25,7 +25,7 @@ const HEADER_WORDS: usize = 3;
 /// Rows as a sequence of 32-bit words.
 #[derive(Debug, Default)]
 pub(super) struct PackedRows {
-    pub(super) tape: Tape,
+    pub(super) spill: SpillBuffer,
     pub(super) has_values: bool,
     /// Where each segment ends: in words, and in rows.
     pub(super) word_ends: Vec<usize>,
@@ -37,7 +37,7 @@ pub(super) struct PackedRows {
 
 impl PackedRows {
     pub(super) fn new(budget: usize, has_values: bool) -> Self {
-        Self { tape: Tape::new(budget), has_values, ..Self::default() }
+        Self { spill: SpillBuffer::new(budget), has_values, ..Self::default() }
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -66,8 +66,8 @@ impl PackedRows {
     /// Finishes the pending segment. Its rows can't be read or counted until then.
     pub(super) fn flush(&mut self) -> Result<()> {
         if !self.pending.is_empty() {
-            self.tape.append(bytemuck::cast_slice(&self.pending))?;
-            self.word_ends.push(self.tape.len() as usize / 4);
+            self.spill.append(bytemuck::cast_slice(&self.pending))?;
+            self.word_ends.push(self.spill.len() as usize / 4);
             self.row_ends.push(self.rows);
             self.pending.clear();
         }
@@ -86,8 +86,8 @@ impl PackedRows {
     }
 
     pub(super) fn write(&self, writer: &mut Writer) -> Result<()> {
-        let mut bytes = vec![0; self.tape.len() as usize];
-        self.tape.read(0, &mut bytes)?;
+        let mut bytes = vec![0; self.spill.len() as usize];
+        self.spill.read(0, &mut bytes)?;
         writer.array("bytes", &bytes);
         let ends =
             self.word_ends.iter().zip(&self.row_ends).flat_map(|(&a, &b)| [a as u64, b as u64]);
@@ -97,7 +97,7 @@ impl PackedRows {
 
     pub(super) fn read_from(reader: &Reader<'_>, has_values: bool) -> Result<Self> {
         let mut packed = Self::new(usize::MAX, has_values);
-        packed.tape.append(&reader.array::<u8>("bytes")?)?;
+        packed.spill.append(&reader.array::<u8>("bytes")?)?;
         let ends: Vec<u64> = reader.array("ends")?;
         (packed.word_ends, packed.row_ends) =
             ends.as_chunks().0.iter().map(|&[a, b]| (a as usize, b as usize)).unzip();
@@ -112,7 +112,7 @@ impl PackedRows {
     fn load(&self, segment: usize, words: &mut Vec<u32>, starts: &mut Vec<usize>) -> Result<()> {
         let (range, mut at) = (span(&self.word_ends, segment), words.len());
         words.resize(at + range.len(), 0);
-        self.tape.read(4 * range.start as u64, bytemuck::cast_slice_mut(&mut words[at..]))?;
+        self.spill.read(4 * range.start as u64, bytemuck::cast_slice_mut(&mut words[at..]))?;
         while at < words.len() {
             starts.push(at);
             at += HEADER_WORDS + (words[at] as usize) * (1 + usize::from(self.has_values));

@@ -95,7 +95,7 @@ impl Shard {
 
     /// The size of the packed rows, in bytes.
     pub fn memory(&self) -> usize {
-        (self.rows.tape.len() + self.holdout.tape.len()) as usize
+        (self.rows.spill.len() + self.holdout.spill.len()) as usize
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {

@@ -12,7 +12,7 @@ use crate::{Control, Dataset, Encoding, Result};
 /// summary contains no whole row.
 pub fn summarize(data: &Dataset<'_>, control: &Control<'_>) -> Result<Vec<u8>> {
     let mut writer = Writer::default();
-    data.write_outline(&mut writer);
+    data.write_summary(&mut writer);
     let columns = Statistics::of(data, control)?.columns;
     let lengths: Vec<u64> = columns.iter().map(|column| column.numbers.len() as u64).collect();
     let has_missing: Vec<u8> = columns.iter().map(|column| column.has_missing.into()).collect();
@@ -40,7 +40,7 @@ fn read(bytes: &[u8]) -> Result<(Dataset<'static>, Vec<ColumnStatistics>)> {
     };
     let columns =
         reader.array("lengths")?.into_iter().zip(reader.array("has_missing")?).map(column);
-    Ok((Dataset::read_outline(&reader)?, columns.collect()))
+    Ok((Dataset::read_summary(&reader)?, columns.collect()))
 }
 
 /// The fit context for all the shards' rows, and the warnings about the data.
@@ -51,7 +51,7 @@ pub(super) fn merge(
 ) -> Result<(FitContext, Vec<String>)> {
     let (shards, samples): (Vec<_>, Vec<_>) =
         summaries.iter().map(|bytes| read(bytes)).collect::<Result<_>>()?;
-    let whole = Dataset::merge_outlines(&shards, encoding)?;
+    let whole = Dataset::merge_summaries(&shards, encoding)?;
     let encoder = whole.encoder();
     let mut statistics = Statistics::of(&whole, &Control::default())?;
     for (shard, columns) in shards.iter().zip(&samples) {

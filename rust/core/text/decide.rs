@@ -1,8 +1,8 @@
 //! Settles each column's type from the survey of the whole table.
 
-use super::cell::*;
 use super::is_id_name;
 use super::survey::{Survey, Tally};
+use crate::values::classify::*;
 use crate::{Error, Result};
 
 /// What the user or a model says that a column is.

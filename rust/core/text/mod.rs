@@ -5,23 +5,17 @@
 //! [`Survey`] of every block checks the structure and settles each column's [`Type`], and
 //! [`parse_table`] then turns blocks into columns.
 
-mod cell;
 mod decide;
 mod marks;
-mod moment;
 #[cfg(test)]
 mod mutations;
-mod names;
-mod number;
 mod parse;
 mod records;
-mod short;
 mod sparse;
 mod survey;
 
-pub use cell::describe;
+pub use crate::values::{describe, is_id_name};
 pub use decide::{Role, Type};
-pub use names::is_id_name;
 pub use parse::{Parsed, Values, line_of_row, parse_table};
 pub use records::{Dialect, Sample, count_lines, cut, sample};
 pub use sparse::{SparseText, parse_sparse};

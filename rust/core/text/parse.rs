@@ -1,12 +1,13 @@
 //! The second pass over a table: turns a block into typed columns, laid out as Arrow's are.
 
-use super::cell::{boolean, is_absent};
-use super::moment::{DAY, Moment};
 use super::records::{Cell, Dialect, Records};
-use super::short::{Short, load};
 use super::survey::wrong_width;
-use super::{Block, Type, count_lines, excerpt, number};
+use super::{Block, Type, count_lines, excerpt};
 use crate::Result;
+use crate::values::classify::{boolean, is_absent};
+use crate::values::datetime::{DAY, Timestamp};
+use crate::values::number;
+use crate::values::short::{Short, load};
 
 /// One column of a block.
 #[derive(Debug)]
@@ -128,8 +129,8 @@ impl Parsed {
                 Type::Integer if cell.last()?.is_ascii_digit() => number::integer(cell)?,
                 Type::Integer => return None,
                 Type::Boolean => boolean(cell)?.into(),
-                Type::Date => Moment::parse(cell)?.microseconds() / DAY,
-                _ => Moment::parse(cell)?.microseconds(),
+                Type::Date => Timestamp::parse(cell)?.microseconds() / DAY,
+                _ => Timestamp::parse(cell)?.microseconds(),
             }),
         }
         Some(())

@@ -3,8 +3,9 @@
 //! `#` starts a comment, `qid:7` is skipped, and a line may leave its label out.
 
 use super::marks::Marks;
-use super::{Block, excerpt, number};
+use super::{Block, excerpt};
 use crate::Result;
+use crate::values::number;
 
 /// Compressed sparse rows, with the indices as the file has them.
 #[derive(Debug, Default)]

@@ -1,8 +1,8 @@
 //! The first pass over a table: checks every record, and tallies what each column holds.
 
-use super::cell::{ABSENT, CODE, Kinds, MIXED, NUMBER, WORD, classify_within};
 use super::records::{Dialect, Records};
 use super::{Block, excerpt};
+use crate::values::classify::{ABSENT, CODE, Kinds, MIXED, NUMBER, WORD, classify_within};
 use crate::{Error, Result};
 
 /// What has been seen in some blocks of a table.

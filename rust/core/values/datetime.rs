@@ -2,19 +2,19 @@
 
 use chrono::NaiveDate;
 
-pub(super) const DAY: i64 = 86_400_000_000;
+pub(crate) const DAY: i64 = 86_400_000_000;
 
 /// Microseconds since 1970 in UTC, or for a time of day since midnight.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Moment {
+pub(crate) enum Timestamp {
     Date(i64),
     Local(i64),
     Zoned(i64),
     Time(i64),
 }
 
-impl Moment {
-    pub(super) fn parse(cell: &[u8]) -> Option<Self> {
+impl Timestamp {
+    pub(crate) fn parse(cell: &[u8]) -> Option<Self> {
         if cell.get(2) == Some(&b':') {
             let (time, rest) = clock(cell).filter(|_| cell.len() >= 8)?;
             return rest.is_empty().then_some(Self::Time(time));
@@ -47,7 +47,7 @@ impl Moment {
         }
     }
 
-    pub(super) fn microseconds(self) -> i64 {
+    pub(crate) fn microseconds(self) -> i64 {
         let (Self::Date(t) | Self::Local(t) | Self::Zoned(t) | Self::Time(t)) = self;
         t
     }

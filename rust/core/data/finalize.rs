@@ -12,23 +12,23 @@ use super::input::{Examples, Form};
 use super::schema::looks_like_ids;
 use super::store::Recoding;
 use super::target;
-use super::value::{KeyBuffer, quoted};
 use super::vocabulary::Vocabulary;
+use crate::values::{KeyBuffer, quoted};
 use crate::{Control, Error, Result};
 
-/// A column whose categories are still all distinct after this many rows is given up there, so
+/// A column whose categories are still all distinct after this many rows is dropped there, so
 /// that its vocabulary doesn't grow with the rows.
 pub(super) const ROW_ID_ROWS: usize = 1 << 20;
 
-/// The named columns that have equalled the target in every row so far.
+/// Detects target leakage: the named columns that have equalled the target in every row so far.
 #[derive(Debug, Default)]
-pub(super) struct Twins {
+pub(super) struct TargetCopies {
     fields: Vec<usize>,
     first_target: Option<String>,
     target_varies: bool,
 }
 
-impl Twins {
+impl TargetCopies {
     pub(super) fn new(encoder: &Encoder) -> Self {
         let fields = if encoder.named { encoder.fields.len() } else { 0 };
         Self { fields: (0..fields).collect(), ..Self::default() }
@@ -73,31 +73,33 @@ impl DatasetBuilder {
         if !self.encoding.as_ref().is_some_and(|encoding| encoding.drop_row_ids) {
             return;
         }
-        for (field, tally) in self.encoder.fields.iter_mut().zip(&mut self.tallies) {
-            let distinct = tally.counts.len();
-            let mostly_present = distinct >= 100 && distinct as u64 > tally.missing;
+        for (field, seen) in self.encoder.fields.iter_mut().zip(&mut self.code_counts) {
+            let distinct = seen.counts.len();
+            let mostly_present = distinct >= 100 && distinct as u64 > seen.missing;
             if field.kind == ColumnKind::Category
                 && mostly_present
-                && tally.counts.iter().all(|&n| n == 1)
+                && seen.counts.iter().all(|&n| n == 1)
             {
                 field.kind = ColumnKind::RowId;
-                (field.vocabulary, *tally) = Default::default();
+                (field.vocabulary, *seen) = Default::default();
             }
         }
     }
 
-    pub(super) fn review<'a>(
+    pub(super) fn finalize<'a>(
         mut self,
         dense: Option<Dense<'a>>,
         control: &Control<'_>,
     ) -> Result<Dataset<'a>> {
         if self.totals.rows == 0 {
-            return Err(Error::data(match self.given {
+            return Err(Error::data(match self.rows_given {
                 0 => "found 0 rows, and at least one is needed",
                 _ => "every sample_weight is zero; at least one weight must be non-zero",
             }));
         }
-        if let Some(&field) = self.twins.fields.first().filter(|_| self.twins.target_varies) {
+        if let Some(&field) =
+            self.target_copies.fields.first().filter(|_| self.target_copies.target_varies)
+        {
             return Err(Error::data(format!(
                 "column {} equals the target in every row; drop it from X, list it in ignore, \
                  or give its name as y",
@@ -120,7 +122,7 @@ impl DatasetBuilder {
             dense,
             store: self.store,
             totals: self.totals,
-            tallies: self.tallies,
+            code_counts: self.code_counts,
             warnings,
             ..Dataset::frozen(Arc::new(self.encoder))
         };
@@ -130,13 +132,14 @@ impl DatasetBuilder {
         Ok(dataset)
     }
 
-    /// Forgets the new categories that are too rare, and puts new slots in the order of their indices.
+    /// Removes the new categories below `min_count`, and puts new slots in the order of their indices.
     fn drop_rare(&mut self) -> Vec<Option<Vec<u32>>> {
         let mut maps = Vec::new();
-        for (at, (tally, &inherited)) in self.tallies.iter_mut().zip(&self.inherited).enumerate() {
-            let codes = tally.counts.len();
+        for (at, (seen, &inherited)) in self.code_counts.iter_mut().zip(&self.inherited).enumerate()
+        {
+            let codes = seen.counts.len();
             let stays =
-                |&code: &usize| code < inherited || tally.counts[code] >= self.encoder.min_count;
+                |&code: &usize| code < inherited || seen.counts[code] >= self.encoder.min_count;
             let mut order: Vec<usize> = (0..codes).filter(stays).collect();
             if let Some(slots) = &mut self.encoder.slots {
                 order[inherited..].sort_unstable_by_key(|&slot| slots.indices[slot]);
@@ -148,7 +151,7 @@ impl DatasetBuilder {
                 maps.push(None);
                 continue;
             }
-            tally.counts = pick(&tally.counts, &order);
+            seen.counts = pick(&seen.counts, &order);
             maps.push(Some(inverse(&order, codes)));
         }
         maps
@@ -166,7 +169,7 @@ impl DatasetBuilder {
             )));
         }
         for &at in dropped.iter().rev() {
-            self.tallies.remove(at);
+            self.code_counts.remove(at);
             self.encoder.kinds[self.encoder.fields.remove(at).position] = ColumnKind::RowId;
         }
         let warning = |name| {

@@ -2,22 +2,22 @@
 
 /// How a number is written, given its decimal mark.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Shape {
+pub(crate) struct Shape {
     /// It has thousands marks.
-    pub(super) grouped: bool,
+    pub(crate) grouped: bool,
     /// It has a decimal mark.
-    pub(super) marked: bool,
+    pub(crate) marked: bool,
     /// It has an exponent.
-    pub(super) scaled: bool,
+    pub(crate) scaled: bool,
     /// It has leading zeros, or is an integer beyond 64 bits: a code, not an amount.
-    pub(super) code: bool,
+    pub(crate) code: bool,
 }
 
 /// Space, no-break space, narrow no-break space, and two apostrophes; then the point and the comma.
 const GROUP_MARKS: [&str; 7] = [" ", "\u{a0}", "\u{202f}", "'", "\u{2019}", ".", ","];
 
 #[inline]
-pub(super) fn split_sign(cell: &[u8]) -> (bool, &[u8]) {
+pub(crate) fn split_sign(cell: &[u8]) -> (bool, &[u8]) {
     match cell {
         [b'-', rest @ ..] | [0xe2, 0x88, 0x92, rest @ ..] => (true, rest),
         [b'+', rest @ ..] => (false, rest),
@@ -32,7 +32,7 @@ fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
 
 /// The shape of `cell`, if it is a number whose decimal mark is `decimal`.
 #[inline]
-pub(super) fn shape(cell: &[u8], decimal: u8) -> Option<Shape> {
+pub(crate) fn shape(cell: &[u8], decimal: u8) -> Option<Shape> {
     let (whole, mut rest) = split_digits(split_sign(cell).1);
     let mut digits = whole.len();
     let mut shape = Shape { code: digits > 1 && whole[0] == b'0', ..Shape::default() };
@@ -77,7 +77,7 @@ fn groups(mut digits: usize, mut rest: &[u8]) -> Option<(usize, &[u8])> {
 
 /// The value of a cell that has the shape of an integer, unless it is beyond 64 bits.
 #[inline]
-pub(super) fn integer(cell: &[u8]) -> Option<i64> {
+pub(crate) fn integer(cell: &[u8]) -> Option<i64> {
     let (negative, text) = split_sign(cell);
     // Counting down reaches i64::MIN.
     let mut digits = text.iter().filter(|byte| byte.is_ascii_digit());
@@ -87,7 +87,7 @@ pub(super) fn integer(cell: &[u8]) -> Option<i64> {
 
 /// The value of a cell that is a number or an infinity, correctly rounded.
 #[inline]
-pub(super) fn float(cell: &[u8], decimal: u8) -> Option<f64> {
+pub(crate) fn float(cell: &[u8], decimal: u8) -> Option<f64> {
     const POWERS: [f64; 16] =
         [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
     let (negative, text) = split_sign(cell);

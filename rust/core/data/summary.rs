@@ -1,46 +1,49 @@
-//! An *outline* is a dataset without its rows: the encoder, the counts and the totals. The outlines
-//! of shards merge into the one that all their rows, in order, would have given.
+//! A *summary* is a dataset without its rows: the encoder, the category counts and the target's
+//! totals. Merging the summaries of shards gives the summary of their concatenated rows.
 
 use std::sync::Arc;
 
 use super::builder::DatasetBuilder;
-use super::dataset::{Dataset, Tally};
+use super::dataset::{CodeCounts, Dataset};
 use super::encoder::Encoder;
 use super::encoding::Encoding;
-use super::value::quoted;
 use crate::file::{Reader, Writer};
 use crate::limits::MAX_CLASSES;
+use crate::values::quoted;
 use crate::{Error, Result};
 
 impl Dataset<'_> {
-    pub(crate) fn write_outline(&self, writer: &mut Writer) {
+    pub(crate) fn write_summary(&self, writer: &mut Writer) {
         writer.scope("encoder", |writer| self.encoder.write(writer));
         writer.entry("totals", &self.totals);
         let counts =
-            self.tallies.iter().flat_map(|tally| tally.counts.iter().chain([&tally.missing]));
+            self.code_counts.iter().flat_map(|seen| seen.counts.iter().chain([&seen.missing]));
         writer.array("counts", &counts.copied().collect::<Vec<u64>>());
     }
 
-    pub(crate) fn read_outline(reader: &Reader<'_>) -> Result<Dataset<'static>> {
+    pub(crate) fn read_summary(reader: &Reader<'_>) -> Result<Dataset<'static>> {
         let encoder = Encoder::read(&reader.scope("encoder"))?;
         let sizes = DatasetBuilder::extending(&encoder).inherited;
         let counts: Vec<u64> =
             reader.array_of("counts", sizes.iter().map(|size| size + 1).sum())?;
         let mut counts = counts.into_iter();
-        let tally = |&size: &usize| Tally {
+        let seen = |&size: &usize| CodeCounts {
             counts: counts.by_ref().take(size).collect(),
             missing: counts.next().unwrap_or(0),
         };
-        let tallies = sizes.iter().map(tally).collect();
+        let code_counts = sizes.iter().map(seen).collect();
         Ok(Dataset {
-            tallies,
+            code_counts,
             totals: reader.entry("totals")?,
             ..Dataset::frozen(Arc::new(encoder))
         })
     }
 
     /// The shards must have kept every category and column; `encoding` then applies to the whole.
-    pub(crate) fn merge_outlines(shards: &[Self], encoding: &Encoding) -> Result<Dataset<'static>> {
+    pub(crate) fn merge_summaries(
+        shards: &[Self],
+        encoding: &Encoding,
+    ) -> Result<Dataset<'static>> {
         let first = shards
             .first()
             .ok_or_else(|| Error::data("found 0 rows, and at least one is needed"))?;
@@ -48,14 +51,14 @@ impl Dataset<'_> {
         builder.encoding = Some(encoding.clone());
         builder.encoder.min_count = encoding.min_count;
         builder.inherited.fill(0);
-        shards.iter().try_for_each(|shard| builder.absorb(shard))?;
+        shards.iter().try_for_each(|shard| builder.merge(shard))?;
         builder.find_row_ids();
         builder.finish()
     }
 }
 
 impl DatasetBuilder {
-    fn absorb(&mut self, shard: &Dataset<'_>) -> Result<()> {
+    fn merge(&mut self, shard: &Dataset<'_>) -> Result<()> {
         let (own, other) = (&mut self.encoder, &*shard.encoder);
         let widths =
             [&*own, other].map(|encoder| encoder.slots.as_ref().map(|slots| slots.columns));
@@ -68,26 +71,26 @@ impl DatasetBuilder {
                 quoted(name)
             )));
         }
-        for (at, (tally, more)) in self.tallies.iter_mut().zip(&shard.tallies).enumerate() {
+        for (at, (seen, more)) in self.code_counts.iter_mut().zip(&shard.code_counts).enumerate() {
             let codes: Vec<u32> = match (&mut own.slots, &other.slots) {
                 (Some(own), Some(other)) => {
                     let insert = |(slot, &index)| own.insert(index, other.field(slot));
                     other.indices.iter().enumerate().map(insert).collect()
                 }
-                _ => own.fields[at].vocabulary.absorb(&other.fields[at].vocabulary),
+                _ => own.fields[at].vocabulary.merge(&other.fields[at].vocabulary),
             };
             for (&code, count) in codes.iter().zip(&more.counts) {
-                tally.counts.resize(tally.counts.len().max(code as usize + 1), 0);
-                tally.counts[code as usize] += count;
+                seen.counts.resize(seen.counts.len().max(code as usize + 1), 0);
+                seen.counts[code as usize] += count;
             }
-            tally.missing += more.missing;
+            seen.missing += more.missing;
         }
         let classes =
-            own.classes.as_mut().zip(other.classes.as_ref()).map(|(own, other)| own.absorb(other));
+            own.classes.as_mut().zip(other.classes.as_ref()).map(|(own, other)| own.merge(other));
         if own.outputs() > MAX_CLASSES {
             return Err(Error::data(format!("found more than {MAX_CLASSES} classes")));
         }
-        self.totals.absorb(&shard.totals, &classes.unwrap_or_default());
+        self.totals.merge(&shard.totals, &classes.unwrap_or_default());
         self.check_size()
     }
 }

@@ -8,9 +8,9 @@ use crate::{Error, Result};
 /// Appended bytes are gathered up to this many before they go to the disk.
 const WRITE_SIZE: usize = 1 << 20;
 
-/// The file has no name, so nothing stays behind however the process ends.
+/// An append-only buffer. Its temporary file has no name, so nothing stays behind however the process ends.
 #[derive(Debug, Default)]
-pub(crate) struct Tape {
+pub(crate) struct SpillBuffer {
     budget: usize,
     file: Option<File>,
     /// The bytes on disk come first, and `tail` follows them.
@@ -18,7 +18,7 @@ pub(crate) struct Tape {
     tail: Vec<u8>,
 }
 
-impl Tape {
+impl SpillBuffer {
     pub(crate) fn new(budget: usize) -> Self {
         Self { budget, ..Self::default() }
     }
@@ -83,12 +83,12 @@ mod tests {
     #[test]
     fn reads_across_the_end_of_the_file() {
         let bytes: Vec<u8> = (0..3 * WRITE_SIZE).map(|i| (i % 251) as u8).collect();
-        let mut tape = Tape::new(0);
-        bytes.chunks(300_000).for_each(|piece| tape.append(piece).unwrap());
-        assert!(tape.written > 0 && !tape.tail.is_empty());
-        for start in [0, tape.written as usize - 5, bytes.len() - 10] {
+        let mut spill = SpillBuffer::new(0);
+        bytes.chunks(300_000).for_each(|piece| spill.append(piece).unwrap());
+        assert!(spill.written > 0 && !spill.tail.is_empty());
+        for start in [0, spill.written as usize - 5, bytes.len() - 10] {
             let mut out = [0; 10];
-            tape.read(start as u64, &mut out).unwrap();
+            spill.read(start as u64, &mut out).unwrap();
             assert_eq!(out, bytes[start..][..10]);
         }
     }

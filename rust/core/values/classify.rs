@@ -1,59 +1,59 @@
 //! What one cell could be, before its column is known.
 
-use super::moment::Moment;
+use super::datetime::Timestamp;
 use super::number::{shape, split_sign};
 use super::short::Short;
 
 /// A set of the constants below.
-pub(super) type Kinds = u32;
+pub(crate) type Kinds = u32;
 
 /// `NA`, `?`, `null`: a missing value among numbers, and a category among words.
-pub(super) const ABSENT: Kinds = 1;
+pub(crate) const ABSENT: Kinds = 1;
 /// `-12`
-pub(super) const INTEGER: Kinds = 1 << 1;
+pub(crate) const INTEGER: Kinds = 1 << 1;
 /// `12.0`, as pandas writes the integers of a column with gaps.
-pub(super) const WHOLE: Kinds = 1 << 2;
+pub(crate) const WHOLE: Kinds = 1 << 2;
 /// `1 234`, the same in every locale.
-pub(super) const SPACED: Kinds = 1 << 3;
+pub(crate) const SPACED: Kinds = 1 << 3;
 /// `1e-3` or `inf`, the same in every locale.
-pub(super) const REAL: Kinds = 1 << 4;
+pub(crate) const REAL: Kinds = 1 << 4;
 /// `2.5`, `1,234,567`: a number only if the decimal mark is a point.
-pub(super) const POINT: Kinds = 1 << 5;
+pub(crate) const POINT: Kinds = 1 << 5;
 /// `2,5`, `1.234.567`: a number only if the decimal mark is a comma.
-pub(super) const COMMA: Kinds = 1 << 6;
+pub(crate) const COMMA: Kinds = 1 << 6;
 /// It comes with [`POINT`] or [`COMMA`] if the number is no integer.
-pub(super) const FRACTION: Kinds = 1 << 7;
+pub(crate) const FRACTION: Kinds = 1 << 7;
 /// `1.234`: a fraction or thousands.
-pub(super) const EITHER_POINT: Kinds = 1 << 8;
+pub(crate) const EITHER_POINT: Kinds = 1 << 8;
 /// `1,234`: a fraction or thousands.
-pub(super) const EITHER_COMMA: Kinds = 1 << 9;
+pub(crate) const EITHER_COMMA: Kinds = 1 << 9;
 /// It comes with a number that has leading zeros or is beyond 64 bits.
-pub(super) const CODE: Kinds = 1 << 10;
-pub(super) const BOOLEAN: Kinds = 1 << 11;
-pub(super) const DATE: Kinds = 1 << 12;
-pub(super) const LOCAL_TIME: Kinds = 1 << 13;
-pub(super) const ZONED_TIME: Kinds = 1 << 14;
-pub(super) const TIME_OF_DAY: Kinds = 1 << 15;
+pub(crate) const CODE: Kinds = 1 << 10;
+pub(crate) const BOOLEAN: Kinds = 1 << 11;
+pub(crate) const DATE: Kinds = 1 << 12;
+pub(crate) const LOCAL_TIME: Kinds = 1 << 13;
+pub(crate) const ZONED_TIME: Kinds = 1 << 14;
+pub(crate) const TIME_OF_DAY: Kinds = 1 << 15;
 /// Both letters and digits.
-pub(super) const MIXED: Kinds = 1 << 16;
+pub(crate) const MIXED: Kinds = 1 << 16;
 /// Anything else.
-pub(super) const WORD: Kinds = 1 << 17;
+pub(crate) const WORD: Kinds = 1 << 17;
 /// It comes with [`WORD`] for `$12`, `5%`, `(3)` or `3-`.
-pub(super) const UNIT: Kinds = 1 << 18;
+pub(crate) const UNIT: Kinds = 1 << 18;
 /// It comes with `1.10`, which as a category may differ from `1.1`.
-pub(super) const PADDED: Kinds = 1 << 19;
+pub(crate) const PADDED: Kinds = 1 << 19;
 /// It comes with `1.23457E+15`, which is what a spreadsheet leaves of a long id.
-pub(super) const ROUNDED: Kinds = 1 << 20;
+pub(crate) const ROUNDED: Kinds = 1 << 20;
 /// It comes with [`WORD`] for `01/02/2024`, whose order is unknown.
-pub(super) const LOCAL_DATE: Kinds = 1 << 21;
+pub(crate) const LOCAL_DATE: Kinds = 1 << 21;
 
-pub(super) const NUMBER: Kinds =
+pub(crate) const NUMBER: Kinds =
     INTEGER | WHOLE | SPACED | REAL | POINT | COMMA | EITHER_POINT | EITHER_COMMA;
-pub(super) const INSTANT: Kinds = DATE | LOCAL_TIME | ZONED_TIME;
+pub(crate) const INSTANT: Kinds = DATE | LOCAL_TIME | ZONED_TIME;
 
 /// [`classify`] for a cell that is a part of `text`, which lets short numbers be read faster.
 #[inline(always)]
-pub(super) fn classify_within(cell: &[u8], text: &[u8]) -> Kinds {
+pub(crate) fn classify_within(cell: &[u8], text: &[u8]) -> Kinds {
     let Some(short) = Short::read(cell, text, b'.') else { return classify(cell) };
     let when = |holds: bool, kinds: Kinds| Kinds::from(holds) * kinds;
     let code = when(short.starts_with_zero & (short.whole > 1), CODE);
@@ -68,7 +68,7 @@ pub(super) fn classify_within(cell: &[u8], text: &[u8]) -> Kinds {
 }
 
 /// The kinds of a cell that isn't empty.
-pub(super) fn classify(cell: &[u8]) -> Kinds {
+pub(crate) fn classify(cell: &[u8]) -> Kinds {
     if cell.len() <= 18 && cell.iter().all(u8::is_ascii_digit) {
         return if matches!(cell, [b'0', _, ..]) { INTEGER | CODE } else { INTEGER };
     }
@@ -76,11 +76,11 @@ pub(super) fn classify(cell: &[u8]) -> Kinds {
     if cell.first().is_some_and(u8::is_ascii_alphabetic) {
         return word(cell);
     }
-    number(cell).unwrap_or_else(|| match Moment::parse(cell) {
-        Some(Moment::Date(_)) => DATE,
-        Some(Moment::Local(_)) => LOCAL_TIME,
-        Some(Moment::Zoned(_)) => ZONED_TIME,
-        Some(Moment::Time(_)) => TIME_OF_DAY,
+    number(cell).unwrap_or_else(|| match Timestamp::parse(cell) {
+        Some(Timestamp::Date(_)) => DATE,
+        Some(Timestamp::Local(_)) => LOCAL_TIME,
+        Some(Timestamp::Zoned(_)) => ZONED_TIME,
+        Some(Timestamp::Time(_)) => TIME_OF_DAY,
         None => word(cell),
     })
 }
@@ -147,13 +147,13 @@ fn is_any(cell: &[u8], words: &[&str]) -> bool {
 }
 
 #[inline]
-pub(super) fn is_absent(cell: &[u8]) -> bool {
+pub(crate) fn is_absent(cell: &[u8]) -> bool {
     const WORDS: &[&str] =
         &["", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"];
     cell.len() <= 4 && is_any(cell, WORDS)
 }
 
-pub(super) fn boolean(cell: &[u8]) -> Option<bool> {
+pub(crate) fn boolean(cell: &[u8]) -> Option<bool> {
     is_any(cell, &["true", "false"]).then_some(cell.len() == 4)
 }
 

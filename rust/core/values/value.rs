@@ -103,7 +103,7 @@ impl<'a> Value<'a> {
 }
 
 #[inline(always)]
-pub(super) fn finite(number: f64) -> Result<f64, String> {
+pub(crate) fn finite(number: f64) -> Result<f64, String> {
     if number.is_infinite() {
         return Err("found infinity; use a finite number, or NaN for a missing one".into());
     }

@@ -7,26 +7,26 @@ const ONES: u64 = 0x0101_0101_0101_0101;
 
 /// A cell that is an optional minus, then up to eight bytes: digits and at most one inner mark.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Short {
+pub(crate) struct Short {
     negative: bool,
     /// One digit in each byte, the last in the top one.
     digits: u64,
     /// How many digits stand before the decimal mark, and after it.
-    pub(super) whole: usize,
-    pub(super) fraction: usize,
-    pub(super) starts_with_zero: bool,
+    pub(crate) whole: usize,
+    pub(crate) fraction: usize,
+    pub(crate) starts_with_zero: bool,
 }
 
 /// The `N` bytes of `text` from the start of its part `cell`, if there are so many.
 #[inline(always)]
-pub(super) fn load<'a, const N: usize>(cell: &[u8], text: &'a [u8]) -> Option<&'a [u8; N]> {
+pub(crate) fn load<'a, const N: usize>(cell: &[u8], text: &'a [u8]) -> Option<&'a [u8; N]> {
     text.get(cell.as_ptr().addr().wrapping_sub(text.as_ptr().addr())..)?.first_chunk()
 }
 
 impl Short {
     /// `None` means only that `cell`, a part of `text`, must be read the slow way.
     #[inline(always)]
-    pub(super) fn read(cell: &[u8], text: &[u8], decimal: u8) -> Option<Self> {
+    pub(crate) fn read(cell: &[u8], text: &[u8], decimal: u8) -> Option<Self> {
         let negative = *cell.first()? == b'-';
         let cell = &cell[usize::from(negative)..];
         let length = Some(cell.len()).filter(|length| (1..=8).contains(length))?;
@@ -54,7 +54,7 @@ impl Short {
     }
 
     #[inline(always)]
-    pub(super) fn ends_with_zero(self) -> bool {
+    pub(crate) fn ends_with_zero(self) -> bool {
         self.digits >> 56 == 0
     }
 
@@ -67,13 +67,13 @@ impl Short {
     }
 
     #[inline(always)]
-    pub(super) fn integer(self) -> Option<i64> {
+    pub(crate) fn integer(self) -> Option<i64> {
         (self.fraction == 0).then(|| self.size() * (1 - 2 * i64::from(self.negative)))
     }
 
     /// Both operands of the division are exact, so it rounds correctly.
     #[inline(always)]
-    pub(super) fn float(self) -> f64 {
+    pub(crate) fn float(self) -> f64 {
         const POWERS: [f64; 8] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
         let size = self.size() as f64 / POWERS[self.fraction & 7];
         f64::from_bits(size.to_bits() | u64::from(self.negative) << 63)
@@ -84,7 +84,7 @@ impl Short {
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::cell::{classify, classify_within};
+    use super::super::classify::{classify, classify_within};
     use super::Short;
 
     proptest! {
