@@ -4,6 +4,7 @@ mod cascade;
 mod data;
 mod forest;
 mod lars;
+mod layers;
 #[path = "../promises/4012998.rs"]
 mod promises_4012998;
 mod ratings;
