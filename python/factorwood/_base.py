@@ -21,7 +21,7 @@ from ._files.options import OPTION_ROLES, Role
 from ._inputs import Reading, Source, Spec, column_spec
 from ._inputs.columns import label_key
 from ._running import running, to_json
-from ._saving import note_of
+from ._saving import arguments_json
 
 Scores = NDArray[np.float64]
 Columns = Sequence[str | int] | None
@@ -78,7 +78,7 @@ class Estimator(BaseEstimator):
             A weight for each row, or the name of their column. Rows of weight zero affect nothing.
         """
         with self._running() as run:
-            return self._take(self._fit(self._dataset(X, y, sample_weight, run), run))
+            return self._set_fitted(self._fit(self._dataset(X, y, sample_weight, run), run))
 
     def save(self, path: str | os.PathLike[str], *, resumable: bool = False) -> None:
         """Write the model file, which :func:`factorwood.load` and the Rust crate open.
@@ -130,11 +130,11 @@ class Estimator(BaseEstimator):
     def _running(self) -> AbstractContextManager[_core.Run]:
         return running(self.n_jobs, self.verbose)
 
-    def _take(self, model: _core.Model) -> Self:
-        """Become a newly fitted model."""
-        return self._adopt(model.with_note(note_of(self)))
+    def _set_fitted(self, model: _core.Model) -> Self:
+        """Set a newly fitted model, with the constructor's arguments stored in it."""
+        return self._set_model(model.with_arguments(arguments_json(self)))
 
-    def _adopt(self, model: _core.Model) -> Self:
+    def _set_model(self, model: _core.Model) -> Self:
         """Set the fitted attributes. Those of a family are properties that read the model."""
         columns = model.columns()
         fitted = {
@@ -260,7 +260,7 @@ class Estimator(BaseEstimator):
             return parts[0]
         return np.concatenate(parts or [np.empty((0, self._model.outputs))])
 
-    def _judged(
+    def _scores_and_targets(
         self, X: Any, y: Any, sample_weight: Any
     ) -> tuple[Scores, NDArray[Any], Scores | None]:
         """The scores, targets and weights of all rows, from one pass over them."""
@@ -300,19 +300,19 @@ def _build(
 
 
 def add_validation(dataset: _core.Dataset, eval_set: Any, run: _core.Run) -> None:
-    """Encode ``(X, y)`` or ``(X, y, sample_weight)`` as the rows that early stopping watches."""
+    """Encode ``(X, y)`` or ``(X, y, sample_weight)`` as the rows that early stopping monitors."""
     if isinstance(eval_set, list) and len(eval_set) == 1 and isinstance(eval_set[0], tuple):
         eval_set = eval_set[0]
     if not isinstance(eval_set, tuple | list) or len(eval_set) not in (2, 3):
         raise TypeError("eval_set must be (X, y) or (X, y, sample_weight)")
     X, y, weights = (*eval_set, None)[:3]
     try:
-        feed(dataset, dataset.add_validation, X, y, weights, run)
+        encode_rows(dataset, dataset.add_validation, X, y, weights, run)
     except ValueError as error:
         raise ValueError(f"eval_set: {error}") from None
 
 
-def feed(
+def encode_rows(
     dataset: _core.Dataset,
     add: Callable[[Spec, _core.Run], None],
     X: Any,
@@ -320,7 +320,7 @@ def feed(
     sample_weight: Any,
     run: _core.Run,
 ) -> None:
-    """Read rows by the columns that ``dataset`` has settled, and give each batch to ``add``."""
+    """Read rows by the schema of ``dataset``, and give each batch to ``add``."""
     reading = Reading(dataset.columns(), dataset.is_named)
     source = reading.source(X, y, sample_weight, target_role(dataset.classes), run.threads)
     with source.locating():
@@ -368,7 +368,7 @@ class Classifier(ClassifierMixin, Estimator):
         """Accuracy. ``y`` and ``sample_weight`` are arrays or names of columns, as in ``fit``."""
         from sklearn.metrics import accuracy_score
 
-        scores, targets, weights = self._judged(X, y, sample_weight)
+        scores, targets, weights = self._scores_and_targets(X, y, sample_weight)
         labels = self.classes_
         if (labels.dtype.kind in "OU") != (targets.dtype.kind in "OU"):
             labels, targets = (np.array([label_key(v) for v in a]) for a in (labels, targets))
@@ -390,5 +390,5 @@ class Regressor(RegressorMixin, Estimator):
         """R². ``y`` and ``sample_weight`` are arrays or names of columns, as in ``fit``."""
         from sklearn.metrics import r2_score
 
-        scores, targets, weights = self._judged(X, y, sample_weight)
+        scores, targets, weights = self._scores_and_targets(X, y, sample_weight)
         return float(r2_score(targets, scores[:, 0], sample_weight=weights))

@@ -74,7 +74,7 @@ class Iterative(Estimator):
             dataset = self._dataset(X, y, sample_weight, run)
             if eval_set is not None:
                 add_validation(dataset, eval_set, run)
-            return self._take(learner.fit(dataset, False, run))
+            return self._set_fitted(learner.fit(dataset, False, run))
 
     def partial_fit(
         self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
@@ -95,11 +95,11 @@ class Iterative(Estimator):
             if self.__sklearn_is_fitted__():
                 dataset = self._more_rows(X, y, sample_weight, run, classes)
                 model = _core.sgd_partial_fit(self._model, dataset, run)
-                note = self._model.note
-                return self._adopt(model if note is None else model.with_note(note))
+                stored = self._model.arguments
+                return self._set_model(model if stored is None else model.with_arguments(stored))
             learner = self._learner()
             dataset = self._dataset(X, y, sample_weight, run, classes=classes, drop_row_ids=False)
-            return self._take(learner.fit(dataset, True, run))
+            return self._set_fitted(learner.fit(dataset, True, run))
 
     @property
     def history_(self) -> pl.DataFrame:

@@ -1,6 +1,6 @@
-"""Opening a model file, and the *note* in it that holds the estimator's constructor arguments.
+"""Opening a model file, and storing the estimator's constructor arguments in it.
 
-The note is JSON. What JSON can't tell apart is an object with one key: ``tuple``, ``dict``,
+The arguments are JSON. What JSON can't tell apart is an object with one key: ``tuple``, ``dict``,
 ``float`` or ``estimator``.
 """
 
@@ -22,7 +22,7 @@ from ._registry import estimator_class
 _LOCAL = ("n_jobs", "verbose")
 
 
-def note_of(estimator: BaseEstimator) -> str:
+def arguments_json(estimator: BaseEstimator) -> str:
     return json.dumps(_arguments(estimator))
 
 
@@ -74,13 +74,13 @@ def _construct(kind: Any, arguments: dict[str, Any]) -> Any:
 
 
 def estimator_of(model: _core.Model) -> Any:
-    """A model that was fitted in Rust has no note, and gives the core's parameters instead."""
+    """A model that was fitted in Rust has no arguments, and gives the core's parameters instead."""
     kind = estimator_class(model.kind, model.classes is not None)
     try:
-        estimator = _construct(kind, json.loads(model.note or model.params))
+        estimator = _construct(kind, json.loads(model.arguments or model.params))
     except (AttributeError, TypeError, ValueError) as error:
         raise ValueError(f"cannot open the model: its parameters are damaged ({error})") from None
-    return estimator._adopt(model)
+    return estimator._set_model(model)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

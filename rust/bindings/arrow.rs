@@ -13,7 +13,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
-use crate::input::{HeldColumn, Values};
+use crate::input::{OwnedColumn, Values};
 
 /// The start of the C struct `ArrowArrayStream`. arrow-array reads only streams of whole tables.
 #[repr(C)]
@@ -38,7 +38,7 @@ fn data_type(schema: &FFI_ArrowSchema) -> Option<DataType> {
     }
 }
 
-pub fn import<'py>(series: &Bound<'py, PyAny>) -> PyResult<HeldColumn<'py>> {
+pub fn import<'py>(series: &Bound<'py, PyAny>) -> PyResult<OwnedColumn<'py>> {
     let capsule = series.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
     let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast::<Stream>().as_ptr();
     // SAFETY: a capsule of this name holds a live stream, which it releases when it is dropped, and
@@ -70,8 +70,8 @@ pub fn import<'py>(series: &Bound<'py, PyAny>) -> PyResult<HeldColumn<'py>> {
     }
 }
 
-fn convert<'py>(data_type: &DataType, chunks: Vec<ArrayRef>) -> Option<HeldColumn<'py>> {
-    use HeldColumn::{Bools, Digits, Floats, Integers, Times};
+fn convert<'py>(data_type: &DataType, chunks: Vec<ArrayRef>) -> Option<OwnedColumn<'py>> {
+    use OwnedColumn::{Bools, Digits, Floats, Integers, Times};
     let seconds = |unit: &TimeUnit| match unit {
         TimeUnit::Second => 1,
         TimeUnit::Millisecond => 1_000,
@@ -89,11 +89,11 @@ fn convert<'py>(data_type: &DataType, chunks: Vec<ArrayRef>) -> Option<HeldColum
     };
     let column = match data_type {
         DataType::Null => {
-            return Some(HeldColumn::Absent(chunks.iter().map(|chunk| chunk.len()).sum()));
+            return Some(OwnedColumn::Absent(chunks.iter().map(|chunk| chunk.len()).sum()));
         }
-        DataType::Utf8View => return Some(HeldColumn::ArrowTexts(chunks)),
+        DataType::Utf8View => return Some(OwnedColumn::ArrowTexts(chunks)),
         DataType::Dictionary(_, values) if **values == DataType::Utf8View => {
-            return Some(HeldColumn::ArrowTexts(chunks));
+            return Some(OwnedColumn::ArrowTexts(chunks));
         }
         DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
             return lists(item.data_type(), &chunks);
@@ -134,7 +134,7 @@ fn convert<'py>(data_type: &DataType, chunks: Vec<ArrayRef>) -> Option<HeldColum
         return Some(column);
     }
     let present = chunks.iter().flat_map(|chunk| (0..chunk.len()).map(|row| chunk.is_valid(row)));
-    Some(HeldColumn::Masked(Box::new(present.collect::<Vec<_>>()), Box::new(column)))
+    Some(OwnedColumn::Masked(Box::new(present.collect::<Vec<_>>()), Box::new(column)))
 }
 
 fn mapped<T: ArrowPrimitiveType, U>(chunks: &[ArrayRef], map: impl Fn(T::Native) -> U) -> Vec<U> {
@@ -152,7 +152,7 @@ fn borrowed<'py, T: ArrowPrimitiveType>(chunks: &[ArrayRef]) -> Values<'py, T::N
     }
 }
 
-fn lists<'py>(item: &DataType, chunks: &[ArrayRef]) -> Option<HeldColumn<'py>> {
+fn lists<'py>(item: &DataType, chunks: &[ArrayRef]) -> Option<OwnedColumn<'py>> {
     let (mut ends, mut present, mut items) = (Vec::new(), Vec::new(), Vec::new());
     for chunk in chunks {
         let (values, starts): (_, Vec<usize>) = match chunk.as_fixed_size_list_opt() {
@@ -172,8 +172,11 @@ fn lists<'py>(item: &DataType, chunks: &[ArrayRef]) -> Option<HeldColumn<'py>> {
         items.push(values.slice(starts[0], starts[chunk.len()] - starts[0]));
     }
     let items =
-        Some(convert(item, items)?).filter(|items| !matches!(items, HeldColumn::Lists(..)))?;
-    Some(HeldColumn::Lists(ends, Box::new(HeldColumn::Masked(Box::new(present), Box::new(items)))))
+        Some(convert(item, items)?).filter(|items| !matches!(items, OwnedColumn::Lists(..)))?;
+    Some(OwnedColumn::Lists(
+        ends,
+        Box::new(OwnedColumn::Masked(Box::new(present), Box::new(items))),
+    ))
 }
 
 /// The cells of text or dictionary chunks, with empty text for null.

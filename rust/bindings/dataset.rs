@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::errors::raise;
-use crate::input::{HeldColumn, HeldExamples};
+use crate::input::{OwnedColumn, OwnedExamples};
 use crate::params::parse;
 use crate::run::Run;
 
@@ -59,19 +59,19 @@ impl Dataset {
 
     /// Adds rows to a dataset whose encoder is frozen.
     fn append(&mut self, examples: &Bound<'_, PyAny>, run: &Run) -> PyResult<()> {
-        let held = HeldExamples::new(examples)?;
-        let lent = held.lend()?;
-        run.execute(examples.py(), |_| self.rows.append(&lent))
+        let owned = OwnedExamples::new(examples)?;
+        let view = owned.view()?;
+        run.execute(examples.py(), |_| self.rows.append(&view))
     }
 
     fn add_validation(&mut self, examples: &Bound<'_, PyAny>, run: &Run) -> PyResult<()> {
-        let held = HeldExamples::new(examples)?;
-        let lent = held.lend()?;
-        run.execute(examples.py(), |_| self.rows.add_validation(&lent))
+        let owned = OwnedExamples::new(examples)?;
+        let view = owned.view()?;
+        run.execute(examples.py(), |_| self.rows.add_validation(&view))
     }
 }
 
-/// It is spent by `finish`, and by any error.
+/// It is consumed by `finish`, and by any error.
 #[pyclass(module = "factorwood._core")]
 pub struct Builder(pub Option<DatasetBuilder>);
 
@@ -90,14 +90,14 @@ impl Builder {
     }
 
     fn set_classes(&mut self, labels: &Bound<'_, PyAny>) -> PyResult<()> {
-        self.0 = Some(self.take()?.classes(&HeldColumn::new(labels)?.lend()?).map_err(raise)?);
+        self.0 = Some(self.take()?.classes(&OwnedColumn::new(labels)?.view()?).map_err(raise)?);
         Ok(())
     }
 
     fn push(&mut self, examples: &Bound<'_, PyAny>, run: &Run) -> PyResult<()> {
-        let (builder, held) = (self.take()?, HeldExamples::new(examples)?);
-        let lent = held.lend()?;
-        self.0 = Some(run.execute(examples.py(), |control| builder.push_with(&lent, control))?);
+        let (builder, owned) = (self.take()?, OwnedExamples::new(examples)?);
+        let view = owned.view()?;
+        self.0 = Some(run.execute(examples.py(), |control| builder.push_with(&view, control))?);
         Ok(())
     }
 
@@ -108,9 +108,9 @@ impl Builder {
 
     /// Takes all the rows at once. A dense matrix is borrowed.
     fn finish_with(&mut self, examples: &Bound<'_, PyTuple>, run: &Run) -> PyResult<Dataset> {
-        let (builder, held) = (self.take()?, HeldExamples::new(examples)?);
-        let lent = held.lend()?;
-        let rows = run.execute(examples.py(), |control| builder.finish_with(lent, control))?;
+        let (builder, owned) = (self.take()?, OwnedExamples::new(examples)?);
+        let view = owned.view()?;
+        let rows = run.execute(examples.py(), |control| builder.finish_with(view, control))?;
         // SAFETY: a dataset borrows nothing but the cells of a dense matrix. They belong to a numpy
         // array, which the immutable tuple keeps alive for as long as the dataset.
         let rows = unsafe {

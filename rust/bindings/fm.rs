@@ -8,7 +8,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::dataset::Dataset;
-use crate::input::HeldData;
+use crate::input::OwnedData;
 use crate::model::Model;
 use crate::params::parse;
 use crate::run::Run;
@@ -125,8 +125,8 @@ fn fm_contributions<'py>(
     output: usize,
     run: &Run,
 ) -> PyResult<Contributions<'py>> {
-    let (py, model, held) = (data.py(), model.family::<Fm>()?, HeldData::new(data)?);
-    let data = held.lend()?;
+    let (py, model, owned) = (data.py(), model.family::<Fm>()?, OwnedData::new(data)?);
+    let data = owned.view()?;
     let found = run.execute(py, |control| model.contributions(&data, output, control))?;
     Ok((
         found.ends.into_pyarray(py),
@@ -154,8 +154,8 @@ impl Pairs {
         output: usize,
         run: &Run,
     ) -> PyResult<()> {
-        let (py, model, held) = (data.py(), model.family::<Fm>()?, HeldData::new(data)?);
-        let data = held.lend()?;
+        let (py, model, owned) = (data.py(), model.family::<Fm>()?, OwnedData::new(data)?);
+        let data = owned.view()?;
         run.execute(py, |control| model.add_pairs(&data, output, &mut self.0, control))
     }
 

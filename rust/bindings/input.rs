@@ -1,5 +1,5 @@
 //! Rows from Python. `factorwood._inputs` describes them as tagged tuples; here their memory is
-//! *held*, and then lent to the core.
+//! kept alive in an `Owned...` type, whose `view` the core borrows.
 
 use arrow_array::ArrayRef;
 use factorwood::{Column, Data, Examples};
@@ -13,7 +13,7 @@ use pyo3::pybacked::PyBackedStr;
 use crate::arrow;
 use crate::errors::raise;
 
-/// A run of values, whoever owns it.
+/// A slice of values, whoever owns it.
 pub type Values<'py, T> = Box<dyn AsRef<[T]> + 'py>;
 
 struct Numpy<'py, T: Element>(PyReadonlyArrayDyn<'py, T>);
@@ -41,7 +41,7 @@ fn slice<'a, T>(values: &'a Values<'_, T>) -> &'a [T] {
     (**values).as_ref()
 }
 
-pub enum HeldColumn<'py> {
+pub enum OwnedColumn<'py> {
     Absent(usize),
     Floats(Values<'py, f64>),
     Times(Values<'py, f64>),
@@ -55,7 +55,7 @@ pub enum HeldColumn<'py> {
     Lists(Vec<usize>, Box<Self>),
 }
 
-impl<'py> HeldColumn<'py> {
+impl<'py> OwnedColumn<'py> {
     pub fn new(spec: &Bound<'py, PyAny>) -> PyResult<Self> {
         let (tag, first) = (spec.get_item(0)?.extract::<PyBackedStr>()?, spec.get_item(1)?);
         let inner = || Self::new(&spec.get_item(2)?).map(Box::new);
@@ -75,7 +75,7 @@ impl<'py> HeldColumn<'py> {
         })
     }
 
-    pub fn lend(&self) -> PyResult<Column<'_>> {
+    pub fn view(&self) -> PyResult<Column<'_>> {
         Ok(match self {
             Self::Absent(rows) => Column::absent(*rows),
             Self::Floats(values) => Column::floats(slice(values)),
@@ -85,18 +85,18 @@ impl<'py> HeldColumn<'py> {
             Self::Texts(texts) => Column::texts(texts.iter().map(|text| &**text)),
             Self::ArrowTexts(chunks) => Column::texts(arrow::texts(chunks)),
             Self::Digits(digits) => Column::digits(digits.clone()),
-            Self::Coded(codes, inner) => Column::coded(slice(codes), inner.lend()?),
+            Self::Coded(codes, inner) => Column::coded(slice(codes), inner.view()?),
             Self::Masked(present, inner) => {
-                inner.lend()?.masked(slice(present).iter().copied()).map_err(raise)?
+                inner.view()?.masked(slice(present).iter().copied()).map_err(raise)?
             }
             Self::Lists(ends, items) => {
-                Column::lists(ends.clone(), items.lend()?).map_err(raise)?
+                Column::lists(ends.clone(), items.view()?).map_err(raise)?
             }
         })
     }
 }
 
-pub enum HeldData<'py> {
+pub enum OwnedData<'py> {
     F32(Values<'py, f32>, usize),
     F64(Values<'py, f64>, usize),
     U8(Values<'py, u8>, usize),
@@ -107,10 +107,10 @@ pub enum HeldData<'py> {
         columns: Option<usize>,
         fields: Option<Values<'py, i64>>,
     },
-    Table(Option<Vec<PyBackedStr>>, Vec<HeldColumn<'py>>),
+    Table(Option<Vec<PyBackedStr>>, Vec<OwnedColumn<'py>>),
 }
 
-impl<'py> HeldData<'py> {
+impl<'py> OwnedData<'py> {
     pub fn new(spec: &Bound<'py, PyAny>) -> PyResult<Self> {
         let (tag, first) = (spec.get_item(0)?.extract::<PyBackedStr>()?, spec.get_item(1)?);
         Ok(match &*tag {
@@ -130,14 +130,15 @@ impl<'py> HeldData<'py> {
                 fields: optional(&spec.get_item(5)?)?,
             },
             "table" => {
-                let columns = spec.get_item(2)?.try_iter()?.map(|column| HeldColumn::new(&column?));
+                let columns =
+                    spec.get_item(2)?.try_iter()?.map(|column| OwnedColumn::new(&column?));
                 Self::Table(first.extract()?, columns.collect::<PyResult<_>>()?)
             }
             other => return Err(PyTypeError::new_err(format!("no input is tagged {other}"))),
         })
     }
 
-    pub fn lend(&self) -> PyResult<Data<'_>> {
+    pub fn view(&self) -> PyResult<Data<'_>> {
         match self {
             Self::F32(values, columns) => Data::dense(slice(values), *columns),
             Self::F64(values, columns) => Data::dense(slice(values), *columns),
@@ -147,7 +148,8 @@ impl<'py> HeldData<'py> {
                 fields.iter().fold(data, |data, fields| data?.with_fields(slice(fields)))
             }
             Self::Table(names, columns) => {
-                let columns = columns.iter().map(HeldColumn::lend).collect::<PyResult<Vec<_>>>()?;
+                let columns =
+                    columns.iter().map(OwnedColumn::view).collect::<PyResult<Vec<_>>>()?;
                 match names {
                     Some(names) => Data::table(names.iter().map(|name| &**name).zip(columns)),
                     None => Data::unnamed(columns),
@@ -159,25 +161,25 @@ impl<'py> HeldData<'py> {
 }
 
 /// From the tuple `(data, target, weights or None, the target's name or None)`.
-pub struct HeldExamples<'py> {
-    data: HeldData<'py>,
-    target: HeldColumn<'py>,
+pub struct OwnedExamples<'py> {
+    data: OwnedData<'py>,
+    target: OwnedColumn<'py>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
     target_name: Option<String>,
 }
 
-impl<'py> HeldExamples<'py> {
+impl<'py> OwnedExamples<'py> {
     pub fn new(spec: &Bound<'py, PyAny>) -> PyResult<Self> {
         Ok(Self {
-            data: HeldData::new(&spec.get_item(0)?)?,
-            target: HeldColumn::new(&spec.get_item(1)?)?,
+            data: OwnedData::new(&spec.get_item(0)?)?,
+            target: OwnedColumn::new(&spec.get_item(1)?)?,
             weights: spec.get_item(2)?.extract()?,
             target_name: spec.get_item(3)?.extract()?,
         })
     }
 
-    pub fn lend(&self) -> PyResult<Examples<'_>> {
-        let mut examples = Examples::new(self.data.lend()?, self.target.lend()?);
+    pub fn view(&self) -> PyResult<Examples<'_>> {
+        let mut examples = Examples::new(self.data.view()?, self.target.view()?);
         if let Some(weights) = &self.weights {
             examples = examples.weights(weights.as_slice()?);
         }

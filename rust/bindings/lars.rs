@@ -4,7 +4,7 @@ use factorwood::lars::{Knot, LarsParams};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::input::HeldData;
+use crate::input::OwnedData;
 use crate::params::parse;
 use crate::run::Run;
 
@@ -20,8 +20,9 @@ fn lars_path<'py>(
     penalty_weights: Vec<f64>,
     run: &Run,
 ) -> PyResult<Path<'py>> {
-    let (py, held, y) = (x.py(), HeldData::new(x)?, y.as_slice()?);
-    let (x, params) = (held.lend()?, parse::<LarsParams>(params)?.penalty_weights(penalty_weights));
+    let (py, owned, y) = (x.py(), OwnedData::new(x)?, y.as_slice()?);
+    let (x, params) =
+        (owned.view()?, parse::<LarsParams>(params)?.penalty_weights(penalty_weights));
     let (mut knots, coefficients) = run.execute(py, |control| {
         let knots = params.path_with(&x, y, control)?;
         Knot::dense_coefficients(&knots, width).map(|coefficients| (knots, coefficients))

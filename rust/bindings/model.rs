@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::dataset::Builder;
-use crate::input::HeldData;
+use crate::input::OwnedData;
 use crate::keys;
 use crate::run::{Run, serially};
 
@@ -76,8 +76,8 @@ impl Model {
 
     /// Each row's scores; and for each field, how many categories were unseen, of how many.
     fn predict<'py>(&self, data: &Bound<'py, PyAny>, run: &Run) -> PyResult<Scored<'py>> {
-        let (py, held) = (data.py(), HeldData::new(data)?);
-        let data = held.lend()?;
+        let (py, owned) = (data.py(), OwnedData::new(data)?);
+        let data = owned.view()?;
         let found = if data.rows() <= self.0.block_rows() {
             serially(py, || self.0.predict_with(&data, &Control::default()))
         } else {
@@ -104,14 +104,14 @@ impl Model {
 
     /// The estimator's constructor arguments as JSON, unless the model was fitted in Rust.
     #[getter]
-    fn note(&self) -> Option<String> {
-        self.0.note().map(ToString::to_string)
+    fn arguments(&self) -> Option<String> {
+        self.0.arguments().map(ToString::to_string)
     }
 
-    fn with_note(&self, note: &str) -> PyResult<Self> {
-        let note =
-            serde_json::from_str(note).map_err(|cause| PyValueError::new_err(cause.to_string()))?;
-        Ok(Self(self.0.with_note(note)))
+    fn with_arguments(&self, arguments: &str) -> PyResult<Self> {
+        let arguments = serde_json::from_str(arguments)
+            .map_err(|cause| PyValueError::new_err(cause.to_string()))?;
+        Ok(Self(self.0.with_arguments(arguments)))
     }
 
     #[getter]

@@ -10,7 +10,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::dataset::Dataset;
-use crate::input::HeldColumn;
+use crate::input::OwnedColumn;
 use crate::keys;
 use crate::model::Model;
 use crate::params::parse;
@@ -103,8 +103,8 @@ impl Ratings {
         side: usize,
         ids: &Bound<'py, PyAny>,
     ) -> PyResult<(Array<'py, u32>, Vec<Option<String>>)> {
-        let (vocabulary, held) = (self.get()?.ids(side.min(1)), HeldColumn::new(ids)?);
-        let (column, mut buffer, mut unknown) = (held.lend()?, KeyBuffer::default(), Vec::new());
+        let (vocabulary, owned) = (self.get()?.ids(side.min(1)), OwnedColumn::new(ids)?);
+        let (column, mut buffer, mut unknown) = (owned.view()?, KeyBuffer::default(), Vec::new());
         let code = |row: usize| {
             let invalid = |message| PyValueError::new_err(format!("id number {row}: {message}"));
             let key = column.value(row).key(&mut buffer).map_err(invalid)?;

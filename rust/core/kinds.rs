@@ -32,7 +32,7 @@ impl Model {
         let reader = archive.reader();
         let encoder = Arc::new(Encoder::read(&reader.scope("encoder"))?);
         let model = read(archive.kind(), encoder, &reader.scope("model"))?;
-        Ok(if reader.has("python") { model.with_note(reader.entry("python")?) } else { model })
+        Ok(if reader.has("python") { model.with_arguments(reader.entry("python")?) } else { model })
     }
 
     /// The model as one of the SGD trainer's, or `None` if it is of another kind.

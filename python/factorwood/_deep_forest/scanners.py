@@ -96,7 +96,7 @@ class Scanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _fit_scanner(self, dataset: _core.Dataset, held_out: bool, run: _core.Run) -> Any:
         random_state = seed(self.random_state)
         model, features = _core.fit_scanner(dataset, self._core_spec(), random_state, held_out, run)
-        self._take(model)
+        self._set_fitted(model)
         return features
 
     @property

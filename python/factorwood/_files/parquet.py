@@ -23,7 +23,7 @@ class ParquetTable(DataFile):
         self._parts: list[tuple[File, int]] = []
         schemas = []
         for file in files:
-            with _blame(file):
+            with _naming_errors(file):
                 frame = pl.scan_parquet(file.path, glob=False)
                 schemas.append(frame.collect_schema())
                 self._parts.append((file, frame.select(pl.len()).collect().item()))
@@ -33,7 +33,7 @@ class ParquetTable(DataFile):
         if self.rows == 0:
             raise ValueError(f"{name} has no rows")
         empty = [pl.DataFrame(schema=schema).select(schemas[0].names()) for schema in schemas]
-        with _blame(files[-1]):
+        with _naming_errors(files[-1]):
             self.schema = pl.concat(empty, how="vertical_relaxed").schema
         self.require([*options.text, *options.numeric])
         self.schema.update(dict.fromkeys(options.text, pl.String()))
@@ -51,7 +51,7 @@ class ParquetTable(DataFile):
         step = max(SLICE_CELLS // len(self.schema), 1000)
         for file, rows in self._parts:
             for start in range(0, rows, step):
-                with _blame(file):
+                with _naming_errors(file):
                     frame = self._scan(file, columns or self.columns).slice(start, step).collect()
                 yield frame
 
@@ -67,7 +67,7 @@ class ParquetTable(DataFile):
 
 
 @contextmanager
-def _blame(file: File) -> Iterator[None]:
+def _naming_errors(file: File) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:

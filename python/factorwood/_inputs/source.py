@@ -1,4 +1,4 @@
-"""Going through an input of any kind, with its target and weights."""
+"""Iterating over an input of any kind, with its target and weights."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ class Source:
         self.require(named)
         self.y = y if y is None or isinstance(y, str) else _flat(y, "y")
         self._weights = sample_weight
-        self._apart = named
+        self._non_features = named
         self.names = names and [name for name in names if name not in named]
         """The columns other than the target and the weights; None if they have no names."""
 
@@ -96,7 +96,7 @@ class Source:
             return
         columns = None
         if wanted is not None and self.names is not None:
-            columns = list(dict.fromkeys([*wanted, *self._apart]))
+            columns = list(dict.fromkeys([*wanted, *self._non_features]))
         if isinstance(rows, pl.LazyFrame):
             yield from map(
                 as_batch,
@@ -106,7 +106,7 @@ class Source:
             yield from map(as_batch, rows.batches(columns))
 
     def labelled(self, wanted: Collection[str] | None = None) -> Iterator[Labelled]:
-        """Each batch with its stretch of the target and the weights."""
+        """Each batch with its slice of the target and the weights."""
         y, weights = self.y, self._weights
         if y is None:
             raise ValueError(
@@ -133,7 +133,7 @@ class Source:
         return (data, column_spec(part.y, "y"), part.weights, self.target_name)
 
     def features(self, batch: Batch, wanted: Collection[str] | None, ids: bool) -> Spec:
-        return batch.spec(self._apart, wanted if batch.names else None, ids)
+        return batch.spec(self._non_features, wanted if batch.names else None, ids)
 
     @contextmanager
     def locating(self, earlier_rows: int = 0) -> Iterator[None]:

@@ -68,7 +68,7 @@ class RatingModel(Regressor):
             params |= {"user": pair[0], "item": pair[1], "random_state": seed(self.random_state)}
             with source.locating():
                 model = _core.fit_ratings(self._kind, to_json(params), dataset, run)
-            return self._take(model)
+            return self._set_fitted(model)
 
     def recommend(
         self,
@@ -212,8 +212,8 @@ class RatingModel(Regressor):
         return super()._source(X, y, sample_weight, run)
 
     def _copy_with(self, model: _core.Model) -> Self:
-        note = self._fitted.note
-        return copy.copy(self)._adopt(model if note is None else model.with_note(note))
+        stored = self._fitted.arguments
+        return copy.copy(self)._set_model(model if stored is None else model.with_arguments(stored))
 
     def _id_frame(self, side: int, name: str) -> pl.DataFrame:
         """Each id with its bias, and its row of ``factors`` or ``clusters``."""

@@ -63,7 +63,9 @@ def fit(
         )
     seeded = clone(estimator).set_params(random_state=seed(estimator.random_state), verbose=False)
     with estimator._running() as run:
-        return estimator._take(train(seeded, split(X, y, sample_weight), _client(client), run))
+        return estimator._set_fitted(
+            train(seeded, split(X, y, sample_weight), _client(client), run)
+        )
 
 
 def predict(estimator: Any, X: Any, *, client: Any = None, method: str = "predict") -> Any:

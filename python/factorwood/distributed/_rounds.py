@@ -15,7 +15,7 @@ from typing import Any
 from dask.delayed import delayed
 
 from .. import _core
-from .._base import feed
+from .._base import encode_rows
 from .._iterative import Iterative
 from .._running import to_json
 from ._shards import Part, partition_in_errors
@@ -128,7 +128,7 @@ def _plan(
 def _pack(part: Part, plan: _core.Plan, estimator: Iterative) -> _core.Shard:
     dataset = plan.dataset()
     with estimator._running() as run, partition_in_errors(part):
-        feed(dataset, dataset.append, part.X, part.y, part.sample_weight, run)
+        encode_rows(dataset, dataset.append, part.X, part.y, part.sample_weight, run)
         return plan.pack(dataset, part.number, run)
 
 

@@ -88,7 +88,8 @@ def stages(
         raise ValueError(f'metric must be "rmse" or "mae", got {metric!r}')
     measure = root_mean_squared_error if metric == "rmse" else mean_absolute_error
     scored = (
-        stage._judged(X, y, None) for stage in model._staged_models(len(model.stage_weights_))
+        stage._scores_and_targets(X, y, None)
+        for stage in model._staged_models(len(model.stage_weights_))
     )
     errors = [measure(ratings, scores[:, 0]) for scores, ratings, _ in scored]
     ax, counts = axes(ax), np.arange(1, len(errors) + 1)

@@ -42,8 +42,8 @@ impl Recoding {
 pub(super) struct Store {
     budget_left: usize,
     in_memory: Vec<Block>,
-    /// The later blocks are in the spill buffer, vector after vector. `shapes` are empty blocks to read them
-    /// into, with how many in a row have that shape.
+    /// The later blocks are in the spill buffer, vector after vector. `shapes` are empty blocks to
+    /// read them into, with how many in a row have that shape.
     spill: SpillBuffer,
     shapes: Vec<(Block, usize)>,
     recoding: Recoding,

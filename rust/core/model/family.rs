@@ -134,7 +134,7 @@ impl dyn AnyFamily {
 
 /// The public methods of [`Model`](crate::Model) and of each family's fitted type.
 macro_rules! shared_methods {
-    (|$model:ident| $family:expr, $note:expr) => {
+    (|$model:ident| $family:expr, $arguments:expr) => {
         fn as_dyn(&self) -> &dyn $crate::model::AnyFamily {
             let $model = self;
             $family
@@ -180,7 +180,7 @@ macro_rules! shared_methods {
             options: &$crate::SaveOptions,
         ) -> $crate::Result<()> {
             let $model = self;
-            let bytes = $crate::model::to_bytes($family, $note, options)?;
+            let bytes = $crate::model::to_bytes($family, $arguments, options)?;
             $crate::file::write_atomically(path.as_ref(), &bytes)
         }
     };

@@ -50,17 +50,17 @@ impl SaveOptions {
 pub struct Model {
     family: Arc<dyn AnyFamily>,
     /// The constructor arguments of the Python estimator, which scoring never reads.
-    note: Option<serde_json::Value>,
+    arguments: Option<serde_json::Value>,
 }
 
 impl Model {
     pub(crate) fn new(family: impl Family) -> Self {
-        Self { family: Arc::new(family), note: None }
+        Self { family: Arc::new(family), arguments: None }
     }
 
     /// The contents of a model file.
     pub fn to_bytes(&self, options: &SaveOptions) -> Result<Vec<u8>> {
-        to_bytes(self.family(), self.note.as_ref(), options)
+        to_bytes(self.family(), self.arguments.as_ref(), options)
     }
 
     /// The model as its concrete type, for methods that only its family has.
@@ -100,14 +100,14 @@ impl Model {
     }
 
     #[doc(hidden)]
-    pub fn note(&self) -> Option<&serde_json::Value> {
-        self.note.as_ref()
+    pub fn arguments(&self) -> Option<&serde_json::Value> {
+        self.arguments.as_ref()
     }
 
     #[doc(hidden)]
     #[must_use]
-    pub fn with_note(&self, note: serde_json::Value) -> Self {
-        Self { family: self.family.clone(), note: Some(note) }
+    pub fn with_arguments(&self, arguments: serde_json::Value) -> Self {
+        Self { family: self.family.clone(), arguments: Some(arguments) }
     }
 
     /// Batches of up to this many rows are scored on the calling thread alone.
@@ -125,7 +125,7 @@ impl Model {
         &*self.family
     }
 
-    shared_methods!(|model| model.family(), model.note.as_ref());
+    shared_methods!(|model| model.family(), model.arguments.as_ref());
 }
 
 impl std::fmt::Debug for Model {
@@ -136,14 +136,14 @@ impl std::fmt::Debug for Model {
 
 pub(crate) fn to_bytes(
     family: &dyn AnyFamily,
-    note: Option<&serde_json::Value>,
+    arguments: Option<&serde_json::Value>,
     options: &SaveOptions,
 ) -> Result<Vec<u8>> {
     let mut writer = Writer::default();
     writer.scope("encoder", |writer| family.encoder().write(writer));
     writer.scope("model", |writer| family.write(writer, options));
-    if let Some(note) = note {
-        writer.entry("python", note);
+    if let Some(arguments) = arguments {
+        writer.entry("python", arguments);
     }
     writer.finish(family.kind())
 }
