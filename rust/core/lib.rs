@@ -20,6 +20,7 @@ mod limits;
 mod linalg;
 mod model;
 pub mod neural;
+mod parallel;
 mod params;
 mod random;
 pub mod ratings;

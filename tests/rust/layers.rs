@@ -8,7 +8,7 @@ use std::path::Path;
 
 /// The layers, earliest first. Modules of one layer may not use each other, except in the first.
 const LAYERS: &[&[&str]] = &[
-    &["error", "control", "params", "random", "limits"],
+    &["error", "control", "params", "random", "limits", "parallel", "sort"],
     &["kernels"],
     &["linalg"],
     &["values"],

@@ -1,10 +1,8 @@
 //! Bins features that are computed row by row, without holding all their floats at once.
 
-use rayon::prelude::*;
-
 use crate::limits::check_memory;
 use crate::tree::{BinMapper, BinnedMatrix};
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// The edges come from this many rows, or from fewer if they would hold too many values.
 const SAMPLE_ROWS: usize = 8192;
@@ -21,8 +19,8 @@ pub(super) fn compute_rows<S: Default>(
 ) -> Result<Vec<f32>> {
     check_memory("the computed features", 4.0 * rows.len() as f64 * width as f64)?;
     let mut values = vec![0.0; rows.len() * width];
-    let chunks = values.par_chunks_mut(CHUNK * width).zip(rows.par_chunks(CHUNK));
-    chunks.try_for_each_init(S::default, |scratch, (values, rows)| {
+    let chunks = values.chunks_mut(CHUNK * width).zip(rows.chunks(CHUNK));
+    parallel::try_map_init(chunks, S::default, |scratch, (values, rows)| {
         for (out, &row) in values.chunks_exact_mut(width).zip(rows) {
             compute(row as usize, scratch, out);
         }
@@ -54,7 +52,7 @@ pub(super) fn bin_rows<S: Default>(
     let mut codes = vec![0; height * width];
     let mut store = |rows: &[u32], values: Vec<f32>| {
         // Sixteen columns share a cache line of each row, and their edges stay in the cache.
-        codes.par_chunks_mut(16 * height).enumerate().for_each(|(strip, codes)| {
+        parallel::for_each(codes.chunks_mut(16 * height).enumerate(), |(strip, codes)| {
             for (rows, values) in rows.chunks(256).zip(values.chunks(256 * width)) {
                 for (j, codes) in (16 * strip..).zip(codes.chunks_exact_mut(height)) {
                     for (&row, values) in rows.iter().zip(values.chunks_exact(width)) {

@@ -1,6 +1,6 @@
 //! Confidence screening's threshold, and the calibration of probabilities.
 
-use rayon::prelude::*;
+use crate::parallel;
 
 /// The most likely class and its probability. Ties go to the first.
 pub(super) fn most_likely(vector: &[f32]) -> (usize, f32) {
@@ -77,9 +77,7 @@ pub(super) fn best_power(vectors: &[f32], labels: &[u16], weights: &[f32]) -> f6
             }
             sum
         };
-        let sums: Vec<f64> =
-            vectors.par_chunks(CHUNK * classes).enumerate().map(of_chunk).collect();
-        sums.iter().sum::<f64>()
+        parallel::map(vectors.chunks(CHUNK * classes).enumerate(), of_chunk).iter().sum::<f64>()
     };
     let (mut best, mut lowest) = (0, loss(0));
     for step in [1, -1] {

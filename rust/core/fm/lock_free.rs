@@ -6,12 +6,10 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use rayon::prelude::*;
-
 use super::records::{RowTrainer, Workspace};
 use crate::kernels::AlignedVec;
 use crate::sgd::Rows;
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// Trains on the rows with the settings of `shared`, and returns the sum of their losses.
 pub(super) fn train(
@@ -53,11 +51,8 @@ pub(super) fn train(
         }
         Ok((bias, loss))
     };
-    let parts: Vec<(Vec<f32>, f64)> = (0..rows.len())
-        .into_par_iter()
-        .step_by(rows_per_thread)
-        .map(train_from)
-        .collect::<Result<_>>()?;
+    let parts: Vec<(Vec<f32>, f64)> =
+        parallel::try_map((0..rows.len()).step_by(rows_per_thread), train_from)?;
     // Every row updates the bias, so each thread keeps a copy, and the copies are averaged.
     for (at, bias) in shared.bias.iter_mut().enumerate() {
         *bias = parts.iter().map(|(local, _)| local[at]).sum::<f32>() / parts.len() as f32;

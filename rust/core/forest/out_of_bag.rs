@@ -1,10 +1,8 @@
 //! Out-of-bag predictions: each training row is predicted by the trees that did not draw it.
 
-use rayon::prelude::*;
-
 use super::grow::{BootstrapSampler, TargetsRef, TrainingSet, TreeParams};
 use crate::tree::{MISSING_CODE, TreeEnsemble, WalkScratch};
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// The number of trees whose samples are held at once, as a bit for each row.
 const GROUP: usize = 128;
@@ -33,15 +31,14 @@ impl TrainingSet<'_> {
         let block = (2 * TreeEnsemble::block_rows(width)).min(len.div_ceil(4));
         for first in (0..trees.len()).step_by(GROUP) {
             let group = first..trees.len().min(first + GROUP);
-            let in_bag = group.clone().into_par_iter().map(|tree| {
+            let in_bag = parallel::try_map(group.clone(), |tree| {
                 let mut bits = vec![0u64; len.div_ceil(64)];
                 sampler.draw(tree, |index| bits[index / 64] |= 1 << (index % 64));
                 control.check().map(|()| bits)
-            });
-            let in_bag = in_bag.collect::<Result<Vec<_>>>()?;
-            let blocks =
-                vectors.par_chunks_mut(block * outputs).zip(tree_counts.par_chunks_mut(block));
-            blocks.enumerate().try_for_each_init(
+            })?;
+            let blocks = vectors.chunks_mut(block * outputs).zip(tree_counts.chunks_mut(block));
+            parallel::try_map_init(
+                blocks.enumerate(),
                 || (vec![0; block * width], vec![0; block], Vec::new(), WalkScratch::default()),
                 |(codes, left_out, starts, walk), (number, (sums, tree_counts))| {
                     let indices = number * block..number * block + tree_counts.len();

@@ -5,13 +5,11 @@
 //! sends the permuted value the other way, so only those splits are walked again, and the cost does
 //! not grow with the number of columns.
 
-use rayon::prelude::*;
-
 use super::grow::{
     BootstrapSampler, RandomStream, TargetsRef, TrainingSet, TreeParams, uniform_below,
 };
 use crate::tree::{Node, TreeEnsemble};
-use crate::{Control, Progress, Result};
+use crate::{Control, Progress, Result, parallel};
 
 /// The number of trees that are scored between progress reports.
 const GROUP: usize = 32;
@@ -30,7 +28,7 @@ impl TrainingSet<'_> {
         let (mut sums, mut scored) = (vec![0.0; columns], 0);
         for first in (0..trees.len()).step_by(GROUP) {
             control.report(Progress::new("importance", first, trees.len()))?;
-            let group = (first..trees.len().min(first + GROUP)).into_par_iter().map(|tree| {
+            let group = parallel::try_map(first..trees.len().min(first + GROUP), |tree| {
                 let mut drawn = vec![false; self.len()];
                 sampler.draw(tree, |index| drawn[index] = true);
                 let rows =
@@ -42,8 +40,8 @@ impl TrainingSet<'_> {
                 let permuted =
                     PermutedTree { training: self, trees, sources, root: trees.root(tree) };
                 permuted.increases(&rows, &donors, columns, control)
-            });
-            for increases in group.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+            })?;
+            for increases in group.into_iter().flatten() {
                 sums.iter_mut().zip(increases).for_each(|(sum, increase)| *sum += increase);
                 scored += 1;
             }

@@ -3,11 +3,9 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use crate::kernels::AlignedVec;
 use crate::kernels::double::{GROUP, TILE_WIDTH, add_scaled, add_tile_products};
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// The number of rows of a tile, chosen so that a strip of it stays in the L1 cache.
 const TILE_HEIGHT: usize = 96;
@@ -37,7 +35,7 @@ pub(crate) trait Design: Sync {
         let batch_size = ((8 << 20) / self.rows().max(1)).max(GROUP);
         let mut gram = Vec::with_capacity(features.len());
         for features in features.chunks(batch_size) {
-            let columns: Vec<_> = features.par_iter().map(|&j| self.column(j)).collect();
+            let columns = parallel::map(features, |&j| self.column(j));
             gram.extend(self.correlate(&columns, control)?);
         }
         Ok(gram)
@@ -135,7 +133,7 @@ impl<T: Tiles> Design for T {
             });
             sums
         };
-        strips(self.width()).into_par_iter().flat_map_iter(of_strip).collect()
+        parallel::map(strips(self.width()), of_strip).concat()
     }
 
     fn correlate(&self, vectors: &[Vec<f64>], control: &Control) -> Result<Vec<Vec<f64>>> {
@@ -152,7 +150,7 @@ impl<T: Tiles> Design for T {
             })?;
             Ok(sums)
         };
-        let sums: Vec<_> = strips.par_iter().map(of_strip).collect::<Result<_>>()?;
+        let sums = parallel::try_map(&strips, of_strip)?;
         let join = |v: usize| {
             let mut joined = Vec::with_capacity(self.width());
             for (columns, sums) in strips.iter().zip(&sums) {
@@ -188,7 +186,7 @@ impl<T: Tiles> Design for T {
             }
             sums
         };
-        let parts: Vec<_> = ranges(self.rows(), 512).into_par_iter().map(of_rows).collect();
+        let parts = parallel::map(ranges(self.rows(), 512), of_rows);
         let join = |t: usize| parts.iter().flat_map(|part| &part[t]).copied().collect();
         (0..coefficients.len()).map(join).collect()
     }

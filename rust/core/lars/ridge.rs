@@ -4,11 +4,9 @@
 //! point of a path. Each feature is scaled to a variance in proportion to its correlation with the
 //! targets, and all of them to a total variance of one, so the same penalties suit any input.
 
-use rayon::prelude::*;
-
 use super::folds::{Fold, FoldModels, Linear, Moments, Sums};
 use crate::kernels::double::add_scaled;
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// The penalties, tried in this order until the held-out error rises. Each is divided by the number
 /// of training rows.
@@ -91,9 +89,8 @@ impl<'a> Ridge<'a> {
     }
 
     fn fit(&mut self, penalty: f64, control: &Control) -> Result<Linear> {
-        let solved =
-            (0..self.solutions.len()).into_par_iter().map(|t| self.solve(t, penalty, control));
-        self.solutions = solved.collect::<Result<_>>()?;
+        self.solutions =
+            parallel::try_map(0..self.solutions.len(), |t| self.solve(t, penalty, control))?;
         let coefficients = self.solutions.iter().map(|solution| self.scaled(solution)).collect();
         Ok(self.moments.model(self.features.clone(), coefficients))
     }
@@ -106,8 +103,9 @@ pub(crate) fn best_ridge(folds: &[Fold], sums: &[Sums], control: &Control) -> Re
         (0..folds.len()).map(|f| Ridge::new(folds, Moments::new(sums, Some(f)))).collect();
     let mut best: Option<FoldModels> = None;
     for penalty in PENALTIES {
-        let models = ridges.par_iter_mut().map(|ridge| ridge.fit(penalty / rows as f64, control));
-        let fitted = FoldModels::new(models.collect::<Result<_>>()?, folds);
+        let models =
+            parallel::try_map(&mut ridges, |ridge| ridge.fit(penalty / rows as f64, control))?;
+        let fitted = FoldModels::new(models, folds);
         if best.as_ref().is_some_and(|best| best.error <= fitted.error) {
             break;
         }

@@ -1,10 +1,8 @@
 //! A sparse design matrix, stored as both CSR and CSC, so that a Gram column costs only the
 //! nonzeros of the rows in which its feature occurs.
 
-use rayon::prelude::*;
-
 use super::design::Design;
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// A compressed sparse matrix: a list of (index, value) for each row (CSR) or each column (CSC).
 #[derive(Debug)]
@@ -114,7 +112,7 @@ impl Design for SparseDesign {
             control.check()?;
             Ok(self.by_row.sum(vector.iter().copied().enumerate(), self.width()))
         };
-        vectors.par_iter().map(one).collect()
+        parallel::try_map(vectors, one)
     }
 
     fn combine(&self, features: &[usize], coefficients: &[Vec<f64>]) -> Vec<Vec<f64>> {
@@ -122,7 +120,7 @@ impl Design for SparseDesign {
             let terms = features.iter().copied().zip(coefficients.iter().copied());
             self.by_column.sum(terms, self.rows())
         };
-        coefficients.par_iter().map(one).collect()
+        parallel::map(coefficients, one)
     }
 
     fn gram(&self, features: &[usize], control: &Control) -> Result<Vec<Vec<f64>>> {
@@ -130,6 +128,6 @@ impl Design for SparseDesign {
             control.check()?;
             Ok(self.by_row.sum(self.by_column.get(feature), self.width()))
         };
-        features.par_iter().map(one).collect()
+        parallel::try_map(features, one)
     }
 }

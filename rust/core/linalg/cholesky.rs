@@ -1,9 +1,8 @@
 //! Gram matrices and their Cholesky factorization in `f64`, for solving, inverting and whitening.
 
-use rayon::prelude::*;
-
 use super::RowMatrix;
 use crate::kernels::simd;
+use crate::parallel;
 
 /// The upper triangle of `matrix' matrix`, row-major in a full square.
 pub(crate) fn gram(matrix: &RowMatrix) -> Vec<f64> {
@@ -29,7 +28,7 @@ pub(crate) fn gram(matrix: &RowMatrix) -> Vec<f64> {
         });
         sums
     };
-    let parts: Vec<_> = matrix.data.par_chunks((rows * n).max(1)).map(partial).collect();
+    let parts = parallel::map(matrix.data.chunks((rows * n).max(1)), partial);
     (0..n * n).map(|cell| parts.iter().map(|part| part[cell]).sum()).collect()
 }
 

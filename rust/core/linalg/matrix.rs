@@ -1,8 +1,7 @@
 //! The dense row-major `f32` matrix that holds factors, one row for each user or item.
 
-use rayon::prelude::*;
-
 use crate::kernels::{AlignedVec, Matrix, View, multiply};
+use crate::parallel;
 use crate::random::{normal, stream};
 
 /// A row-major matrix with no padding. Its width may be zero.
@@ -30,10 +29,17 @@ impl RowMatrix {
         width: usize,
         fill: impl Fn(usize, &mut [f32]) + Sync,
     ) -> Self {
+        const ROWS: usize = 1024;
         let mut result = Self::zeros(rows, width);
         if width > 0 {
-            let rows = result.data.par_chunks_mut(width).with_min_len(1024);
-            rows.enumerate().for_each(|(index, row)| fill(index, row));
+            parallel::for_each(
+                result.data.chunks_mut(ROWS * width).enumerate(),
+                |(chunk, rows)| {
+                    for (at, row) in rows.chunks_exact_mut(width).enumerate() {
+                        fill(chunk * ROWS + at, row);
+                    }
+                },
+            );
         }
         result
     }
@@ -90,7 +96,8 @@ impl RowMatrix {
         let mut product = Self::zeros(self.rows, right.width);
         if self.width > 0 && right.width > 0 {
             let matrix = right.to_padded();
-            product.data.par_chunks_mut(ROWS * right.width).enumerate().for_each(|(chunk, out)| {
+            let chunks = product.data.chunks_mut(ROWS * right.width).enumerate();
+            parallel::for_each(chunks, |(chunk, out)| {
                 let rows = chunk * ROWS..self.rows.min((chunk + 1) * ROWS);
                 multiply(self.view(rows), &matrix, out, right.width);
             });

@@ -3,12 +3,11 @@
 use std::ops::Range;
 
 use fearless_simd::{Simd, f32x8, prelude::*};
-use rayon::prelude::*;
 
 use super::RowMatrix;
 use super::simd_rows::{PREFETCH_DISTANCE, const_width, dispatch_width, load, prefetch_row, store};
 use crate::kernels::simd;
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// The work in a chunk, in entries. Chunks depend on the data alone, so sums that are made by chunk
 /// and added in order are the same on any number of threads.
@@ -48,7 +47,7 @@ impl CsrView<'_> {
         let mut out = RowMatrix::zeros(self.row_sums.len(), width);
         let pieces =
             split_by_lengths(&mut out.data, self.chunks.iter().map(|rows| rows.len() * width));
-        pieces.into_par_iter().enumerate().try_for_each(|(chunk, out)| {
+        parallel::try_for_each(pieces.into_iter().enumerate(), |(chunk, out)| {
             let first = self.chunks[chunk].start;
             match width {
                 64 => simd!(simd => product_rows::<_, 8>(simd, *self, first, scales, dense, out)),

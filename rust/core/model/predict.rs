@@ -2,12 +2,10 @@
 
 use std::sync::Mutex;
 
-use rayon::prelude::*;
-
 use super::family::{AnyFamily, Buffers};
 use crate::data::{Features, RowScratch};
 use crate::limits::check_memory;
-use crate::{Control, Data, Error, Result, Value};
+use crate::{Control, Data, Error, Result, Value, parallel};
 
 /// Buffers for scoring single rows. Keep one for each thread; it works with any model.
 #[derive(Default)]
@@ -86,7 +84,7 @@ pub(super) fn batch(
     };
     // A pool of idle workers, so that no more are allocated than there are threads.
     let idle = Mutex::new(Vec::new());
-    let failure = |(index, out): (usize, &mut [f64])| {
+    let score_block = |(index, out): (usize, &mut [f64])| {
         let waiting = idle.lock().ok().and_then(|mut idle| idle.pop());
         let mut worker = waiting.unwrap_or_else(|| Worker {
             scratch: Scratch::default(),
@@ -95,15 +93,15 @@ pub(super) fn batch(
         });
         let result: Result<()> = score(&mut worker, index, out);
         idle.lock().into_iter().zip([worker]).for_each(|(mut idle, worker)| idle.push(worker));
-        result.err()
+        result
     };
-    let failed = match data.rows() {
-        0 => None,
-        rows if rows <= block => failure((0, &mut scores)),
-        _ => scores.par_chunks_mut(block * outputs.max(1)).enumerate().find_map_first(failure),
-    };
-    if let Some(error) = failed {
-        return Err(error);
+    match data.rows() {
+        0 => {}
+        rows if rows <= block => score_block((0, &mut scores))?,
+        _ => parallel::try_for_each(
+            scores.chunks_mut(block * outputs.max(1)).enumerate(),
+            score_block,
+        )?,
     }
     for worker in idle.into_inner().unwrap_or_default() {
         for (total, (new, of)) in unseen.iter_mut().zip(worker.unseen) {

@@ -10,10 +10,10 @@
 //! which has mean zero without an interaction, however many cells there are.
 
 use hashbrown::HashMap;
-use rayon::prelude::*;
 
 use super::batch::Batch;
 use super::fields::Fields;
+use crate::parallel;
 use crate::sgd::{Objective, Rows};
 
 const MAX_CROSSES: usize = 16;
@@ -54,11 +54,10 @@ pub(super) fn choose_crosses(
         .flat_map(|second| (0..second).map(move |first| (first, second)))
         .map(|(first, second)| (&columns[candidates[first]], &columns[candidates[second]]))
         .collect();
-    let scored = pairs.par_iter().map(|(a, b)| {
+    let mut scored = parallel::map(pairs, |(a, b)| {
         let keys = a.cells.iter().zip(&b.cells).map(|(&a, &b)| u64::from(a) << 32 | u64::from(b));
         (gain(&Column::new(0, keys), &residuals), [a.field, b.field])
     });
-    let mut scored = scored.collect::<Vec<_>>();
     scored.retain(|(gain, _)| *gain > MIN_EXPLAINED_VARIANCE * total);
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     scored.into_iter().take(MAX_CROSSES).map(|(_, pair)| pair).collect()

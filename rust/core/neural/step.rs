@@ -5,8 +5,6 @@
 //! 3. Sum the gradients in row order and update: the embeddings, the linear part, and each band of
 //!    the MLP's weights.
 
-use rayon::prelude::*;
-
 use super::batch::Batch;
 use super::config::Config;
 use super::embedding::Touched;
@@ -19,7 +17,7 @@ use super::training::TrainingState;
 use crate::kernels::{Matrix, simd};
 use crate::random::keyed;
 use crate::sgd::Objective;
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// The most rows in a chunk. Batch norm works within one, so this is part of the algorithm.
 const CHUNK_ROWS: usize = 128;
@@ -70,7 +68,7 @@ impl TrainingState {
         let deep =
             config.deep.as_ref().map(|deep| (deep, self.clock.settings(deep, config.batch_size)));
         if let Some((_, settings)) = deep {
-            rayon::join(
+            parallel::join(
                 || self.table.touch(batch.ids(), settings, touched),
                 || (self.tower.prepare(tower_buffers), self.pair_head.prepare(pair_head_buffers)),
             );
@@ -81,7 +79,7 @@ impl TrainingState {
         chunks.resize_with(count.max(chunks.len()), Chunk::default);
         let chunks = &mut chunks[..count];
         let seed = keyed(keyed(config.seed, 3), self.clock.steps);
-        chunks.par_iter_mut().enumerate().with_max_len(1).try_for_each(|(index, chunk)| {
+        parallel::try_for_each(chunks.iter_mut().enumerate(), |(index, chunk)| {
             let (rows, seed) = (batch.part(index, size), keyed(seed, index as u64));
             self.pass(context, rows, seed, chunk, [tower_buffers, pair_head_buffers]);
             control.check()
@@ -120,7 +118,7 @@ impl TrainingState {
                 );
             }
         };
-        rayon::join(|| rayon::join(step_table, step_linear), step_dense);
+        parallel::join(|| parallel::join(step_table, step_linear), step_dense);
         Ok(chunks.iter().map(|chunk| chunk.loss).sum())
     }
 

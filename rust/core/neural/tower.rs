@@ -5,12 +5,12 @@
 //! matrix sums its gradient in chunk order and is updated, so no result depends on the threads.
 
 use rand::RngExt;
-use rayon::prelude::*;
 
 use super::activation::{Activations, BIAS, EPSILON, GAIN, MEAN, Norm, VARIANCE};
 use super::mlp::Mlp;
 use super::optimizer::UpdateRule;
 use crate::kernels::{Matrix, multiply, multiply_add, simd};
+use crate::parallel;
 use crate::random::{Rng, keyed};
 
 /// A chunk with fewer rows is normalised by the running statistics.
@@ -222,8 +222,8 @@ impl Tower {
                 lerp(running, values.statistics.padded(), rows / self.rows_seen);
             }
         }
-        let layers = self.layers.par_iter_mut().zip(buffers).enumerate();
-        layers.for_each(|(index, (layer, buffers))| {
+        let layers = self.layers.iter_mut().zip(buffers).enumerate();
+        parallel::for_each(layers, |(index, (layer, buffers))| {
             let Parameter { values, moments: [first, second] } = &mut layer.units;
             let total = &mut buffers.unit_gradient;
             total.reshape(2, values.columns());
@@ -238,9 +238,9 @@ impl Tower {
             let (band, stride) = (band_rows(values.rows()), values.stride());
             buffers.weight_gradient.reshape(values.rows(), values.columns());
             let [a, b, c, d] = [&mut buffers.weight_gradient, values, first, second]
-                .map(|matrix| matrix.padded_mut().par_chunks_mut(band * stride));
-            let bands = (a, b, c, d).into_par_iter().enumerate().with_max_len(1);
-            bands.for_each(|(number, (gradient, values, first, second))| {
+                .map(|matrix| matrix.padded_mut().chunks_mut(band * stride));
+            let bands = a.zip(b).zip(c.zip(d)).enumerate();
+            parallel::for_each(bands, |(number, ((gradient, values), (first, second)))| {
                 let rows = gradient.len() / stride;
                 for (order, pass) in passes.clone().enumerate() {
                     let inputs = pass.source(index).view().transposed().band(number * band, rows);

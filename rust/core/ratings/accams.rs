@@ -5,8 +5,6 @@
 //! blocks fit its ratings best, and then each item does. After each sweep, a block's value becomes
 //! the shrunk mean of its ratings.
 
-use rayon::prelude::*;
-
 use super::biases::Biases;
 use super::csr::CsrRatings;
 use super::params::AccamsParams;
@@ -17,7 +15,7 @@ use super::triplets::{ITEMS, Triplets, USERS};
 use crate::limits::check_memory;
 use crate::linalg::check_cancelled;
 use crate::random::keyed;
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 pub(super) fn train(
     params: &AccamsParams,
@@ -113,8 +111,8 @@ impl<'a> Accams<'a> {
             }
             Ok((moved, blocks))
         };
-        let pieces = csr.split_by_chunk(&mut assignments, 1).into_par_iter().enumerate();
-        let parts: Vec<(usize, Vec<Totals>)> = pieces.map(run).collect::<Result<_>>()?;
+        let pieces = csr.split_by_chunk(&mut assignments, 1).into_iter().enumerate();
+        let parts: Vec<(usize, Vec<Totals>)> = parallel::try_map(pieces, run)?;
         stencil.assignments[side] = assignments;
 
         // Each total also counts towards cluster `k` of either side, which stands for unknown ids.

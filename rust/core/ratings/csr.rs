@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::triplets::{Triplets, USERS};
 use crate::linalg::{CsrView, row_chunks, split_by_lengths};
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// The ratings of each row of one side, in their original order.
 pub(super) struct CsrRatings {
@@ -28,7 +26,7 @@ impl CsrRatings {
         control: &Control<'_>,
     ) -> Result<[Self; 2]> {
         let (users, items) =
-            rayon::join(|| Self::new(triplets, 0, control), || Self::new(triplets, 1, control));
+            parallel::join(|| Self::new(triplets, 0, control), || Self::new(triplets, 1, control));
         Ok([users?, items?])
     }
 
@@ -124,16 +122,15 @@ impl CsrRatings {
     ) {
         let lengths =
             self.chunks.iter().map(|rows| self.starts[rows.end] - self.starts[rows.start]);
-        split_by_lengths(data, lengths).into_par_iter().zip(&self.chunks).for_each(
-            |(data, rows)| {
-                for row in rows.clone() {
-                    for index in self.span(row) {
-                        let other = self.indices[index] as usize;
-                        let (user, item) = if side == USERS { (row, other) } else { (other, row) };
-                        change(&mut data[index - self.starts[rows.start]], index, user, item);
-                    }
+        let chunks = split_by_lengths(data, lengths).into_iter().zip(&self.chunks);
+        parallel::for_each(chunks, |(data, rows)| {
+            for row in rows.clone() {
+                for index in self.span(row) {
+                    let other = self.indices[index] as usize;
+                    let (user, item) = if side == USERS { (row, other) } else { (other, row) };
+                    change(&mut data[index - self.starts[rows.start]], index, user, item);
                 }
-            },
-        );
+            }
+        });
     }
 }

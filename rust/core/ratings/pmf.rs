@@ -6,7 +6,6 @@
 //! step overshoots: the step is `1 / ((n + mean n) / learning_rate + sum_j |V_j|^2 + n l2)`.
 
 use fearless_simd::{Simd, f32x8, prelude::*};
-use rayon::prelude::*;
 
 use super::biases::Biases;
 use super::csr::CsrRatings;
@@ -23,7 +22,7 @@ use crate::linalg::simd_rows::{
 };
 use crate::linalg::{RowMatrix, check_cancelled, dot};
 use crate::random::keyed;
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 pub(super) fn train(
     params: &PmfParams,
@@ -107,12 +106,12 @@ impl Side {
         let squared_norms = RowMatrix::build(other_factors.rows(), 1, |j, out| {
             out[0] = dot(other_factors.row(j), other_factors.row(j))
         });
-        let pieces = (
-            csr.split_by_chunk(&mut self.factors.data, width),
-            csr.split_by_chunk(&mut self.velocities.data, width),
-            csr.split_by_chunk(&mut self.biases, 1),
-        );
-        let run = |(chunk, (factors, velocities, biases))| {
+        let pieces = csr
+            .split_by_chunk(&mut self.factors.data, width)
+            .into_iter()
+            .zip(csr.split_by_chunk(&mut self.velocities.data, width))
+            .zip(csr.split_by_chunk(&mut self.biases, 1));
+        let run = |(chunk, ((factors, velocities), biases))| {
             check_cancelled(chunk, control)?;
             let first = csr.chunks[chunk].start;
             let rows = ChunkRows { first, factors, velocities, biases };
@@ -121,8 +120,7 @@ impl Side {
                 gradient_step(csr, rows, other, &squared_norms.data, settings)
             ))
         };
-        let squares: Vec<f64> =
-            pieces.into_par_iter().enumerate().map(run).collect::<Result<_>>()?;
+        let squares: Vec<f64> = parallel::try_map(pieces.enumerate(), run)?;
         Ok(squares.iter().sum::<f64>() / csr.total_weight())
     }
 }

@@ -1,14 +1,12 @@
 //! The form that all rating models share: user bias + item bias + interaction, on the standardized
 //! scale.
 
-use rayon::prelude::*;
-
 use super::factors::Factors;
 use super::stencils::Stencils;
 use super::storage::{read_sides, write_sides};
 use super::triplets::{ITEMS, Triplets, USERS};
-use crate::Result;
 use crate::file::{Reader, Writer};
+use crate::{Result, parallel};
 
 #[derive(Clone, Debug)]
 pub(super) struct Predictor {
@@ -69,11 +67,17 @@ pub(super) fn squared_errors(
     range: (f32, f32),
     predict: impl Fn(usize, usize) -> f32 + Sync,
 ) -> Vec<f32> {
-    let error = |(index, rating): (usize, &super::triplets::Rating)| {
-        let predicted = predict(rating.rows[USERS] as usize, rating.rows[ITEMS] as usize);
-        triplets.weight(index) * (rating.value - predicted.clamp(range.0, range.1)).powi(2)
-    };
-    triplets.ratings.par_iter().with_min_len(4096).enumerate().map(error).collect()
+    const CHUNK: usize = 4096;
+    let mut errors = vec![0.0; triplets.len()];
+    let chunks = errors.chunks_mut(CHUNK).zip(triplets.ratings.chunks(CHUNK)).enumerate();
+    parallel::for_each(chunks, |(chunk, (errors, ratings))| {
+        for (at, (error, rating)) in errors.iter_mut().zip(ratings).enumerate() {
+            let predicted = predict(rating.rows[USERS] as usize, rating.rows[ITEMS] as usize);
+            let residual = rating.value - predicted.clamp(range.0, range.1);
+            *error = triplets.weight(chunk * CHUNK + at) * residual.powi(2);
+        }
+    });
+    errors
 }
 
 /// The weighted mean of [`squared_errors`].

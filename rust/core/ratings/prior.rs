@@ -1,7 +1,5 @@
 //! The Gaussian prior on a row's bias and factors, and the posterior mean that folds in a new row.
 
-use rayon::prelude::*;
-
 use super::covariates::CovariateMap;
 use super::csr::CsrRatings;
 use super::factors::Factors;
@@ -9,7 +7,7 @@ use super::storage::read_matrix;
 use crate::file::{Reader, Writer, check};
 use crate::limits::check_memory;
 use crate::linalg::{Cholesky, RowMatrix};
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// Independent normals for the bias (column 0) and each factor.
 #[derive(Clone, Debug)]
@@ -112,7 +110,7 @@ pub(super) fn posterior_means(
     let (prior, other, n) = (&factors.priors[side], 1 - side, 1 + factors.rank());
     check_memory("folding in", 8.0 * (n as f64).powi(2) * rayon::current_num_threads() as f64)?;
     let mut means = prior.covariate_map.apply(&csr.counts, patterns).matmul(&prior.coefficients);
-    means.data.par_chunks_mut(n).enumerate().try_for_each(|(row, theta)| {
+    parallel::try_for_each(means.data.chunks_mut(n).enumerate(), |(row, theta)| {
         let prior_deviations = prior.deviations(csr.counts[row]);
         let (mut system, mut right_side, mut feature) =
             (vec![0.0; n * n], vec![0.0; n], prior_deviations.clone());

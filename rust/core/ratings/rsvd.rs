@@ -7,7 +7,6 @@
 
 use fearless_simd::{Simd, f32x8, prelude::*};
 use rand::seq::SliceRandom;
-use rayon::prelude::*;
 
 use super::biases::Biases;
 use super::factors::Factors;
@@ -22,7 +21,7 @@ use crate::linalg::simd_rows::{
 };
 use crate::linalg::{RowMatrix, dot, split_by_lengths};
 use crate::random::{keyed, stream};
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// The approximate norm of a row's initial factors.
 pub(super) const INITIAL_NORM: f32 = 0.2;
@@ -92,7 +91,7 @@ impl<'a> Rsvd<'a> {
         // A power of two, with at least 4,096 ratings in a block on average.
         let partitions = 1 << (triplets.len() / 4096).isqrt().clamp(1, 64).ilog2();
         let counts: [_; 2] =
-            rayon::join(|| triplets.counts(USERS), || triplets.counts(ITEMS)).into();
+            parallel::join(|| triplets.counts(USERS), || triplets.counts(ITEMS)).into();
         let start = Biases::fit(triplets, &counts, params.biases, control)?;
         let mut locations = [Vec::new(), Vec::new()];
         let sides = [0, 1].map(|side| {
@@ -140,7 +139,7 @@ impl<'a> Rsvd<'a> {
             block.ratings.push(Rating { rows: [user.1, item.1], value: rating.value });
             block.weights.extend(triplets.weights.as_ref().map(|weights| weights[index]));
         }
-        blocks.par_iter_mut().enumerate().for_each(|(index, block)| {
+        parallel::for_each(blocks.iter_mut().enumerate(), |(index, block)| {
             // Equal streams give equal permutations.
             block.ratings.shuffle(&mut stream(seed, 6, index as u64));
             block.weights.shuffle(&mut stream(seed, 6, index as u64));
@@ -194,14 +193,14 @@ impl Learner for Rsvd<'_> {
             control.check()?;
             let [mut users, mut items] = self.sides.each_mut().map(Side::split);
             items.rotate_left(shift);
-            let pairs = users.par_iter_mut().zip(&mut items).enumerate();
+            let pairs = users.iter_mut().zip(&mut items).enumerate();
             let run =
                 |(partition, (users, items)): (usize, (&mut Partition<'_>, &mut Partition<'_>))| {
                     let block =
                         &self.blocks[partition * partitions + (partition + shift) % partitions];
                     dispatch_width!(settings.width, sgd_block(block, settings, users, items))
                 };
-            squares += pairs.map(run).collect::<Vec<_>>().iter().sum::<f64>();
+            squares += parallel::map(pairs, run).iter().sum::<f64>();
         }
         Ok(squares / self.counts[USERS].iter().copied().map(f64::from).sum::<f64>())
     }

@@ -1,13 +1,11 @@
 //! The interaction term of ACCAMS: `sum_l T^l[c^l(i), d^l(j)]`, a sum of co-clusterings, which the
 //! paper calls stencils.
 
-use rayon::prelude::*;
-
 use super::csr::CsrRatings;
 use super::storage::{read_sides, write_sides};
 use super::triplets::{ITEMS, USERS, insert};
 use crate::file::{Reader, Writer, check};
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// A cluster's number fits a byte, with one to spare for rows without ratings.
 pub(super) const MAX_CLUSTERS: usize = 255;
@@ -98,8 +96,7 @@ impl Stencils {
             };
             Ok((bias, self.layers.iter().map(choose).collect()))
         };
-        let assigned: Vec<(f32, Vec<u8>)> =
-            (0..csr.rows()).into_par_iter().map(assign).collect::<Result<_>>()?;
+        let assigned: Vec<(f32, Vec<u8>)> = parallel::try_map(0..csr.rows(), assign)?;
         for (l, layer) in self.layers.iter_mut().enumerate() {
             insert(&mut layer.assignments[side], assigned.iter().map(|row| row.1[l]));
         }

@@ -1,10 +1,8 @@
 //! The items that each user has interacted with, which recommendations can exclude.
 
-use rayon::prelude::*;
-
 use crate::file::{Reader, Writer, check};
 use crate::linalg::split_by_lengths;
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// A list of items for each user, in compressed sparse row form.
 #[derive(Clone, Debug)]
@@ -51,12 +49,11 @@ impl SeenItems {
             items[*position] = item;
             *position += 1;
         }
-        split_by_lengths(&mut items, lengths.into_iter()).into_par_iter().enumerate().for_each(
-            |(user, items)| {
-                items[next[user] - starts[user]..].copy_from_slice(self.items_of(user));
-                items.sort_unstable();
-            },
-        );
+        let lists = split_by_lengths(&mut items, lengths.into_iter());
+        parallel::for_each(lists.into_iter().enumerate(), |(user, items)| {
+            items[next[user] - starts[user]..].copy_from_slice(self.items_of(user));
+            items.sort_unstable();
+        });
         Ok(Self { starts, items, complete: self.complete })
     }
 

@@ -14,12 +14,12 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
 use fearless_simd::{Simd, f32x8, prelude::*};
-use rayon::prelude::*;
+use rayon::slice::ParallelSliceMut;
 
 use crate::kernels::{Matrix, View, multiply, simd};
 use crate::limits::check_memory;
 use crate::linalg::dot;
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 const TILE_ITEMS: usize = 128;
 const BLOCK_QUERIES: usize = 96;
@@ -105,11 +105,14 @@ impl ItemIndex {
     pub(crate) fn new(scorer: &impl Scorer, items: &[u32], norm_ratio: f32) -> Result<Self> {
         let width = scorer.width();
         check_memory("the index of items", 5.0 * items.len() as f64 * (width + 4) as f64)?;
-        let priority = |vector: &mut Vec<f32>, &item: &u32| {
-            let offset = scorer.item(item as usize, vector);
-            ScoredItem { score: offset + norm_ratio * dot(vector, vector).sqrt(), item }
-        };
-        let mut order: Vec<_> = items.par_iter().map_init(|| vec![0.0; width], priority).collect();
+        let mut order: Vec<_> = items.iter().map(|&item| ScoredItem { score: 0.0, item }).collect();
+        parallel::for_each(order.chunks_mut(TILE_ITEMS), |chunk| {
+            let mut vector = vec![0.0; width];
+            for ScoredItem { score, item } in chunk {
+                let offset = scorer.item(*item as usize, &mut vector);
+                *score = offset + norm_ratio * dot(&vector, &vector).sqrt();
+            }
+        });
         order.par_sort_unstable();
         let tile = |hits: &[ScoredItem]| {
             let (mut vectors, mut offsets) = (vec![0.0; hits.len() * width], vec![0.0; TILE_ITEMS]);
@@ -130,7 +133,7 @@ impl ItemIndex {
                 max_offset,
             }
         };
-        Ok(Self { tiles: order.par_chunks(TILE_ITEMS).map(tile).collect() })
+        Ok(Self { tiles: parallel::map(order.chunks(TILE_ITEMS), tile) })
     }
 
     /// The `n` best items for each of `queries`. `None` gets an empty list.
@@ -144,7 +147,7 @@ impl ItemIndex {
         let n = n.min(self.tiles.iter().map(|tile| tile.items.len()).sum());
         check_memory("the lists", 40.0 * queries.len() as f64 * n as f64)?;
         let block = |queries| self.search_block(scorer, queries, n, control);
-        let blocks: Vec<_> = queries.par_chunks(BLOCK_QUERIES).map(block).collect::<Result<_>>()?;
+        let blocks = parallel::try_map(queries.chunks(BLOCK_QUERIES), block)?;
         let mut lists = TopLists::default();
         for hits in blocks.into_iter().flatten() {
             lists.lengths.push(hits.len() as u32);

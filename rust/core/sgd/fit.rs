@@ -5,9 +5,8 @@
 //! 3. Train the best candidate with early stopping, and keep its best state.
 //! 4. Train one last pass on the holdout.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-
-use rayon::prelude::*;
 
 use super::context::FitContext;
 use super::fitted::SgdModel;
@@ -18,7 +17,7 @@ use super::packed::UnseenMasking;
 use super::statistics::Statistics;
 use super::trainer::{Checkpoint, Outcome, Trainer};
 use crate::random::keyed;
-use crate::{Control, Dataset, Error, Progress, Result};
+use crate::{Control, Dataset, Error, Progress, Result, parallel};
 
 /// Epochs of `trial_rows` rows for each trial of the search. Smaller data gets more epochs.
 const TRIAL_EPOCHS: usize = 4;
@@ -63,14 +62,15 @@ pub(super) fn search<N: Network>(
     let (subset, valid) =
         (trainer.rows.subsample(rows), validation.subset.subsample((rows / 4).max(2_000)));
     let all_rows = subset.rows() == trainer.rows.rows() && valid.rows() == validation.subset.rows();
-    let parallel = init.shape.features() * init.base_scores.len() <= MAX_PARALLEL_SEARCH_FEATURES;
+    let side_by_side =
+        init.shape.features() * init.base_scores.len() <= MAX_PARALLEL_SEARCH_FEATURES;
     let trial = Trainer {
         max_epochs: trainer
             .max_epochs
             .min(rows.saturating_mul(TRIAL_EPOCHS).div_ceil(subset.rows())),
         rows: subset,
         validation: Some(Validation { subset: valid, ..validation.clone() }),
-        serial: parallel,
+        serial: side_by_side,
         loss_only: !all_rows,
         ..trainer.clone()
     };
@@ -78,6 +78,7 @@ pub(super) fn search<N: Network>(
         all_rows && (outcome.stalled || trial.max_epochs == trainer.max_epochs)
     };
     let (init, finished) = (InitContext { rows: trial.rows.rows(), ..*init }, AtomicUsize::new(0));
+    let best = Mutex::new((f64::INFINITY, usize::MAX, None));
     let run = |(index, params): (usize, &N::Params)| {
         let outcome = match control.silently(|control| trial.run(N::new(params, &init)?, control)) {
             Err(Error::Diverged { .. }) => None,
@@ -86,16 +87,18 @@ pub(super) fn search<N: Network>(
         let done = finished.fetch_add(1, Ordering::Relaxed) + 1;
         control.report(Progress::new("settings tried", done, candidates.len()))?;
         let loss = outcome.as_ref().map_or(f64::INFINITY, |outcome| outcome.loss);
-        Ok((loss, index, outcome.filter(is_full_run)))
+        let mut best = best.lock().expect("comparing losses doesn't panic");
+        if (loss, index) < (best.0, best.1) {
+            *best = (loss, index, outcome.filter(is_full_run));
+        }
+        Ok(())
     };
-    let better =
-        |a: (f64, usize, _), b: (f64, usize, _)| Ok(if (b.0, b.1) < (a.0, a.1) { b } else { a });
-    let no_trial = || (f64::INFINITY, usize::MAX, None);
-    let (_, index, outcome) = if parallel {
-        candidates.par_iter().enumerate().with_max_len(1).map(run).try_reduce(no_trial, better)
+    if side_by_side {
+        parallel::try_for_each(candidates.iter().enumerate(), run)?;
     } else {
-        candidates.iter().enumerate().try_fold(no_trial(), |best, next| better(best, run(next)?))
-    }?;
+        candidates.iter().enumerate().try_for_each(run)?;
+    }
+    let (_, index, outcome) = best.into_inner().expect("comparing losses doesn't panic");
     Ok((index, outcome))
 }
 

@@ -1,13 +1,11 @@
 //! Epochs, validation and early stopping, for any network.
 
-use rayon::prelude::*;
-
 use super::holdout::{Subset, Validation};
 use super::network::Network;
 use super::objective::Objective;
 use super::packed::UnseenMasking;
 use super::rows::Rows;
-use crate::{Control, Error, Progress, Result};
+use crate::{Control, Error, Progress, Result, parallel};
 
 /// The size, in 32-bit words, of the slice that a network trains on while the next is shuffled.
 const SLICE_WORDS: usize = 1 << 18;
@@ -157,7 +155,7 @@ impl Trainer<'_> {
             let mut train = || network.train(&current, self.objective, &mut work, control);
             let mut fill = || loader.fill(upcoming, &mut next);
             let (sum, filled) =
-                if self.serial { (train(), fill()) } else { rayon::join(train, fill) };
+                if self.serial { (train(), fill()) } else { parallel::join(train, fill) };
             filled?;
             recent = recent + Loss { sum: sum?, weight: total_weight(&current) };
             if !recent.sum.is_finite() || (slice.checkpoint && recent.mean() > DIVERGED) {
@@ -271,7 +269,7 @@ impl Validation<'_> {
                 .map(|segments| loss(&mut buffers, segments))
                 .collect::<Result<_>>()
         } else {
-            self.subset.segments.par_chunks(2).map_init(buffers, loss).collect()
+            parallel::try_map_init(self.subset.segments.chunks(2), buffers, loss)
         }?;
         Ok(parts.into_iter().fold(Loss::default(), std::ops::Add::add))
     }

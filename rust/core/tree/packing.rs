@@ -4,9 +4,8 @@
 //! 32-bit words, it is quicker to carry those words through every partition: a feature is then a
 //! shift and a mask over contiguous memory, and one pass shows which features are constant.
 
-use rayon::prelude::*;
-
 use super::bins::{BinnedMatrix, ColumnGroup};
+use crate::parallel;
 
 /// The most packed words that a tree holds. A larger tree packs each subtree that fits.
 const MAX_SUBTREE_WORDS: usize = 1 << 19;
@@ -44,8 +43,7 @@ impl Packing {
         if sparse || !(1..=96 * draws).contains(&width) {
             return None;
         }
-        let bits: Vec<_> =
-            (0..width).into_par_iter().map(|feature| bits(binned, feature)).collect();
+        let bits = parallel::map(0..width, |feature| bits(binned, feature));
         let (mut plane, mut used) = (0, 0);
         let place = |&bits: &u32| {
             if used + bits > 32 {
@@ -64,7 +62,7 @@ impl Packing {
             return None;
         }
         let mut shared = vec![0; if share { rows * planes } else { 0 }];
-        shared.par_chunks_mut(rows).zip(0..planes as u32).for_each(|(words, plane)| {
+        parallel::for_each(shared.chunks_mut(rows).zip(0..planes as u32), |(words, plane)| {
             let mut codes = vec![0; rows];
             for (feature, field) in fields.iter().enumerate().filter(|(_, f)| f.plane == plane) {
                 binned.column(feature, &mut codes);

@@ -7,7 +7,6 @@
 use std::sync::Arc;
 
 use rand::RngExt;
-use rayon::prelude::*;
 
 use super::geometry::{Geometry, Shape};
 use super::signals::Signals;
@@ -18,7 +17,7 @@ use crate::forest::{ForestKind, TreeParams};
 use crate::params::params;
 use crate::random::{keyed, stream};
 use crate::tree::{BinMapper, BinnedMatrix, TreeEnsemble, WalkScratch};
-use crate::{Control, Error, Result};
+use crate::{Control, Error, Result, parallel};
 
 const KINDS: [ForestKind; 2] = [ForestKind::Random, ForestKind::CompletelyRandom];
 /// The default stride is the least that leaves a row this many windows at most.
@@ -120,7 +119,7 @@ impl MultiGrainedScannerParams {
             (0..(rows.len() * len).min(1 << 16)).map(|_| draw()).collect()
         });
         let mut cells = vec![0; rows.len() * len];
-        cells.par_chunks_mut(len).zip(&rows).try_for_each(|(cells, &row)| {
+        parallel::try_for_each(cells.chunks_mut(len).zip(&rows), |(cells, &row)| {
             encode(&bins, signals.row(row as usize), cells);
             if row % 256 == 0 { control.check() } else { Ok(()) }
         })?;

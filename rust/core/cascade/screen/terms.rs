@@ -6,14 +6,12 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use crate::cascade::targets::Targets;
 use crate::kernels::double::TILE_WIDTH;
 use crate::lars::{Design, SparseDesign, Tiles};
 use crate::limits::check_memory;
 use crate::tree::BinnedMatrix;
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// The most frequent categories of a feature that get a term each.
 const MAX_CATEGORIES: usize = 32;
@@ -95,9 +93,8 @@ impl Terms {
             };
             Ok(present.iter().filter_map(indicator).collect())
         };
-        let terms = features.par_iter().map_init(|| vec![0; binned.rows()], of_feature);
-        let mut terms: Vec<Term> =
-            terms.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let terms = parallel::try_map_init(features, || vec![0; binned.rows()], of_feature)?;
+        let mut terms: Vec<Term> = terms.into_iter().flatten().collect();
         let density = terms.iter().map(|term| term.density).sum::<f64>() / terms.len() as f64;
         let sparse = density < MAX_SPARSE_DENSITY;
         if sparse {
@@ -128,8 +125,7 @@ impl Terms {
                 let values = (0u32..).zip(values).filter(|&(_, value)| value != 0.0);
                 Ok(values.map(|(i, value)| (i, f64::from(value) * roots[i as usize])).collect())
             };
-            let columns: Vec<Vec<_>> =
-                self.terms.par_iter().map_init(column, non_zeros).collect::<Result<_>>()?;
+            let columns: Vec<Vec<_>> = parallel::try_map_init(&self.terms, column, non_zeros)?;
             return Ok(Box::new(SparseDesign::from_columns(columns.into_iter(), rows.len())));
         }
         let mut picked = vec![0; rows.len() * self.terms.len()];
@@ -138,7 +134,7 @@ impl Terms {
             picked.iter_mut().zip(rows).for_each(|(code, &row)| *code = codes[row as usize]);
             control.check()
         };
-        picked.par_chunks_mut(rows.len()).zip(&self.terms).try_for_each_init(column, pick)?;
+        parallel::try_map_init(picked.chunks_mut(rows.len()).zip(&self.terms), column, pick)?;
         Ok(Box::new(BinnedDesign { terms: &self.terms, codes: picked, roots: roots.to_vec() }))
     }
 }

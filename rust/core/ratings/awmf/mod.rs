@@ -18,7 +18,7 @@ use super::training::{FitContext, Trained};
 use super::triplets::{ITEMS, Triplets, USERS};
 use crate::limits::check_memory;
 use crate::random::keyed;
-use crate::{Progress, Result};
+use crate::{Progress, Result, parallel};
 use boost::boost;
 
 /// The maximum number of pattern components that serve as covariates.
@@ -108,7 +108,7 @@ fn patterns_help(
                 let (model, _) = boost(settings, &csr, &patterns, Some(dimensions), &context)?;
                 Ok(squared_errors(&held_out, context.range, |i, j| model.predict(i, j)))
             };
-            let (without, with) = rayon::join(|| errors(0), || errors(dimensions));
+            let (without, with) = parallel::join(|| errors(0), || errors(dimensions));
             Ok::<_, crate::Error>((without?, with?))
         })?;
         for difference in without.iter().zip(with).map(|(a, b)| f64::from(a - b)) {

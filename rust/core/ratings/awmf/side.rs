@@ -1,17 +1,17 @@
 //! The training state of the users or the items: their posteriors, their prior and their adaptive
 //! weights.
 
-use rayon::prelude::*;
-
 use super::sweep::{AdamStep, ChunkRows, ChunkSums, RowState, SweepInputs, sweep};
 use crate::kernels::{Matrix, multiply};
 use crate::linalg::simd_rows::{dispatch_width, padded_width};
 use crate::linalg::{RowMatrix, check_cancelled, dot};
 use crate::ratings::csr::CsrRatings;
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// The range of a row's weight. Unbounded weights overfit sparse data.
 const WEIGHT_RANGE: (f32, f32) = (0.5, 2.0);
+/// Rows in a parallel task that does a few operations on each.
+const TASK_ROWS: usize = 8192;
 
 pub(super) struct Side<'a> {
     pub(super) csr: &'a CsrRatings,
@@ -109,12 +109,12 @@ impl<'a> Side<'a> {
             adam,
         };
         let coefficients = self.coefficients.to_padded();
-        let pieces = (
-            csr.split_by_chunk(&mut self.factors.data, 2 * width),
-            csr.split_by_chunk(&mut self.moments.data, 2 * width),
-            csr.split_by_chunk(&mut self.states, 1),
-        );
-        let run = |means: &mut Matrix, (chunk, (factors, moments, states))| {
+        let pieces = csr
+            .split_by_chunk(&mut self.factors.data, 2 * width)
+            .into_iter()
+            .zip(csr.split_by_chunk(&mut self.moments.data, 2 * width))
+            .zip(csr.split_by_chunk(&mut self.states, 1));
+        let run = |means: &mut Matrix, (chunk, ((factors, moments), states))| {
             check_cancelled(chunk, control)?;
             let range = &csr.chunks[chunk];
             let z = self.covariates.view(range.clone());
@@ -138,11 +138,8 @@ impl<'a> Side<'a> {
             }
             Ok((sums, products))
         };
-        let parts: Vec<(ChunkSums, Vec<f32>)> = pieces
-            .into_par_iter()
-            .enumerate()
-            .map_init(Matrix::default, run)
-            .collect::<Result<_>>()?;
+        let parts: Vec<(ChunkSums, Vec<f32>)> =
+            parallel::try_map_init(pieces.enumerate(), Matrix::default, run)?;
 
         if learn_prior {
             let products = self.mean(parts.iter().map(|part| &part.1[..]));
@@ -189,13 +186,17 @@ impl<'a> Side<'a> {
             }
             sums
         };
-        let parts: Vec<_> = csr.chunks.par_iter().with_min_len(8).map(sums).collect();
-        let means = self.mean(parts.iter().map(Vec::as_slice));
+        let parts: Vec<Vec<_>> =
+            parallel::map(csr.chunks.chunks(8), |chunks| chunks.iter().map(sums).collect());
+        let means = self.mean(parts.iter().flatten().map(Vec::as_slice));
         self.bias_coefficients = means[..n].iter().map(|&mean| mean as f32).collect();
         self.bias_variance =
             (means[n] - means[..n].iter().map(|m| m * m).sum::<f64>()).max(1e-4) as f32;
-        let rows = self.bias_means.par_iter_mut().with_min_len(4096).enumerate();
-        rows.for_each(|(row, mean)| *mean = dot(self.covariates.row(row), &self.bias_coefficients));
+        parallel::for_each(self.bias_means.chunks_mut(TASK_ROWS).enumerate(), |(chunk, means)| {
+            for (at, mean) in means.iter_mut().enumerate() {
+                *mean = dot(self.covariates.row(chunk * TASK_ROWS + at), &self.bias_coefficients);
+            }
+        });
     }
 
     /// Gives each row the weight `a` that minimizes `a tau S / 2 - (n / 2) ln a + |a - 1| / t`,
@@ -209,12 +210,14 @@ impl<'a> Side<'a> {
             (totals.error_squares / (mean * mean) - self.total_weight - 2.0 * self.nonempty_rows)
                 / self.total_weight;
         let l1_strength = 2.0 / (overdispersion.max(0.0) / 2.0).sqrt().clamp(0.05, 1.0) as f32;
-        let rows = self.states.par_iter_mut().zip(&self.csr.counts).with_min_len(8192);
-        rows.filter(|(_, count)| **count > 0.0).for_each(|(row, count)| {
-            let error = precision * row.error;
-            let (low, high) =
-                (count / (error + l1_strength), count / (error - l1_strength).max(1e-9));
-            row.weight = low.max(1.0).min(high).clamp(WEIGHT_RANGE.0, WEIGHT_RANGE.1);
+        let chunks = self.states.chunks_mut(TASK_ROWS).zip(self.csr.counts.chunks(TASK_ROWS));
+        parallel::for_each(chunks, |(rows, counts)| {
+            for (row, count) in rows.iter_mut().zip(counts).filter(|(_, count)| **count > 0.0) {
+                let error = precision * row.error;
+                let (low, high) =
+                    (count / (error + l1_strength), count / (error - l1_strength).max(1e-9));
+                row.weight = low.max(1.0).min(high).clamp(WEIGHT_RANGE.0, WEIGHT_RANGE.1);
+            }
         });
     }
 

@@ -12,12 +12,10 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::side::Side;
 use crate::linalg::{RowMatrix, check_cancelled, dot, dot3};
 use crate::ratings::triplets::{ITEMS, USERS};
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 const EM_STEPS: usize = 200;
 
@@ -91,8 +89,7 @@ impl LeaveOneOutMoments {
             }
             Ok(products)
         };
-        let parts: Vec<Vec<f64>> =
-            csr.chunks.par_iter().enumerate().map(run).collect::<Result<_>>()?;
+        let parts: Vec<Vec<f64>> = parallel::try_map(csr.chunks.iter().enumerate(), run)?;
         let total = csr.total_weight();
         let mean = |cell: usize| parts.iter().map(|part| part[cell]).sum::<f64>() / total;
         Ok(Self { products: (0..(k + 1) * (k + 1)).map(mean).collect(), stage_count: k })

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::categorical::{self, TargetEncoding, most_frequent};
 use super::{BinMapper, BinRule, BinnedMatrix, ColumnGroup, Feature, SparseCodes, numeric};
 use crate::data::{Cells, ColumnKind, Dataset, Features, span, with_cells};
 use crate::kernels::bytes::{large_zeros, transpose};
 use crate::limits::check_memory;
 use crate::tree::MAX_FEATURES;
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// A column is stored densely if at least one row in this many is non-zero. A sparse entry takes
 /// nine bytes, so a byte for each row is then smaller, and faster to read.
@@ -70,20 +68,18 @@ impl BinMapper {
         for column in codes.chunks_mut(rows) {
             bands.iter_mut().zip(column.chunks_mut(band)).for_each(|(all, part)| all.push(part));
         }
-        bands.par_iter_mut().zip(values.par_chunks(band * columns)).try_for_each(
-            |(rest, values)| {
-                let mut tile = vec![0; band.min(256) * columns];
-                for values in values.chunks(tile.len()) {
-                    bins.encode_numbers(values, columns, columns, &mut tile);
-                    let next = rest
-                        .iter_mut()
-                        .filter_map(|part| part.split_off_mut(..values.len() / columns));
-                    transpose(&tile, columns, &mut next.collect::<Vec<_>>());
-                    control.check()?;
-                }
-                Ok(())
-            },
-        )?;
+        let bands = bands.iter_mut().zip(values.chunks(band * columns));
+        parallel::try_for_each(bands, |(rest, values)| {
+            let mut tile = vec![0; band.min(256) * columns];
+            for values in values.chunks(tile.len()) {
+                bins.encode_numbers(values, columns, columns, &mut tile);
+                let next =
+                    rest.iter_mut().filter_map(|part| part.split_off_mut(..values.len() / columns));
+                transpose(&tile, columns, &mut next.collect::<Vec<_>>());
+                control.check()?;
+            }
+            Ok(())
+        })?;
         let binned = BinnedMatrix::from_codes(&bins, rows, codes);
         Ok((bins, binned))
     }
@@ -114,7 +110,7 @@ impl BinMapper {
         let (mut row_starts, mut entries) = (vec![0], Vec::with_capacity(stored as usize));
         data.for_each_block(|first, block| {
             if let Features::Columns(fields) = &block.features {
-                codes.par_chunks_mut(rows).zip(&dense).for_each(|(column, &index)| {
+                parallel::for_each(codes.chunks_mut(rows).zip(&dense), |(column, &index)| {
                     let (feature, out) = (&self.features[index], &mut column[first..]);
                     let cells = &fields[feature.source as usize];
                     feature.encode(cells, 0..block.rows(), out.iter_mut());

@@ -3,11 +3,10 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::sparse::SparseCodes;
 use super::{BinInfo, BinMapper};
 use crate::kernels::bytes::{large_zeros, transpose};
+use crate::parallel;
 
 /// The columns of a [`BinnedMatrix`] that share one storage format.
 #[derive(Debug)]
@@ -36,7 +35,7 @@ impl ColumnGroup {
         let mut row_major = Vec::new();
         if with_row_major && width >= 48 && (1 << 19..=1 << 28).contains(&columns.len()) {
             row_major = large_zeros(columns.len());
-            row_major.par_chunks_mut(TILE * width).enumerate().for_each(|(tile, out)| {
+            parallel::for_each(row_major.chunks_mut(TILE * width).enumerate(), |(tile, out)| {
                 transpose(
                     &columns[tile * TILE..],
                     rows,

@@ -4,13 +4,11 @@
 //! column's minimum and maximum, so that a rare indicator which the sample misses still gets its
 //! bin.
 
-use rayon::prelude::*;
-
 use super::{BinMapper, Edges, Feature};
 use crate::data::{Cells, Dataset, Features};
 use crate::kernels::{prefetch, simd};
 use crate::random::keyed;
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// The size of the sample from which a sparse column's edges are fitted.
 const SPARSE_SAMPLE: u64 = 4096;
@@ -78,14 +76,14 @@ pub(super) fn fit_matrix<T: Copy + Into<f64> + Sync>(
         });
         (lows, highs)
     };
-    let (lows, highs) = values.par_chunks(columns << 12).map(extremes).reduce(none, |mut a, b| {
-        a.0.iter_mut().zip(b.0).for_each(|(low, x)| *low = low.min(x));
-        a.1.iter_mut().zip(b.1).for_each(|(high, x)| *high = high.max(x));
-        a
-    });
+    let (mut lows, mut highs) = none();
+    for chunk in parallel::map(values.chunks(columns << 12), extremes) {
+        lows.iter_mut().zip(chunk.0).for_each(|(low, x)| *low = low.min(x));
+        highs.iter_mut().zip(chunk.1).for_each(|(high, x)| *high = high.max(x));
+    }
     let rows = sampled_rows(values.len() / columns, columns);
     let width = STRIP.min(columns.div_ceil(2 * rayon::current_num_threads()));
-    let strips = (0..columns).into_par_iter().step_by(width).map(|first| {
+    let strips: Vec<Vec<_>> = parallel::try_map((0..columns).step_by(width), |first| {
         control.check()?;
         let strip = first..columns.min(first + width);
         let sample =
@@ -99,8 +97,8 @@ pub(super) fn fit_matrix<T: Copy + Into<f64> + Sync>(
             }
         }
         Ok(samples.into_iter().zip(strip).map(|(sample, c)| sample.feature(c, 0.0)).collect())
-    });
-    Ok(strips.collect::<Result<Vec<Vec<_>>>>()?.concat())
+    })?;
+    Ok(strips.concat())
 }
 
 /// A feature for each numeric field of a table.
@@ -122,8 +120,10 @@ pub(super) fn fit_table(data: &Dataset, control: &Control) -> Result<Vec<Feature
         }
         control.check()
     })?;
-    let numeric = samples.into_par_iter().enumerate().filter(|(f, _)| fields[*f].kind.is_numeric());
-    numeric.map(|(field, sample)| control.check().map(|()| sample.feature(field, 0.0))).collect()
+    let numeric = samples.into_iter().enumerate().filter(|(f, _)| fields[*f].kind.is_numeric());
+    parallel::try_map(numeric, |(field, sample)| {
+        control.check().map(|()| sample.feature(field, 0.0))
+    })
 }
 
 /// A feature for each of `slots`, which ascend.
@@ -146,8 +146,8 @@ pub(super) fn fit_sparse(data: &Dataset, slots: &[u32], control: &Control) -> Re
     })?;
     // Wide data is mostly rare indicators, which can share one rule.
     let indicator = Feature::number(0, Edges::fit(&[1.0], 9.0));
-    let kept = samples.into_par_iter().enumerate();
-    let kept = kept.filter(|(slot, _)| slots.binary_search(&(*slot as u32)).is_ok());
+    let take = |slot: usize| (slot, std::mem::replace(&mut samples[slot], Sample::EMPTY));
+    let kept = slots.iter().map(|&slot| slot as usize).map(take);
     let feature = |(slot, sample): (usize, Sample)| {
         let count = counts[slot].max(1);
         if 2 * count < rows && (sample.low, sample.high) == (1.0, 1.0) {
@@ -156,13 +156,13 @@ pub(super) fn fit_sparse(data: &Dataset, slots: &[u32], control: &Control) -> Re
         let zeros = rows.saturating_sub(count) as f64 * sample.values.len() as f64 / count as f64;
         control.check().map(|()| sample.feature(slot, zeros))
     };
-    kept.map(feature).collect()
+    parallel::try_map(kept, feature)
 }
 
 impl BinMapper {
     /// Fits a mapper of numeric columns from a sample of each one's values.
     pub(crate) fn from_samples(columns: usize, sample: impl Fn(usize) -> Vec<f64> + Sync) -> Self {
         let feature = |column| Feature::number(column, Edges::fit(&sample(column), 0.0));
-        Self::new((0..columns).into_par_iter().map(feature).collect())
+        Self::new(parallel::map(0..columns, feature))
     }
 }

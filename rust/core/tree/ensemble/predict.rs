@@ -3,11 +3,9 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::TreeEnsemble;
 use crate::tree::{BinnedMatrix, MISSING_CODE, Node, WalkScratch};
-use crate::{Control, Result};
+use crate::{Control, Result, parallel};
 
 /// With few rows, trees are batched so that about this many walks run together.
 const WALKS_PER_BATCH: usize = 512;
@@ -58,7 +56,8 @@ impl TreeEnsemble {
         let block = Self::block_rows(width).min(share.max(1));
         let starts: Vec<_> = (0..block).map(|row| (row * width) as u32).collect();
         let mut out = vec![0.0; rows.len() * self.outputs];
-        rows.par_chunks(block).zip(out.par_chunks_mut(block * self.outputs)).try_for_each_init(
+        parallel::try_map_init(
+            rows.chunks(block).zip(out.chunks_mut(block * self.outputs)),
             || (vec![0; block * width], WalkScratch::default()),
             |(codes, walk), (rows, out)| {
                 binned.copy_rows(rows, codes);
