@@ -26,6 +26,7 @@ mod random;
 pub mod ratings;
 mod retrieval;
 mod sgd;
+mod sort;
 #[doc(hidden)]
 pub mod text;
 mod tree;

@@ -1,6 +1,7 @@
 //! Confidence screening's threshold, and the calibration of probabilities.
 
 use crate::parallel;
+use crate::sort::sort_descending;
 
 /// The most likely class and its probability. Ties go to the first.
 pub(super) fn most_likely(vector: &[f32]) -> (usize, f32) {
@@ -25,7 +26,7 @@ pub(super) fn error_rate(results: &[HeldOutResult]) -> f64 {
 
 /// The lowest confidence at or above which the error rate is below `allowed`, if there is one.
 pub(super) fn threshold(mut results: Vec<HeldOutResult>, allowed: f64) -> Option<f32> {
-    results.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
+    sort_descending(&mut results, |result| result.confidence.into());
     let (mut wrong, mut all, mut lowest) = (0.0, 0.0, None);
     for ties in results.chunk_by(|a, b| a.confidence == b.confidence) {
         for result in ties {

@@ -12,9 +12,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::design::{Design, Tiles};
+use super::design::{DenseDesign, Design, Tiles};
 use crate::kernels::double::{TILE_WIDTH, add_scaled};
 use crate::limits::check_memory;
+use crate::sort::sort_descending;
 use crate::{Control, Result};
 
 const MIN_BATCH: usize = 8;
@@ -77,11 +78,10 @@ impl ActiveCholesky {
             "the least-angle path",
             8.0 * columns_in_memory as f64 * priority.len() as f64,
         )?;
-        let by_priority =
-            |a: &usize, b: &usize| priority[*b].total_cmp(&priority[*a]).then(a.cmp(b));
+
         if self.pending.len() > MAX_PENDING {
             let mut pending: Vec<usize> = self.pending.keys().copied().collect();
-            pending.sort_unstable_by(by_priority);
+            sort_descending(&mut pending, |&feature| priority[feature]);
             for stale in &pending[MAX_PENDING - MAX_BATCH..] {
                 self.pending.remove(stale);
             }
@@ -90,6 +90,8 @@ impl ActiveCholesky {
             |j: &usize| *j != feature && priority[*j] > 0.0 && !self.pending.contains_key(j);
         let mut batch: Vec<usize> = (0..priority.len()).filter(wanted).collect();
         if batch.len() >= count {
+            let by_priority =
+                |a: &usize, b: &usize| priority[*b].total_cmp(&priority[*a]).then(a.cmp(b));
             batch.select_nth_unstable_by(count - 1, by_priority);
             batch.truncate(count - 1);
         }
@@ -97,7 +99,7 @@ impl ActiveCholesky {
 
         let mut fresh = gram(&batch)?;
         if !self.columns.is_empty() {
-            let explained = Transposed(&self.columns).gram(&batch, control)?;
+            let explained = DenseDesign::new(Transposed(&self.columns)).gram(&batch, control)?;
             fresh.iter_mut().zip(&explained).for_each(|(all, part)| add_scaled(all, -1.0, part));
         }
         let projected = self.columns.len();

@@ -82,7 +82,7 @@ impl Tiles for TrailingColumns<'_> {
 
 /// Calls `visit` with the rows and the values of each tile of a strip of columns, from the top.
 fn for_each_tile(
-    matrix: &impl Tiles,
+    matrix: &dyn Tiles,
     columns: &Range<usize>,
     mut visit: impl FnMut(Range<usize>, &[f64]) -> Result<()>,
 ) -> Result<()> {
@@ -107,25 +107,34 @@ fn strips(width: usize) -> Vec<Range<usize>> {
     ranges(width, width.div_ceil(count).next_multiple_of(24).max(48))
 }
 
-impl<T: Tiles> Design for T {
+/// The [`Design`] of any [`Tiles`].
+pub(crate) struct DenseDesign<'a>(Box<dyn Tiles + 'a>);
+
+impl<'a> DenseDesign<'a> {
+    pub(crate) fn new(tiles: impl Tiles + 'a) -> Self {
+        Self(Box::new(tiles))
+    }
+}
+
+impl Design for DenseDesign<'_> {
     fn rows(&self) -> usize {
-        self.shape().0
+        self.0.shape().0
     }
 
     fn width(&self) -> usize {
-        self.shape().1
+        self.0.shape().1
     }
 
     fn column(&self, feature: usize) -> Vec<f64> {
         let mut column = vec![0.0; self.rows()];
-        self.read_column(feature, 0, &mut column);
+        self.0.read_column(feature, 0, &mut column);
         column
     }
 
     fn squares(&self) -> Vec<f64> {
         let of_strip = |columns: Range<usize>| {
             let mut sums = vec![0.0; columns.len()];
-            let _ = for_each_tile(self, &columns, |_, tile| {
+            let _ = for_each_tile(&*self.0, &columns, |_, tile| {
                 for row in tile.chunks_exact(TILE_WIDTH) {
                     sums.iter_mut().zip(row).for_each(|(sum, x)| *sum += x * x);
                 }
@@ -142,7 +151,7 @@ impl<T: Tiles> Design for T {
         let of_strip = |columns: &Range<usize>| {
             let mut sums = vec![0.0; padded * TILE_WIDTH];
             let mut pieces = Vec::with_capacity(padded);
-            for_each_tile(self, columns, |rows, tile| {
+            for_each_tile(&*self.0, columns, |rows, tile| {
                 pieces.clear();
                 pieces.extend(vectors.iter().cycle().take(padded).map(|v| &v[rows.clone()]));
                 add_tile_products(&pieces, tile, columns.len(), &mut sums);
@@ -165,7 +174,8 @@ impl<T: Tiles> Design for T {
     fn whole_gram(&self, control: &Control) -> Result<Vec<Vec<f64>>> {
         let mut gram: Vec<Vec<f64>> = Vec::with_capacity(self.width());
         for block in ranges(self.width(), GRAM_BLOCK) {
-            let trailing = TrailingColumns { matrix: self, first: block.start };
+            let trailing =
+                DenseDesign::new(TrailingColumns { matrix: &*self.0, first: block.start });
             for below in trailing.gram(&Vec::from_iter(0..block.len()), control)? {
                 let above = gram[..block.start].iter().map(|column| column[gram.len()]);
                 gram.push(above.chain(below).collect());
@@ -179,7 +189,7 @@ impl<T: Tiles> Design for T {
             let mut column = vec![0.0; rows.len()];
             let mut sums = vec![column.clone(); coefficients.len()];
             for (k, &feature) in features.iter().enumerate() {
-                self.read_column(feature, rows.start, &mut column);
+                self.0.read_column(feature, rows.start, &mut column);
                 for (sums, coefficients) in sums.iter_mut().zip(coefficients) {
                     add_scaled(sums, coefficients[k], &column);
                 }
@@ -201,7 +211,7 @@ mod tests {
     fn the_whole_gram_matrix_matches_plain_sums() {
         let (rows, width) = (TILE_HEIGHT + 5, 2 * GRAM_BLOCK + 7);
         let values: Vec<f64> = (0..rows * width).map(|k| (k * k % 101) as f64 - 50.0).collect();
-        let matrix = RowMajor { values: &values, rows, width };
+        let matrix = DenseDesign::new(RowMajor { values: &values, rows, width });
         let gram = matrix.whole_gram(&Control::default()).unwrap();
         let product = |i: usize, j: usize| values.chunks(width).map(|row| row[i] * row[j]).sum();
         let plain = |i| (0..width).map(|j| product(i, j)).collect::<Vec<f64>>();

@@ -30,7 +30,7 @@ pub use path::{Knot, LarsMethod, LarsParams};
 
 pub(crate) use {
     cross_validation::best_point,
-    design::{Design, Tiles},
+    design::{DenseDesign, Design, Tiles},
     folds::{Fold, Linear, Sums},
     ridge::best_ridge,
     sparse::SparseDesign,

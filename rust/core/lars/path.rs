@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::dense::RowMajor;
-use super::design::Design;
+use super::design::{DenseDesign, Design};
 use super::homotopy::Homotopy;
 use super::sparse::SparseDesign;
 use crate::data::with_cells;
@@ -107,7 +107,9 @@ impl LarsParams {
 
         if let Some(dense) = x.as_dense() {
             let width = dense.columns;
-            let knots = with_cells!(dense, values => self.compute_knots(&RowMajor { values, rows, width }, &targets, control));
+            let design =
+                with_cells!(dense, values => DenseDesign::new(RowMajor { values, rows, width }));
+            let knots = self.compute_knots(&design, &targets, control);
             // A value that isn't finite makes its column's sum of squares fail the check for
             // overflow, so X is searched for one only after that error.
             return knots.map_err(|error| match error {

@@ -15,6 +15,7 @@ use super::batch::Batch;
 use super::fields::Fields;
 use crate::parallel;
 use crate::sgd::{Objective, Rows};
+use crate::sort::sort_descending;
 
 const MAX_CROSSES: usize = 16;
 /// With more fields than this, only those with the largest main effects are paired.
@@ -46,7 +47,7 @@ pub(super) fn choose_crosses(
         remove_main_effects(&columns, residuals, &mut strengths);
     }
     let mut candidates: Vec<usize> = (0..columns.len()).collect();
-    candidates.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
+    sort_descending(&mut candidates, |&column| strengths[column].into());
     candidates.truncate(MAX_CANDIDATES);
     candidates.sort_unstable();
 
@@ -59,7 +60,7 @@ pub(super) fn choose_crosses(
         (gain(&Column::new(0, keys), &residuals), [a.field, b.field])
     });
     scored.retain(|(gain, _)| *gain > MIN_EXPLAINED_VARIANCE * total);
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    sort_descending(&mut scored, |&(gain, _)| gain.into());
     scored.into_iter().take(MAX_CROSSES).map(|(_, pair)| pair).collect()
 }
 
@@ -75,7 +76,7 @@ fn targets(sample: &Rows, objective: Objective) -> Vec<Vec<f32>> {
     let Objective::Softmax(classes) = objective else { return vec![sample.targets.clone()] };
     let mut counts: Vec<_> = (0..classes).map(|class| (0, class as f32)).collect();
     sample.targets.iter().for_each(|&class| counts[class as usize].0 += 1);
-    counts.sort_by_key(|&(count, _)| std::cmp::Reverse(count));
+    sort_descending(&mut counts, |&(count, _)| count as f64);
     let marks = |&(_, class): &(usize, f32)| {
         sample.targets.iter().map(|&y| f32::from(y == class)).collect()
     };

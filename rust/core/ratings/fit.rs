@@ -32,7 +32,7 @@ macro_rules! fits {
                 self.check()?;
                 let params = serde_json::to_value(self).expect("parameters are plain data");
                 let names = [self.user.as_deref(), self.item.as_deref()];
-                fit(Kind::$kind, params, names, dataset, control, |ratings, context| self.train(ratings, context))
+                fit(Kind::$kind, params, names, dataset, control, &|ratings, context| self.train(ratings, context))
             }
         }
     )*};
@@ -45,7 +45,7 @@ fn fit(
     names: [Option<&str>; 2],
     dataset: &Dataset<'_>,
     control: &Control<'_>,
-    train: impl FnOnce(Triplets, &FitContext<'_>) -> Result<Trained>,
+    train: &dyn Fn(Triplets, &FitContext<'_>) -> Result<Trained>,
 ) -> Result<RatingModel> {
     let fields = fields(dataset.encoder(), names)?;
     let (scale, mean_weight) = scale_of(dataset, fields)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::fitted::SgdModel;
 use super::holdout::{Packer, Subset, masking_probabilities, weight_factors};
 use super::layout::Layout;
-use super::network::{InitContext, Network, NetworkParams, Shape};
+use super::network::{InitContext, Network, Shape, TrainerParams};
 use super::objective::Objective;
 use super::packed::{PackedRows, UnseenMasking};
 use super::rows::Rows;
@@ -34,16 +34,15 @@ pub(super) struct FitContext {
 
 impl FitContext {
     pub(super) fn new(
-        params: &impl NetworkParams,
+        settings: &TrainerParams,
         encoder: &Arc<Encoder>,
         statistics: &Statistics,
     ) -> Result<Self> {
-        let settings = params.trainer_params();
         settings.check()?;
         let layout = Layout::new(encoder, statistics, settings.bins)?;
         let objective = Objective::new(encoder, &statistics.totals);
         let weight_factors =
-            weight_factors(&settings, &Shape { encoder, layout: &layout, objective }, statistics)?;
+            weight_factors(settings, &Shape { encoder, layout: &layout, objective }, statistics)?;
         let classes: Vec<f64> =
             statistics.totals.classes.iter().zip(&weight_factors).map(|(a, b)| a * b).collect();
         let probabilities = masking_probabilities(&layout, statistics);

@@ -42,8 +42,9 @@ impl<N: ModelConversion> Learner for NetworkLearner<N> {
     }
 
     fn plan(&self, summaries: &[&[u8]], encoding: &Encoding) -> Result<(Plan, Vec<String>)> {
-        let (context, warnings) = summary::merge(&self.0, summaries, encoding)?;
-        Ok((Plan::new(context, &self.0.trainer_params()), warnings))
+        let settings = self.0.trainer_params();
+        let (context, warnings) = summary::merge(&settings, summaries, encoding)?;
+        Ok((Plan::new(context, &settings), warnings))
     }
 
     fn initial_model(&self, shard: &Shard, control: &Control<'_>) -> Result<Model> {

@@ -110,7 +110,7 @@ pub(crate) fn fit<N: Network>(
     control: &Control<'_>,
 ) -> Result<SgdModel<N>> {
     let (settings, statistics) = (params.trainer_params(), Statistics::of(data, control)?);
-    let context = FitContext::new(params, data.encoder(), &statistics)?;
+    let context = FitContext::new(&settings, data.encoder(), &statistics)?;
     let (seed, packer, masking) = (settings.random_state, context.packer(), context.masking());
     let eval_set = data.validation().filter(|_| !streaming);
     let too_few = streaming && data.rows() < MIN_STREAM_SEARCH_ROWS;

@@ -49,10 +49,9 @@ impl<N: Network> SgdModel<N> {
 
     pub(crate) fn write(&self, writer: &mut Writer, options: &SaveOptions) {
         let weight_factors = self.weight_factors.as_ref().filter(|_| options.resumable);
-        let triple =
-            |point: &Checkpoint| [point.epoch, point.train_loss, point.valid_loss.unwrap_or(-1.0)];
+
         writer.entry("params", &self.params);
-        writer.array("history", &self.history.iter().flat_map(triple).collect::<Vec<f64>>());
+        write_history(&self.history, writer);
         if let Some(weight_factors) = weight_factors {
             writer.array("weight_factors", weight_factors);
         }
@@ -68,29 +67,32 @@ impl<N: Network> SgdModel<N> {
         let resumable = reader.has("weight_factors");
         let weight_factors =
             resumable.then(|| reader.floats("weight_factors", encoder.outputs())).transpose()?;
-        let points: Vec<f64> = reader.array("history")?;
-        let (triples, rest) = points.as_chunks();
-        check(
-            rest.is_empty() && triples.iter().all(|[epoch, _, _]| (0.0..1e15).contains(epoch)),
-            "the history",
-        )?;
-        let point = |&[epoch, train_loss, valid]: &[f64; 3]| Checkpoint {
-            epoch,
-            train_loss,
-            valid_loss: (valid >= 0.0).then_some(valid),
-        };
+        let history = read_history(reader)?;
         let shape = Shape { encoder: &encoder, layout: &layout, objective };
         let network = N::read(&params, &shape, &reader.scope("network"), resumable)?;
-        Ok(Self {
-            encoder,
-            layout,
-            objective,
-            params,
-            network,
-            history: triples.iter().map(point).collect(),
-            weight_factors,
-        })
+        Ok(Self { encoder, layout, objective, params, network, history, weight_factors })
     }
+}
+
+fn write_history(history: &[Checkpoint], writer: &mut Writer) {
+    let triple =
+        |point: &Checkpoint| [point.epoch, point.train_loss, point.valid_loss.unwrap_or(-1.0)];
+    writer.array("history", history.iter().map(triple).collect::<Vec<_>>().as_flattened());
+}
+
+fn read_history(reader: &Reader<'_>) -> Result<Vec<Checkpoint>> {
+    let points: Vec<f64> = reader.array("history")?;
+    let (triples, rest) = points.as_chunks();
+    check(
+        rest.is_empty() && triples.iter().all(|[epoch, _, _]| (0.0..1e15).contains(epoch)),
+        "the history",
+    )?;
+    let point = |&[epoch, train_loss, valid]: &[f64; 3]| Checkpoint {
+        epoch,
+        train_loss,
+        valid_loss: (valid >= 0.0).then_some(valid),
+    };
+    Ok(triples.iter().map(point).collect())
 }
 
 /// Declares the public fitted type of a network, and the `fit` methods of its parameters.

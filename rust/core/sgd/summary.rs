@@ -2,7 +2,7 @@
 //! [`FitContext`].
 
 use super::context::FitContext;
-use super::network::NetworkParams;
+use super::network::TrainerParams;
 use super::statistics::{ColumnStatistics, SAMPLE_ROWS, Statistics};
 use crate::data::UNSEEN;
 use crate::file::{Archive, Writer};
@@ -45,7 +45,7 @@ fn read(bytes: &[u8]) -> Result<(Dataset<'static>, Vec<ColumnStatistics>)> {
 
 /// The fit context for all the shards' rows, and the warnings about the data.
 pub(super) fn merge(
-    params: &impl NetworkParams,
+    settings: &TrainerParams,
     summaries: &[&[u8]],
     encoding: &Encoding,
 ) -> Result<(FitContext, Vec<String>)> {
@@ -76,5 +76,5 @@ pub(super) fn merge(
             merged.has_missing |= own.has_missing;
         }
     }
-    Ok((FitContext::new(params, encoder, &statistics)?, whole.warnings().to_vec()))
+    Ok((FitContext::new(settings, encoder, &statistics)?, whole.warnings().to_vec()))
 }

@@ -107,7 +107,7 @@ struct Slice {
 }
 
 impl Trainer<'_> {
-    fn slices(&self, batch: usize) -> impl Iterator<Item = Slice> {
+    fn slices(&self, batch: usize) -> Box<dyn Iterator<Item = Slice>> {
         let rows = self.rows.rows();
         let max_slice = (SLICE_WORDS / self.rows.packed.row_words()).max(1).next_multiple_of(batch);
         // Validate the first epochs up to four times each, since small data overfits early, but
@@ -115,7 +115,7 @@ impl Trainer<'_> {
         let monitored = self.validation.as_ref().filter(|_| self.early_stopping);
         let early_checkpoints =
             monitored.map_or(1, |valid| (rows / valid.subset.rows().max(100)).clamp(1, 4));
-        (0..self.max_epochs).flat_map(move |epoch| {
+        Box::new((0..self.max_epochs).flat_map(move |epoch| {
             let interval = rows
                 .div_ceil((early_checkpoints >> (epoch / 2).min(2)).max(1))
                 .max(1)
@@ -127,7 +127,7 @@ impl Trainer<'_> {
                     Slice { epoch, start, end, checkpoint: end == last }
                 })
             })
-        })
+        }))
     }
 
     pub(super) fn run<N: Network>(

@@ -20,6 +20,7 @@ use crate::forest::{ForestKind, TargetsRef, TreeParams};
 use crate::lars::{Fold, Sums, best_point, best_ridge};
 use crate::limits::check_memory;
 use crate::random::keyed;
+use crate::sort::sort_descending;
 use crate::tree::BinnedMatrix;
 use crate::{Control, Result};
 use terms::Terms;
@@ -86,7 +87,7 @@ impl ScreenerParams {
             let largest = importances.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
             candidates.iter_mut().zip(&importances).for_each(|(pair, own)| pair.1 = own / largest);
             candidates.retain(|&(_, importance)| importance > 0.0);
-            candidates.sort_by(|a, b| b.1.total_cmp(&a.1));
+            sort_descending(&mut candidates, |&(_, importance)| importance);
         }
         let mut ranked: Vec<u32> = candidates.iter().map(|&(feature, _)| feature).collect();
         let half = (width / 2).max(1);

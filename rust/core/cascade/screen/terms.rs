@@ -8,8 +8,9 @@ use std::ops::Range;
 
 use crate::cascade::targets::Targets;
 use crate::kernels::double::TILE_WIDTH;
-use crate::lars::{Design, SparseDesign, Tiles};
+use crate::lars::{DenseDesign, Design, SparseDesign, Tiles};
 use crate::limits::check_memory;
+use crate::sort::sort_descending;
 use crate::tree::BinnedMatrix;
 use crate::{Control, Result, parallel};
 
@@ -85,7 +86,7 @@ impl Terms {
                 return Ok(Vec::from_iter(Term::new(feature, centres, &shares, std_dev)));
             }
             let mut present: Vec<usize> = (0..256).filter(|&code| shares[code] > 0.0).collect();
-            present.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
+            sort_descending(&mut present, |&code| shares[code]);
             present.truncate(if present.len() == 2 { 1 } else { MAX_CATEGORIES });
             let indicator = |&code: &usize| {
                 let values: [f64; 256] = std::array::from_fn(|other| f64::from(other == code));
@@ -135,18 +136,22 @@ impl Terms {
             control.check()
         };
         parallel::try_map_init(picked.chunks_mut(rows.len()).zip(&self.terms), column, pick)?;
-        Ok(Box::new(BinnedDesign { terms: &self.terms, codes: picked, roots: roots.to_vec() }))
+        Ok(Box::new(DenseDesign::new(BinnedTiles {
+            terms: &self.terms,
+            codes: picked,
+            roots: roots.to_vec(),
+        })))
     }
 }
 
 /// A dense design, as a column of codes for each term.
-struct BinnedDesign<'a> {
+struct BinnedTiles<'a> {
     terms: &'a [Term],
     codes: Vec<u8>,
     roots: Vec<f64>,
 }
 
-impl BinnedDesign<'_> {
+impl BinnedTiles<'_> {
     fn values(&self, column: usize, rows: Range<usize>) -> impl Iterator<Item = f64> {
         let (table, codes) = (&self.terms[column].table, &self.codes[column * self.roots.len()..]);
         let cells = codes[rows.clone()].iter().zip(&self.roots[rows]);
@@ -154,7 +159,7 @@ impl BinnedDesign<'_> {
     }
 }
 
-impl Tiles for BinnedDesign<'_> {
+impl Tiles for BinnedTiles<'_> {
     fn shape(&self) -> (usize, usize) {
         (self.roots.len(), self.terms.len())
     }

@@ -29,7 +29,7 @@ impl BinMapper {
             let bins = Self::new(numeric::fit_sparse(data, &slots, control)?);
             let is_sparse =
                 |f: &Feature| data.counts(0)[f.source as usize] * DENSE_ONE_IN < data.rows() as u64;
-            let binned = bins.bin_dataset(data, is_sparse, &[], control)?;
+            let binned = bins.bin_dataset(data, &is_sparse, &[], control)?;
             return Ok((bins, binned));
         }
         let mut numeric = numeric::fit_table(data, control)?.into_iter();
@@ -49,7 +49,7 @@ impl BinMapper {
         }
         let bins = Self::new(features);
         let binned =
-            bins.bin_dataset(data, |f| matches!(f.rule, BinRule::Item(_)), &encodings, control)?;
+            bins.bin_dataset(data, &|f| matches!(f.rule, BinRule::Item(_)), &encodings, control)?;
         Ok((bins, binned))
     }
 
@@ -88,7 +88,7 @@ impl BinMapper {
     fn bin_dataset(
         &self,
         data: &Dataset,
-        is_sparse: impl Fn(&Feature) -> bool,
+        is_sparse: &dyn Fn(&Feature) -> bool,
         encodings: &[(usize, TargetEncoding)],
         control: &Control,
     ) -> Result<BinnedMatrix> {
