@@ -217,7 +217,9 @@ impl BinMapper {
         out: &mut [u8],
     ) {
         const TILE: usize = 64;
-        let (mut bytes, mut codes) = ([[0; TILE]; TILE], [[0; TILE]; TILE]);
+        // Flat arrays are cleared in place. Nested ones may be copied, which outweighs a single row.
+        let (bytes, codes) = (&mut [0; TILE * TILE], &mut [0; TILE * TILE]);
+        let (bytes, codes) = (bytes.as_chunks_mut::<TILE>().0, codes.as_chunks_mut::<TILE>().0);
         for (band, values) in values.chunks(TILE * columns).enumerate() {
             let rows = values.len() / columns;
             for (strip, features) in self.features.chunks(TILE).enumerate() {
@@ -232,13 +234,13 @@ impl BinMapper {
                         let (first, exact) = narrowed.get_or_insert_with(|| {
                             let mut exact = [true; TILE];
                             let strip = &mut exact[..TILE.min(columns - source)];
-                            narrow(&values[source..], columns, &mut bytes, strip);
+                            narrow(&values[source..], columns, bytes, strip);
                             (source, exact)
                         });
                         let column = (source - *first) % TILE;
                         if exact[column] {
                             slots
-                                .zip(&bytes)
+                                .zip(&*bytes)
                                 .for_each(|(out, row)| *out = table[row[column] as usize]);
                             continue;
                         }
