@@ -9,12 +9,23 @@ export PATH := $(BIN):$(PATH)
 export PYO3_PYTHON := $(BIN)/python
 export PYO3_BUILD_EXTENSION_MODULE := 1
 
-.PHONY: test lint
+.PHONY: test test-baseline quick quick-python lint
 
 test: .venv/ready
 	cargo test --release --workspace
 	$(BIN)/maturin develop --release --uv
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The instruction set is chosen at run time, so this reuses the build of `make test`.
+test-baseline: .venv/ready
+	FACTORWOOD_SIMD=baseline cargo test --release --workspace
+
+# Incremental builds. `make quick ONLY=forest` runs the Rust tests whose names contain "forest".
+quick:
+	cargo test --tests -- $(ONLY)
+
+quick-python: .venv/ready
+	$(BIN)/maturin develop --uv
 
 lint: .venv/ready
 	cargo fmt --all --check
