@@ -225,12 +225,17 @@ fn add_encoded<S: Simd>(s: S, distances: &[f32], mean_weights: Option<&[f32]>, s
         sums.iter_mut().zip(distances).for_each(|(sum, distance)| *sum += distance);
         return;
     };
+    // Indexed, because a zip of two `chunks_exact` may stay a call, with a division, for each window.
+    let (mean_weights, sums) = (&mean_weights[..distances.len()], &mut sums[..distances.len()]);
     let mut mean = zero;
-    for (distance, weight) in distances.chunks_exact(lanes).zip(mean_weights.chunks_exact(lanes)) {
+    for v in 0..distances.len() / lanes {
+        let (distance, weight) =
+            (&distances[v * lanes..][..lanes], &mean_weights[v * lanes..][..lanes]);
         mean = S::f32s::from_slice(s, distance).mul_add(S::f32s::from_slice(s, weight), mean);
     }
     let mean = S::f32s::splat(s, mean.reduce_sum());
-    for (sum, distance) in sums.chunks_exact_mut(lanes).zip(distances.chunks_exact(lanes)) {
+    for v in 0..distances.len() / lanes {
+        let (sum, distance) = (&mut sums[v * lanes..][..lanes], &distances[v * lanes..][..lanes]);
         let code = (mean - S::f32s::from_slice(s, distance)).max(zero);
         (S::f32s::from_slice(s, sum) + code).store_slice(sum);
     }
