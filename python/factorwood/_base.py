@@ -17,9 +17,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 from sklearn.exceptions import NotFittedError
 
 from . import _core
-from ._files.options import OPTION_ROLES, Role
+from ._files.options import OPTION_ROLES
 from ._inputs import Reading, Source, Spec, column_spec
-from ._inputs.columns import label_key
+from ._inputs.columns import as_array, label_key
 from ._running import running, to_json
 from ._saving import arguments_json
 
@@ -98,7 +98,7 @@ class Estimator(BaseEstimator):
         sizes = {name: size for name, _, size in self._fitted.fields()}
         rows = [
             (name, kind, sizes[name] if kind in ("category", "list") else None)
-            for name, kind, _ in self._fitted.columns()
+            for name, kind in self._fitted.columns()
         ]
         schema = {"column": pl.String, "kind": pl.String, "categories": pl.Int64}
         return pl.DataFrame(
@@ -139,11 +139,11 @@ class Estimator(BaseEstimator):
         columns = model.columns()
         fitted = {
             "_model": model,
-            "_reading": Reading(columns, model.is_named),
+            "_reading": Reading(model),
             "n_features_in_": model.input_width,
         }
         if model.is_named:
-            fitted["feature_names_in_"] = np.array([name for name, _, _ in columns], dtype=object)
+            fitted["feature_names_in_"] = np.array([name for name, _ in columns], dtype=object)
         if (classes := model.classes) is not None:
             fitted["classes_"] = np.array(classes, object if isinstance(classes[0], str) else None)
         state = {key: value for key, value in vars(self).items() if key != "feature_names_in_"}
@@ -161,7 +161,7 @@ class Estimator(BaseEstimator):
             raise TypeError(f"{option} must list the names or positions of columns, got {value!r}")
         return listed
 
-    def _roles(self) -> dict[str, Role]:
+    def _roles(self) -> dict[str, str]:
         """How a text file's columns are read in a first fit."""
         return {
             name: role
@@ -222,9 +222,9 @@ class Estimator(BaseEstimator):
 
     def _source(self, X: Any, y: Any, sample_weight: Any, run: _core.Run) -> Source:
         """An input for the fitted model."""
-        target = target_role(self._fitted.classes) if isinstance(y, str) else "number"
-        source = self._reading.source(X, y, sample_weight, target, run.threads)
-        if not self._model.is_sparse and getattr(X, "ndim", 0) == 2 and source.names is None:
+        model = self._fitted
+        source = self._reading.source(X, y, sample_weight, run.threads)
+        if not model.is_sparse and getattr(X, "ndim", 0) == 2 and source.names is None:
             _check_width(X.shape[1], self.n_features_in_, type(self).__name__)
         return source
 
@@ -268,15 +268,9 @@ class Estimator(BaseEstimator):
         if not parts:
             raise ValueError("found 0 rows, and at least one is needed")
         scores = np.concatenate([part.scores for part in parts])
-        targets = np.concatenate([np.asarray(part.y) for part in parts])
+        targets = np.concatenate([as_array(part.y) for part in parts])
         weights = [part.weights for part in parts if part.weights is not None]
         return scores, targets, np.concatenate(weights) if weights else None
-
-
-def target_role(classes: list[Any] | None) -> Role:
-    if classes is None:
-        return "number"
-    return "text" if isinstance(classes[0], str) else "category"
 
 
 def _build(
@@ -321,8 +315,8 @@ def encode_rows(
     run: _core.Run,
 ) -> None:
     """Read rows by the schema of ``dataset``, and give each batch to ``add``."""
-    reading = Reading(dataset.columns(), dataset.is_named)
-    source = reading.source(X, y, sample_weight, target_role(dataset.classes), run.threads)
+    reading = Reading(dataset)
+    source = reading.source(X, y, sample_weight, run.threads)
     with source.locating():
         for part in source.labelled(reading.wanted):
             add(source.examples(part, reading.wanted, reading.ids), run)

@@ -11,6 +11,8 @@ from . import _core
 from ._base import Classifier, Regressor
 from ._files import require_polars
 from ._inputs import Source
+from ._inputs.columns import as_array
+from ._inputs.source import is_file
 
 Task = Literal["auto", "classification", "regression"]
 
@@ -20,7 +22,7 @@ def _holds_classes(X: Any, y: Any, threads: int) -> bool:
     parts: list[Any] = [y]
     if y is None or isinstance(y, str):
         parts = [part.y for part in Source(X, y, threads=threads).labelled(())]
-    values = np.concatenate([np.ravel(np.asarray(part)) for part in parts or [[]]])
+    values = np.concatenate([np.ravel(as_array(part)) for part in parts or [[]]])
     if values.dtype.kind not in "iufO" or any(isinstance(v, str | None) for v in values[:100]):
         return True
     try:
@@ -37,7 +39,7 @@ def labelled_rows(
     """Encode the rows as a model would, with the owner's choices about columns."""
     if task not in ("auto", "classification", "regression"):
         raise ValueError(f'task must be "auto", "classification" or "regression", got {task!r}')
-    if task == "auto" and isinstance(X, pl.LazyFrame) and isinstance(y, str):
+    if task == "auto" and isinstance(X, pl.LazyFrame) and isinstance(y, str) and not is_file(X):
         require_polars()
         X = X.collect()
     classify = _holds_classes(X, y, run.threads) if task == "auto" else task == "classification"

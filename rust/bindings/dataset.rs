@@ -49,7 +49,11 @@ impl Dataset {
         crate::keys::classes(py, self.rows.encoder())
     }
 
-    fn columns(&self) -> Vec<(&str, String, bool)> {
+    fn hints(&self) -> String {
+        crate::model::hints(self.rows.encoder())
+    }
+
+    fn columns(&self) -> Vec<(&str, String)> {
         crate::model::columns(self.rows.encoder())
     }
 

@@ -12,6 +12,7 @@ use pyo3::pybacked::PyBackedStr;
 
 use crate::arrow;
 use crate::errors::raise;
+use crate::text::TextBatch;
 
 /// A slice of values, whoever owns it.
 pub type Values<'py, T> = Box<dyn AsRef<[T]> + 'py>;
@@ -33,10 +34,6 @@ fn values<'py, T: Element + 'py>(array: &Bound<'py, PyAny>) -> PyResult<Values<'
     Ok(Box::new(Numpy(array)))
 }
 
-fn optional<'py, T: Element + 'py>(array: &Bound<'py, PyAny>) -> PyResult<Option<Values<'py, T>>> {
-    (!array.is_none()).then(|| values(array)).transpose()
-}
-
 fn slice<'a, T>(values: &'a Values<'_, T>) -> &'a [T] {
     (**values).as_ref()
 }
@@ -53,6 +50,7 @@ pub enum OwnedColumn<'py> {
     Coded(Values<'py, i64>, Box<Self>),
     Masked(Values<'py, bool>, Box<Self>),
     Lists(Vec<usize>, Box<Self>),
+    Text(TextBatch),
 }
 
 impl<'py> OwnedColumn<'py> {
@@ -70,6 +68,7 @@ impl<'py> OwnedColumn<'py> {
             "coded" => Self::Coded(values(&first)?, inner()?),
             "masked" => Self::Masked(values(&first)?, inner()?),
             "lists" => Self::Lists(first.extract()?, inner()?),
+            "text" => Self::Text(first.cast::<TextBatch>()?.get().clone()),
             "arrow" => arrow::import(&first)?,
             other => return Err(PyTypeError::new_err(format!("no column is tagged {other}"))),
         })
@@ -84,6 +83,7 @@ impl<'py> OwnedColumn<'py> {
             Self::Bools(values) => Column::bools(slice(values).iter().copied()),
             Self::Texts(texts) => Column::texts(texts.iter().map(|text| &**text)),
             Self::ArrowTexts(chunks) => Column::texts(arrow::texts(chunks)),
+            Self::Text(TextBatch(batch, index)) => batch.column_at(*index).map_err(raise)?,
             Self::Digits(digits) => Column::digits(digits.clone()),
             Self::Coded(codes, inner) => Column::coded(slice(codes), inner.view()?),
             Self::Masked(present, inner) => {
@@ -104,9 +104,10 @@ pub enum OwnedData<'py> {
         starts: Values<'py, i64>,
         indices: Values<'py, i64>,
         values: Values<'py, f64>,
-        columns: Option<usize>,
-        fields: Option<Values<'py, i64>>,
+        columns: usize,
     },
+    /// A batch of a text file, without these columns.
+    Text(TextBatch, Vec<String>),
     Table(Option<Vec<PyBackedStr>>, Vec<OwnedColumn<'py>>),
 }
 
@@ -127,8 +128,10 @@ impl<'py> OwnedData<'py> {
                 indices: values(&spec.get_item(2)?)?,
                 values: values(&spec.get_item(3)?)?,
                 columns: spec.get_item(4)?.extract()?,
-                fields: optional(&spec.get_item(5)?)?,
             },
+            "text" => {
+                Self::Text(first.cast::<TextBatch>()?.get().clone(), spec.get_item(2)?.extract()?)
+            }
             "table" => {
                 let columns =
                     spec.get_item(2)?.try_iter()?.map(|column| OwnedColumn::new(&column?));
@@ -143,9 +146,11 @@ impl<'py> OwnedData<'py> {
             Self::F32(values, columns) => Data::dense(slice(values), *columns),
             Self::F64(values, columns) => Data::dense(slice(values), *columns),
             Self::U8(values, columns) => Data::dense(slice(values), *columns),
-            Self::Sparse { starts, indices, values, columns, fields } => {
-                let data = Data::sparse(slice(starts), slice(indices), slice(values), *columns);
-                fields.iter().fold(data, |data, fields| data?.with_fields(slice(fields)))
+            Self::Sparse { starts, indices, values, columns } => {
+                Data::sparse(slice(starts), slice(indices), slice(values), Some(*columns))
+            }
+            Self::Text(TextBatch(batch, _), without) => {
+                batch.data(&Vec::from_iter(without.iter().map(String::as_str)))
             }
             Self::Table(names, columns) => {
                 let columns =

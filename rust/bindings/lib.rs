@@ -1,6 +1,7 @@
 //! The extension module `factorwood._core`: it converts, releases the GIL and maps errors.
 
 mod arrow;
+mod arrow_out;
 mod cascade;
 mod dataset;
 mod errors;
@@ -45,6 +46,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     shards::register(module)?;
     cascade::register(module)?;
     lars::register(module)?;
-    text::register(module)?;
+    module.add_class::<text::TextFile>()?;
+    module.add_class::<text::TextBatch>()?;
     Ok(())
 }

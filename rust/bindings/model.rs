@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::path::PathBuf;
 
-use factorwood::internal::{Encoder, KeyType};
+use factorwood::internal::Encoder;
 use factorwood::{Control, SaveOptions};
 use numpy::{IntoPyArray, PyArray2, PyArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -31,14 +31,15 @@ impl Model {
     }
 }
 
-/// Each column of the training table: its name, its kind, and whether its categories were text.
-pub fn columns(encoder: &Encoder) -> Vec<(&str, String, bool)> {
+/// Each column of the training table: its name and its kind.
+pub fn columns(encoder: &Encoder) -> Vec<(&str, String)> {
     let word = |kind| serde_json::json!(kind).as_str().unwrap_or_default().to_owned();
-    let mut all: Vec<_> = encoder.columns().map(|(name, kind)| (name, word(kind), true)).collect();
-    for field in 0..encoder.width().min(all.len()) {
-        all[encoder.position(field)].2 = encoder.vocabulary(field).key_type() == KeyType::Text;
-    }
-    all
+    encoder.columns().map(|(name, kind)| (name, word(kind))).collect()
+}
+
+/// The text reader's hints for the columns and for the target, as JSON.
+pub fn hints(encoder: &Encoder) -> String {
+    serde_json::json!([encoder.hints(), encoder.target_hint()]).to_string()
 }
 
 /// Each field or slot: its name, its position in the training input and its number of categories.
@@ -144,7 +145,11 @@ impl Model {
         self.0.encoder().input_width()
     }
 
-    fn columns(&self) -> Vec<(&str, String, bool)> {
+    fn hints(&self) -> String {
+        hints(self.0.encoder())
+    }
+
+    fn columns(&self) -> Vec<(&str, String)> {
         columns(self.0.encoder())
     }
 

@@ -103,12 +103,12 @@ impl Ratings {
         side: usize,
         ids: &Bound<'py, PyAny>,
     ) -> PyResult<(Array<'py, u32>, Vec<Option<String>>)> {
-        let (vocabulary, owned) = (self.get()?.ids(side.min(1)), OwnedColumn::new(ids)?);
+        let (mut find, owned) = (self.get()?.finder(side.min(1)), OwnedColumn::new(ids)?);
         let (column, mut buffer, mut unknown) = (owned.view()?, KeyBuffer::default(), Vec::new());
         let code = |row: usize| {
             let invalid = |message| PyValueError::new_err(format!("id number {row}: {message}"));
             let key = column.value(row).key(&mut buffer).map_err(invalid)?;
-            Ok(key.and_then(|key| vocabulary.find(key)).unwrap_or_else(|| {
+            Ok(find(column.value(row)).map_err(invalid)?.unwrap_or_else(|| {
                 unknown.push(key.map(str::to_owned));
                 u32::MAX
             }))

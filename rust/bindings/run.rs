@@ -33,7 +33,7 @@ impl Run {
     /// `progress(stage, done, total, loss)` is called on the calling thread.
     #[new]
     #[pyo3(signature = (threads, progress=None))]
-    fn new(threads: usize, progress: Option<Py<PyAny>>) -> Self {
+    pub fn new(threads: usize, progress: Option<Py<PyAny>>) -> Self {
         Self { threads: threads.max(1), progress, pool: OnceLock::new() }
     }
 

@@ -1,7 +1,7 @@
 //! Factorization machines, rating models and deep forests for CPUs.
 //!
 //! To serve a model, open its file with [`Model::load`] and call [`Model::score_row`]. To train one,
-//! encode [`Examples`] into a [`Dataset`], and call `fit` on the parameters of a family:
+//! encode [`Examples`] or a [`text`] file into a [`Dataset`], and call `fit` on the parameters of a family:
 //! [`fm`], [`neural`], [`ratings`], [`forest`] or [`cascade`].
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
@@ -27,7 +27,6 @@ pub mod ratings;
 mod retrieval;
 mod sgd;
 mod sort;
-#[doc(hidden)]
 pub mod text;
 mod tree;
 mod values;
@@ -46,6 +45,7 @@ pub mod internal {
     pub use crate::data::{Encoder, KeyBuffer, KeyType, Vocabulary};
     pub use crate::kernels::simd_name;
     pub use crate::model::Predictions;
+    pub use crate::values::Type;
 
     /// The SGD trainer, for callers that learn the model's kind at run time.
     pub mod sgd {

@@ -1,5 +1,9 @@
+import functools
+import json
 import os
+import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -28,6 +32,30 @@ def data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("FACTORWOOD_DATA does not name a folder of data sets")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def example():
+    """Gives the program of a Rust example, which `make test` has already built."""
+    if not shutil.which("cargo"):
+        pytest.skip("the Rust examples need cargo")
+
+    @functools.cache
+    def example(name):
+        command = [
+            "cargo",
+            "build",
+            "--release",
+            "--workspace",
+            "--examples",
+            "--message-format=json",
+        ]
+        root = Path(__file__).parents[2]
+        built = subprocess.run(command, cwd=root, stdout=subprocess.PIPE, text=True, check=True)
+        programs = (json.loads(line).get("executable") for line in built.stdout.splitlines())
+        return next(path for path in programs if path and Path(path).stem == name)
+
+    return example
 
 
 @pytest.fixture

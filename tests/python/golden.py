@@ -22,6 +22,7 @@ import factorwood as fw
 
 FOLDER = Path(__file__).parents[1] / "golden"
 ROWS = 150
+SCRATCH = tempfile.TemporaryDirectory()
 
 
 def table(classes):
@@ -50,6 +51,23 @@ def tagged_table(classes):
     tags = [["new", "big", "far"][: n % 4] for n in range(ROWS)]
     rows = [row | {"tags": tags[n] + ["odd"] * (n == 5)} for n, row in enumerate(rows)]
     return frame.with_columns(tags=pl.Series(tags)), y, rows
+
+
+def spelt_table():
+    """A file whose spellings the model must store. The rows to score are its cells, as text."""
+    rng = np.random.RandomState(0)
+    cells = {
+        "user": rng.choice(["33.0", "34.0", "35.0", "NA"], ROWS),
+        "price": rng.choice(["1,25", "1.250", "12,5", "-999", "\\N"], ROWS),
+        "soil": rng.choice(["clay", " sand", "None"], ROWS),
+        "at": rng.choice(["2024-03-01 00:00:00+00", "2024-03-09 12:00:00+01", "-"], ROWS),
+        "clock": rng.choice(["08:15:00", "17:00:30"], ROWS),
+    }
+    y = sum(np.unique(column, return_inverse=True)[1] for column in cells.values())
+    frame = pl.DataFrame(cells)
+    frame.write_csv(path := Path(SCRATCH.name, "spelt.csv"), separator=";")
+    rows = frame.head(10).to_dicts()
+    return fw.scan(path, missing=["-999"]), y, [*rows, dict.fromkeys(cells)]
 
 
 def ratings():
@@ -84,6 +102,7 @@ EXAMPLES = {
     "fm": lambda: (fw.FMClassifier(**FEW), tagged_table(2)),
     "fm-classes": lambda: (fw.FMClassifier(**FEW), table(3)),
     "fm-hashed": lambda: (fw.FMRegressor(**FEW, hash_buckets=4), table(0)),
+    "fm-spellings": lambda: (fw.FMRegressor(**FEW), spelt_table()),
     "fm-sparse-resumable": lambda: (fw.FMClassifier(**FEW), sparse()),
     "ffm-resumable": lambda: (fw.FFMClassifier(**FEW), tagged_table(2)),
     "wide-deep-resumable": lambda: (fw.WideDeepRegressor(**NETWORK), table(0)),

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 
-from .._base import Estimator, target_role
+from .._base import Estimator
 from .._files import DataFile, open_file
-from .._files.options import Role
+from .._files.options import Roles
 from .settings import read_options
 
 
-def open_data(
-    path: str, read: Sequence[str], roles: Mapping[str, Role], known: Collection[str] = ()
-) -> DataFile:
-    return open_file(
-        "/dev/stdin" if path == "-" else path, roles, known=known, **read_options(read)
-    )
+def open_data(path: str, read: Sequence[str], roles: Roles) -> DataFile:
+    return open_file("/dev/stdin" if path == "-" else path, roles, **read_options(read))
 
 
 def open_labelled(
@@ -29,9 +25,7 @@ def open_labelled(
 ) -> tuple[DataFile, str]:
     """A file read by a fitted model's schema, and the name of its target."""
     model = estimator._fitted
-    roles = dict(estimator._reading.roles)
-    if name := target or model.target:
-        roles[name] = target_role(model.classes)
+    roles = estimator._reading.roles(target or model.target)
     if weight:
         roles[weight] = "number"
     file = open_data(path, read, roles)

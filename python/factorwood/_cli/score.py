@@ -20,10 +20,9 @@ def predict(file: str, data: str, out: str | None, keep: list[str], read: Sequen
         raise ValueError(f"--keep {min(clash)} would clash with the output column of that name")
     if out not in (None, "-"):
         check_output(out, data, file)
-    # A column that is only copied must not be refused for what it holds.
-    rows = open_data(data, read, dict.fromkeys(keep, "verbatim") | estimator._reading.roles)
+    rows = open_data(data, read, dict.fromkeys(keep, "verbatim") | estimator._reading.roles())
     rows.require(keep)
-    kept = rows.written(keep) if keep else None
+    kept = rows.frames(keep, verbatim=True) if keep else None
     with destination(out) as stream:
         for number, (scores, *_) in enumerate(estimator._scored(rows)):
             columns = [pl.Series(column) for column in scores.T]

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from .._files import DataFile, nearest_names
-from .._files.options import OPTION_ROLES, Role
+from .._files.options import OPTION_ROLES
 from .._registry import KINDS, estimator_class
 from .._saving import load
 from .evaluate import measure, show
@@ -43,10 +43,10 @@ def fit(
         raise ValueError(f"{model} can't be updated, so it takes no --resumable")
     check_output(out, data, valid)
 
-    roles = _roles(params)
+    roles = ({target: "any"} if target else {}) | _roles(params)
     amounts = [weight, target if rates or task == "regression" else None]
     roles.update(dict.fromkeys(filter(None, amounts), "number"))
-    file = open_data(data, read, roles, [target] if target else [])
+    file = open_data(data, read, roles)
     target = target or file.target
     if target is None:
         hint = nearest_names("label", file.columns)
@@ -67,7 +67,7 @@ def fit(
 
     extras: dict[str, Any] = {"sample_weight": weight} if weight else {}
     if valid is not None:
-        held_out = open_data(valid, read, _roles_of(file) | roles, [target])
+        held_out = open_data(valid, read, roles | _roles_of(file))
         held_out.require([target])
         if "eval_set" in inspect.signature(kind.fit).parameters:
             extras["eval_set"] = (held_out, target)
@@ -101,14 +101,14 @@ def update(
     _report("updated", estimator, rows, out, started)
 
 
-def _roles(params: dict[str, Any]) -> dict[str, Role]:
+def _roles(params: dict[str, Any]) -> dict[str, str]:
     roles = {name: role for option, role in OPTION_ROLES.items() for name in params.get(option, [])}
     return roles | {params[side]: "category" for side in ("user", "item") if side in params}
 
 
-def _roles_of(file: DataFile) -> dict[str, Role]:
+def _roles_of(file: DataFile) -> dict[str, str]:
     """The roles that read another file as this one was read."""
-    roles: dict[str, Role] = {}
+    roles: dict[str, str] = {}
     for name, dtype in file.schema.items():
         if dtype.is_float():
             roles[name] = "number"

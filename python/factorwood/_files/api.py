@@ -3,61 +3,39 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping
 from typing import Unpack
 
 import polars as pl
 
 from .base import DataFile
-from .options import Format, Options, ReadOptions, Role
+from .options import ReadOptions, Roles, checked
 from .parquet import ParquetTable
 from .paths import Paths, expand
 from .runtime import default_threads, require_polars
-from .sniff import skipped, sniff_format
-from .source import Source
-from .sparse import SparseFile
 from .table import TextTable
 
 
 def open_file(
     path: Paths,
-    roles: Mapping[str, Role] | None = None,
+    roles: Roles | None = None,
     *,
-    known: Collection[str] = (),
     threads: int | None = None,
     **options: Unpack[ReadOptions],
 ) -> DataFile:
-    """Detect how a file is written, check all of it, and settle its columns' types.
+    """Detect how a file is written, check all of it, and infer its columns' types.
 
-    ``roles`` fixes how columns of text are read; those that the file lacks are passed over.
-    ``"text"`` is as written, but for the rule on ids. ``"category"`` is for categories that are
-    numbers or booleans to the model, so that ``7.0`` is ``7`` and ``TRUE`` is true. ``"number"``
-    and ``"time"`` refuse any other cell.
-    The names in ``roles`` and ``known`` also help to recognise the header.
+    ``roles`` fixes how columns of text are read, and its names help to recognise the header.
     """
-    checked = Options.of(options)
-    files = expand(path)
+    given, files = checked(options), expand(path)
     name = os.fsdecode(path) if isinstance(path, str | os.PathLike) else files[0].name
-    threads = threads or default_threads()
-    if checked.format == "parquet" or (checked.format is None and files[0].is_parquet):
-        return ParquetTable(name, files, checked)
-    sources = [Source(file, checked.encoding) for file in files]
-    format = checked.format or _text_format(sources, checked)
-    if format != "csv":
-        return SparseFile(name, sources, checked, format == "libffm", threads)
-    roles = roles or {}
-    expected = {*roles, *known, *checked.text, *checked.numeric}
-    return TextTable(name, sources, checked, roles, expected, threads)
+    if given.get("format", "parquet" if files[0].is_parquet else None) == "parquet":
+        return ParquetTable(name, files, given.get("text", []), given.get("numeric", []))
+    return TextTable(name, files, given, roles or {}, threads or default_threads())
 
 
-def _text_format(sources: list[Source], options: Options) -> Format:
-    if options.separator is None:
-        skip = options.skip_lines or 0
-        for source in sources:
-            head = source.settle(lambda: source.head(4 + skip)[0])  # noqa: B023
-            if head.strip():
-                return sniff_format(skipped(head, skip)[0], source.name)
-    return "csv"
+def scanned_file(X: object) -> DataFile | None:
+    """The text table behind a frame that :func:`scan` returned."""
+    return vars(X).get("_factorwood_file") if isinstance(X, pl.LazyFrame) else None
 
 
 def read(path: Paths, **options: Unpack[ReadOptions]) -> pl.DataFrame:
@@ -119,7 +97,8 @@ def scan(path: Paths, **options: Unpack[ReadOptions]) -> pl.LazyFrame:
     """Open a file as :func:`read` does, but as a LazyFrame that streams it.
 
     A text table is checked at once, in one pass and in constant memory. It is parsed each time that
-    the frame is collected.
+    the frame is collected. A model that is given this very frame reads the file itself, by its
+    own schema and with these options.
 
     Parameters
     ----------
@@ -143,4 +122,8 @@ def scan(path: Paths, **options: Unpack[ReadOptions]) -> pl.LazyFrame:
     4.0
     """
     require_polars()
-    return open_file(path, **options).lazy()
+    file = open_file(path, **options)
+    frame = file.lazy()
+    if isinstance(file, TextTable) and file.target is None:
+        vars(frame)["_factorwood_file"] = file
+    return frame

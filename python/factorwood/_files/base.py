@@ -5,27 +5,11 @@ from __future__ import annotations
 import difflib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from .options import Roles
 from .runtime import lazy_frame
-
-
-@dataclass(frozen=True)
-class SparseBatch:
-    """Rows of a libsvm or libffm file. Indices are as written; a label left out is NaN."""
-
-    indptr: NDArray[np.int64]
-    indices: NDArray[np.int64]
-    values: NDArray[np.float64]
-    fields: NDArray[np.int64] | None
-    target: NDArray[np.float64]
-
-    def __len__(self) -> int:
-        return len(self.target)
 
 
 class DataFile(ABC):
@@ -45,16 +29,18 @@ class DataFile(ABC):
         return self.schema.names()
 
     @abstractmethod
-    def frames(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
-        """The rows in order, a few megabytes at a time."""
+    def frames(
+        self, columns: Sequence[str] | None = None, verbatim: bool = False
+    ) -> Iterator[pl.DataFrame]:
+        """The rows in order, a few megabytes at a time. ``verbatim`` leaves text cells as text."""
 
-    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame | SparseBatch]:
-        """The rows in the form that a model takes."""
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[object]:
+        """The same rows in the form that a model takes."""
         return self.frames(columns)
 
-    def written(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """Like ``frames``, with the same rows in each frame, but with text left as it is."""
-        return self.frames(columns)
+    def with_roles(self, roles: Roles, threads: int) -> DataFile:
+        """The same file, with these columns read by these roles."""
+        return self
 
     @abstractmethod
     def locate(self, row: int) -> str:
@@ -67,11 +53,8 @@ class DataFile(ABC):
         """Raise unless the file has these columns."""
         for name in columns:
             if name not in self.schema:
-                raise no_column(self.name, name, self.columns)
-
-
-def no_column(path: str, name: str, names: Sequence[str]) -> ValueError:
-    return ValueError(f"{path} has no column {name!r}; {nearest_names(name, names)}")
+                hint = nearest_names(name, self.columns)
+                raise ValueError(f"{self.name} has no column {name!r}; {hint}")
 
 
 def nearest_names(name: str, names: Sequence[str]) -> str:

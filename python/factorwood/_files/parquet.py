@@ -8,7 +8,6 @@ from contextlib import contextmanager
 import polars as pl
 
 from .base import DataFile
-from .options import Options
 from .paths import File
 from .runtime import require_polars
 
@@ -17,7 +16,9 @@ SLICE_CELLS = 4_000_000
 
 
 class ParquetTable(DataFile):
-    def __init__(self, name: str, files: list[File], options: Options) -> None:
+    def __init__(
+        self, name: str, files: list[File], text: Sequence[str], numeric: Sequence[str]
+    ) -> None:
         require_polars()
         self.name = name
         self._parts: list[tuple[File, int]] = []
@@ -35,9 +36,9 @@ class ParquetTable(DataFile):
         empty = [pl.DataFrame(schema=schema).select(schemas[0].names()) for schema in schemas]
         with _naming_errors(files[-1]):
             self.schema = pl.concat(empty, how="vertical_relaxed").schema
-        self.require([*options.text, *options.numeric])
-        self.schema.update(dict.fromkeys(options.text, pl.String()))
-        self.schema.update(dict.fromkeys(options.numeric, pl.Float64()))
+        self.require([*text, *numeric])
+        self.schema.update(dict.fromkeys(text, pl.String()))
+        self.schema.update(dict.fromkeys(numeric, pl.Float64()))
 
     def _scan(self, file: File, columns: Sequence[str]) -> pl.LazyFrame:
         frame = pl.scan_parquet(file.path, glob=False)
@@ -45,7 +46,9 @@ class ParquetTable(DataFile):
         positions = {name: i for i, name in enumerate(frame.collect_schema())}
         return frame.select(pl.nth(positions[name]).cast(self.schema[name]) for name in columns)
 
-    def frames(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
+    def frames(
+        self, columns: Sequence[str] | None = None, verbatim: bool = False
+    ) -> Iterator[pl.DataFrame]:
         require_polars()
         self.require(columns or [])
         step = max(SLICE_CELLS // len(self.schema), 1000)

@@ -2,35 +2,22 @@
 
 from __future__ import annotations
 
-import bz2
 import errno
 import glob
-import gzip
-import lzma
 import os
 import re
 import shutil
 import tempfile
 import weakref
-import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from io import BufferedIOBase
-from typing import IO, Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Sequence[Path]
 
-_REFUSED = {
-    b"\x28\xb5\x2f\xfd": "is compressed with zstd; unpack it, or compress it with gzip",
-    b"\xd0\xcf\x11\xe0": "is an Excel workbook; save it as CSV",
-    b"ARROW1\0": "is an Arrow file; read it with polars.scan_ipc and pass the frame",
-}
-
 
 class File:
-    """One file, perhaps compressed."""
+    """One regular file."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -44,10 +31,9 @@ class File:
         if not os.path.isfile(self.path):
             self._copy_pipe()
         with open(self.path, "rb") as raw:
-            self.magic = raw.read(10)
-        for magic, cause in _REFUSED.items():
-            if self.magic.startswith(magic):
-                raise ValueError(f"{name} {cause}")
+            magic = raw.read(10)
+        # The name of a first column may start with the same four letters.
+        self.is_parquet = magic.startswith(b"PAR1") and not magic.decode("latin-1").isprintable()
 
     def _copy_pipe(self) -> None:
         """A pipe can be read only once, and a table takes two passes."""
@@ -56,42 +42,6 @@ class File:
         with open(handle, "wb") as out, open(self.path, "rb") as pipe:
             shutil.copyfileobj(pipe, out)
         self.path = copy
-
-    @property
-    def is_parquet(self) -> bool:
-        # The name of a first column may start with the same four letters.
-        return self.magic.startswith(b"PAR1") and not self.magic.decode("latin-1").isprintable()
-
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes] | BufferedIOBase]:
-        """The content, unpacked. Compression is told from the first bytes, not from the name."""
-        try:
-            with ExitStack() as stack:
-                raw = stack.enter_context(open(self.path, "rb"))
-                if self.magic.startswith(b"\x1f\x8b"):
-                    yield stack.enter_context(gzip.GzipFile(fileobj=raw))
-                elif self.magic.startswith(b"BZh") and self.magic.endswith(b"1AY&SY"):
-                    yield stack.enter_context(bz2.BZ2File(raw))
-                elif self.magic.startswith(b"\xfd7zXZ\0"):
-                    yield stack.enter_context(lzma.LZMAFile(raw))
-                elif self.magic.startswith(b"PK\3\4"):
-                    archive = stack.enter_context(zipfile.ZipFile(raw))
-                    yield stack.enter_context(self._only_member(archive))
-                else:
-                    yield raw
-        except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile) as e:
-            raise ValueError(f"{self.name} is cut short or damaged ({e})") from None
-
-    def _only_member(self, archive: zipfile.ZipFile) -> IO[bytes]:
-        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX/" not in n]
-        if "[Content_Types].xml" in names or "content.xml" in names:
-            raise ValueError(f"{self.name} is a spreadsheet workbook; save it as CSV")
-        if len(names) != 1:
-            raise ValueError(f"{self.name} is a zip of {len(names)} files; unpack the one to read")
-        try:
-            return archive.open(names[0])
-        except RuntimeError:
-            raise ValueError(f"{self.name} is encrypted or oddly packed; unpack it") from None
 
 
 def _remove(path: str, owner: int) -> None:

@@ -1,26 +1,17 @@
-"""Threads and the unstable parts of polars, each behind one function."""
+"""The number of threads, and the unstable parts of polars, each behind one function."""
 
 from __future__ import annotations
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import chain, islice
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from .._core import core_count
 from .._forks import require_polars as require_polars
 
 if TYPE_CHECKING:
     import polars as pl
-
-T = TypeVar("T")
-U = TypeVar("U")
-
-# More threads than this parse faster than any model can take the rows.
-MAX_THREADS = 4
 
 
 def lazy_batches(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
@@ -59,24 +50,3 @@ def default_threads() -> int:
     if limit.isdecimal() and int(limit) > 0:
         return int(limit)
     return cores()
-
-
-def map_ahead(work: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
-    """Like ``map``, but a few items ahead on other threads. ``work`` should release the GIL."""
-    threads = min(threads, MAX_THREADS)
-    rest = iter(items)
-    first = list(islice(rest, 2)) if threads > 1 else []
-    if len(first) < 2:
-        yield from map(work, chain(first, rest))
-        return
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="factorwood-read")
-    try:
-        pending: deque[Future[U]] = deque(pool.submit(work, item) for item in first)
-        for item in rest:
-            pending.append(pool.submit(work, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,4 +1,4 @@
-"""One batch of rows in memory: a frame, an array or a sparse matrix."""
+"""One batch of rows in memory: a frame, an array, a sparse matrix or a part of a text file."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
-from .._files import SparseBatch
+from .._files.table import TextRows
 from .columns import Spec, column_spec, is_pandas, plain
 
 
@@ -73,26 +73,28 @@ class Matrix(Batch):
 
 class Sparse(Batch):
     def __init__(self, matrix: Any) -> None:
-        self._target = None
-        if isinstance(matrix, SparseBatch):
-            whole = np.all(
-                (np.abs(matrix.target) < 2**53) & (matrix.target == matrix.target.round())
-            )
-            self._target = matrix.target.astype(np.int64) if whole else matrix.target
-            parts, rest = (matrix.indptr, matrix.indices, matrix.values), (None, matrix.fields)
-        else:
-            if matrix.ndim != 2 or matrix.dtype.kind == "c" or matrix.shape[1] == 0:
-                check_array(matrix, accept_sparse=True)
-            matrix = matrix.tocsr()
-            parts, rest = (matrix.indptr, matrix.indices, matrix.data), (matrix.shape[1], None)
-        self.rows = len(parts[0]) - 1
-        self._spec = ("sparse", *map(plain, parts, (np.int64, np.int64, np.float64)), *rest)
+        if matrix.ndim != 2 or matrix.dtype.kind == "c" or matrix.shape[1] == 0:
+            check_array(matrix, accept_sparse=True)
+        matrix = matrix.tocsr()
+        parts = map(
+            plain, (matrix.indptr, matrix.indices, matrix.data), (np.int64, np.int64, np.float64)
+        )
+        self.rows, self._spec = matrix.shape[0], ("sparse", *parts, matrix.shape[1])
 
     def spec(self, without: Container[str], wanted: Container[str] | None, ids: bool) -> Spec:
         return self._spec
 
+
+class Text(Batch):
+    def __init__(self, rows: TextRows) -> None:
+        self._batch, self._indices = rows
+        self.rows = len(self._batch)
+
+    def spec(self, without: Container[str], wanted: Container[str] | None, ids: bool) -> Spec:
+        return ("text", self._batch, [name for name in self._indices if name in without])
+
     def column(self, name: str) -> Any:
-        return self._target
+        return self._batch.column(self._indices[name])
 
 
 def as_batch(X: Any) -> Batch:
@@ -104,7 +106,9 @@ def as_batch(X: Any) -> Batch:
         named = any(isinstance(name, str) for name in X.columns)
         names = [str(name) for name in X.columns] if named else None
         return Table(names, [series for _, series in X.items()], len(X))
-    if isinstance(X, SparseBatch) or scipy.sparse.issparse(X):
+    if isinstance(X, TextRows):
+        return Text(X)
+    if scipy.sparse.issparse(X):
         return Sparse(X)
     if not isinstance(X, list | tuple) and not hasattr(X, "__array__"):
         raise TypeError(

@@ -16,6 +16,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
+from .._core import TextBatch
+
 Spec = tuple[Any, ...]
 
 
@@ -30,6 +32,11 @@ def plain(values: Any, dtype: DTypeLike) -> NDArray[Any]:
     return array if array.flags.aligned else array.copy()
 
 
+def as_array(values: Any) -> NDArray[Any]:
+    """Any column as a numpy array."""
+    return np.asarray(pl.Series(values) if isinstance(values, TextBatch) else values)
+
+
 def column_spec(values: Any, what: str) -> Spec:
     """``what`` names the column in an error."""
     if isinstance(values, pl.Series):
@@ -37,6 +44,8 @@ def column_spec(values: Any, what: str) -> Spec:
         if isinstance(dtype, pl.Object) or getattr(dtype, "inner", None) == pl.Null:
             return _objects(values.to_list(), what)
         return ("arrow", values)
+    if isinstance(values, TextBatch):
+        return ("text", values)
     if is_pandas(values, "Series", "Index"):
         return _pandas(values, what)
     if isinstance(values, list | tuple):
@@ -130,6 +139,11 @@ def _scalars(values: list[Any], kinds: set[type], what: str) -> Spec:
         return ("floats", np.array(values, np.float64))
     if only(datetime.date, np.datetime64):
         return _numpy(np.array([_in_utc(value) for value in values], "M8[us]"), what)
+    if only(datetime.time):
+        spans = [
+            datetime.timedelta(0, t.second, t.microsecond, 0, t.minute, t.hour) for t in values
+        ]
+        return _numpy(np.array(spans, "m8[us]"), what)
     if only(datetime.timedelta):
         return _numpy(np.array(values, "m8[us]"), what)
     return ("texts", [_text(value, what) for value in values])

@@ -2,35 +2,31 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
-from .._files.options import Role
-from .source import Source
-
-_ROLES: dict[str, Role] = {
-    "number": "number",
-    "time": "time",
-    "ignored": "verbatim",
-    "row_id": "verbatim",
-}
+from .. import _core
+from .source import Source, is_file
 
 
 class Reading:
-    """``columns`` gives each training column's name and kind, and whether its keys were text."""
+    """``schema`` is a fitted model, or the dataset that one is being fitted to."""
 
-    def __init__(self, columns: list[tuple[str, str, bool]], named: bool) -> None:
-        read = [column for column in columns if column[1] not in ("ignored", "row_id")]
-        self.wanted = dict.fromkeys(name for name, _, _ in read) if named else None
-        self.ids = any(kind in ("category", "list") for _, kind, _ in read)
-        self.roles: dict[str, Role] = {
-            name: _ROLES.get(kind, "text" if was_text else "category")
-            for name, kind, was_text in columns
-            if named
-        }
+    def __init__(self, schema: _core.Model | _core.Dataset) -> None:
+        self._schema = schema
+        read = [
+            (name, kind) for name, kind in schema.columns() if kind not in ("ignored", "row_id")
+        ]
+        self.wanted = dict.fromkeys(name for name, _ in read) if schema.is_named else None
+        self.ids = any(kind in ("category", "list") for _, kind in read)
 
-    def source(self, X: Any, y: Any, sample_weight: Any, target: Role, threads: int) -> Source:
-        """``target`` is the role of a target that is given by name."""
-        roles = {**self.roles, y: target} if isinstance(y, str) else self.roles
+    def roles(self, target: object = None) -> dict[str, Any]:
+        """How a text file's columns are read, with the target if that is a name."""
+        roles, target_role = json.loads(self._schema.hints())
+        return dict(roles | ({target: target_role} if isinstance(target, str) else {}))
+
+    def source(self, X: Any, y: Any, sample_weight: Any, threads: int) -> Source:
+        roles = self.roles(y) if is_file(X) else None
         source = Source(X, y, sample_weight, roles=roles, threads=threads)
         if self.wanted is not None and source.names is not None:
             source.require(self.wanted)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
 
 from .._errors import CellError
-from .._files import DataFile, lazy_batches, nearest_names, open_file
-from .._files.options import Role
+from .._files import DataFile, lazy_batches, nearest_names, open_file, scanned_file
+from .._files.options import Roles
+from .._files.runtime import default_threads
 from .batches import Batch, as_batch
-from .columns import Spec, column_spec, is_pandas, plain
+from .columns import Spec, as_array, column_spec, is_pandas, plain
 
 
 class Labelled(NamedTuple):
@@ -32,6 +33,11 @@ def is_path(X: object) -> bool:
     return isinstance(X, str | os.PathLike)
 
 
+def is_file(X: object) -> bool:
+    """Whether ``X`` is a path, an opened file, or what ``scan`` returned for a text table."""
+    return is_path(X) or isinstance(X, DataFile) or scanned_file(X) is not None
+
+
 class Source:
     """``X``, and optionally ``y`` and ``sample_weight``, each an array or the name of a column.
 
@@ -44,15 +50,19 @@ class Source:
         y: Any = None,
         sample_weight: Any = None,
         *,
-        roles: Mapping[str, Role] | None = None,
+        roles: Roles | None = None,
         threads: int | None = None,
     ) -> None:
         named = [name for name in (y, sample_weight) if isinstance(name, str)]
-        if is_path(X):
-            weights: dict[str, Role] = {}
-            if isinstance(sample_weight, str):
-                weights[sample_weight] = "number"
-            X = open_file(X, {**(roles or {}), **weights}, known=named, threads=threads)
+        if is_file(X):
+            roles = {
+                **(roles or {}),
+                **({sample_weight: "number"} if isinstance(sample_weight, str) else {}),
+            }
+            if is_path(X):
+                X = open_file(X, dict.fromkeys(named, "any") | roles, threads=threads)
+            else:
+                X = (scanned_file(X) or X).with_roles(roles, threads or default_threads())
         self.file = X if isinstance(X, DataFile) else None
         self._rows = X if isinstance(X, DataFile | pl.LazyFrame) else as_batch(X)
         self.rows = None if self.file is None else self.file.rows
@@ -185,7 +195,7 @@ def _flat(values: Any, name: str) -> Any:
 
 def _weights(values: Any) -> NDArray[np.float64]:
     try:
-        weights = plain(np.asarray(values), np.float64)
+        weights = plain(as_array(values), np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"sample_weight must hold numbers: {error}") from None
     if weights.ndim != 1:

@@ -108,7 +108,7 @@ def _summarize(part: Part, estimator: Iterative) -> Summary | None:
         sizes = {name: size for name, _, size in dataset.fields()}
         columns = {
             name: sizes[name] if kind in ("category", "list") else None
-            for name, kind, _ in dataset.columns()
+            for name, kind in dataset.columns()
         }
         return _core.sgd_summarize(dataset, run), columns
 

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::block::{Block, Cells, Features, MISSING, SparseRows};
-use super::cells::KeyEncoder;
+use super::cells::{FieldEncoder, KeyBuffers};
 use super::column::Column;
 use super::dataset::{CodeCounts, Dataset, block_rows, offset_rows};
 use super::encoder::{ColumnKind, Encoder, Field};
@@ -30,6 +30,7 @@ pub struct DatasetBuilder {
     pub(super) totals: Totals,
     pub(super) target_copies: TargetCopies,
     pub(super) rows_given: u64,
+    pub(super) warnings: Vec<String>,
 }
 
 impl DatasetBuilder {
@@ -55,6 +56,7 @@ impl DatasetBuilder {
             totals: Totals::default(),
             target_copies: TargetCopies::default(),
             rows_given: 0,
+            warnings: Vec::new(),
         };
         builder.start_counts();
         builder
@@ -140,6 +142,9 @@ impl DatasetBuilder {
         if let Some(encoding) = self.encoding.as_ref().filter(|_| self.code_counts.is_empty()) {
             self.encoder.infer_schema(data, encoding)?;
             self.encoder.target_name.clone_from(&examples.target_name);
+            if self.encoder.classes.is_none() {
+                self.encoder.target_spelling = Some(examples.target.infer_spelling("", true));
+            }
             self.target_copies = TargetCopies::new(&self.encoder);
             self.start_counts();
         }
@@ -164,7 +169,7 @@ impl DatasetBuilder {
                     target::known_classes(&examples.target, rows, classes)
                 }
                 Some(classes) => target::growing_classes(&examples.target, rows, classes),
-                None => target::values(&examples.target, rows),
+                None => target::values(&examples.target, rows, &self.encoder.target_spelling),
             }?;
             let features = match &data.form {
                 _ if borrowed => Features::default(),
@@ -189,7 +194,7 @@ impl DatasetBuilder {
         positions: &[usize],
         rows: &[usize],
     ) -> Result<Features> {
-        let buckets = self.encoder.hash_buckets;
+        let (buckets, is_fitted) = (self.encoder.hash_buckets, self.encoding.is_none());
         let encode = |((field, seen), &position): ((&mut Field, &mut CodeCounts), &usize)| {
             let mut cells = field.empty_cells();
             if field.kind == ColumnKind::RowId {
@@ -197,13 +202,10 @@ impl DatasetBuilder {
             }
             let (vocabulary, start) = (&mut field.vocabulary, seen.counts.len());
             vocabulary.adopt_type(data.key_type(position));
-            let mut insert = |key: &str| vocabulary.insert(key);
-            KeyEncoder::new(buckets).extend(
-                (data, position, rows),
-                field.kind,
-                &mut cells,
-                &mut insert,
-            )?;
+            let (kind, spelling) = (field.kind, field.spelling.as_ref());
+            let (keys, buffers) = (&mut *vocabulary, &mut KeyBuffers::default());
+            FieldEncoder { kind, spelling, keys, buckets, is_fitted, buffers }
+                .extend((data, position, rows), &mut cells)?;
             vocabulary.widen_type(start);
             seen.add(cells.codes(), vocabulary.len());
             Ok(cells)

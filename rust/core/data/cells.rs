@@ -1,15 +1,17 @@
 //! Reading one raw column into one field's cells.
 
 use std::fmt::Write;
+use std::ops::Deref;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::block::{Cells, MISSING, end_list};
+use super::block::{Cells, MISSING, UNSEEN, end_list};
 use super::column::Raw;
-use super::encoder::ColumnKind;
+use super::encoder::{ColumnKind, Field};
 use super::input::{Data, Form};
+use super::vocabulary::Vocabulary;
 use crate::Result;
-use crate::values::{KeyBuffer, Value, finite};
+use crate::values::{KeyBuffer, Spelling, Type, Value, finite, unpadded};
 
 /// The seed of every hash that a model file depends on.
 const HASH_SEED: u64 = 0x6661_6374_6f72_776f;
@@ -18,50 +20,117 @@ pub(super) fn bucket(bytes: &[u8], buckets: u32) -> u64 {
     xxh3_64_with_seed(bytes, HASH_SEED) % u64::from(buckets)
 }
 
-/// Turns values into codes: spells each as a key, hashes it if asked, and looks it up.
-#[derive(Default)]
-pub(super) struct KeyEncoder {
-    key: KeyBuffer,
-    bucket: String,
-    pub(super) buckets: Option<u32>,
+/// A vocabulary that is fixed, or one that grows.
+pub(super) trait Keys: Deref<Target = Vocabulary> {
+    /// The code of a key that is not in the vocabulary as it is written.
+    fn new_code(&mut self, key: &str) -> u32;
 }
 
-impl KeyEncoder {
-    pub(super) fn new(buckets: Option<u32>) -> Self {
-        Self { buckets, ..Self::default() }
+impl Keys for &Vocabulary {
+    fn new_code(&mut self, key: &str) -> u32 {
+        self.find(key).unwrap_or(UNSEEN)
+    }
+}
+
+impl Keys for &mut Vocabulary {
+    fn new_code(&mut self, key: &str) -> u32 {
+        self.insert(key)
+    }
+}
+
+/// Buffers for the text of a key and of its hash bucket.
+#[derive(Default)]
+pub(super) struct KeyBuffers {
+    key: KeyBuffer,
+    bucket: String,
+}
+
+/// Turns one field's values into numbers or codes.
+pub(super) struct FieldEncoder<'a, K> {
+    pub kind: ColumnKind,
+    /// `None` in a model of format 1, whose keys are the cells exactly as written.
+    pub spelling: Option<&'a Spelling>,
+    pub keys: K,
+    pub buckets: Option<u32>,
+    /// Whether a new key is first tried in its other spellings. In a first fit it isn't.
+    pub is_fitted: bool,
+    pub buffers: &'a mut KeyBuffers,
+}
+
+impl Field {
+    pub(super) fn encoder<'a>(
+        &'a self,
+        buckets: Option<u32>,
+        buffers: &'a mut KeyBuffers,
+    ) -> FieldEncoder<'a, &'a Vocabulary> {
+        let (kind, spelling) = (self.kind, self.spelling.as_ref());
+        FieldEncoder { kind, spelling, keys: &self.vocabulary, buckets, is_fitted: true, buffers }
+    }
+}
+
+impl<K: Keys> FieldEncoder<'_, K> {
+    /// Whether a cell that equals a key is that key, so that most cells need only a look-up.
+    fn keys_are_cells(&self) -> bool {
+        self.buckets.is_none() && self.spelling.is_none_or(|spelling| spelling.kind != Type::Float)
     }
 
     #[inline(always)]
-    fn code(
-        &mut self,
-        value: Value<'_>,
-        look_up: &mut impl FnMut(&str) -> u32,
-    ) -> Result<u32, String> {
-        let Some(mut key) = value.key(&mut self.key)? else { return Ok(MISSING) };
-        if let Some(buckets) = self.buckets {
-            self.bucket.clear();
-            write!(self.bucket, "#{}", bucket(key.as_bytes(), buckets))
-                .expect("a string takes any text");
-            key = &self.bucket;
+    pub(super) fn code(&mut self, value: Value<'_>) -> Result<u32, String> {
+        match value {
+            Value::Text(cell) if self.keys_are_cells() => self.keys.get(cell),
+            _ => None,
         }
-        Ok(look_up(key))
+        .map_or_else(|| self.code_by_spelling(value), Ok)
+    }
+
+    #[inline(never)]
+    fn code_by_spelling(&mut self, value: Value<'_>) -> Result<u32, String> {
+        let KeyBuffers { key: buffer, bucket: hashed } = &mut *self.buffers;
+        let key = match self.spelling {
+            Some(spelling) => spelling.key(value, buffer)?,
+            None => value.key(buffer)?,
+        };
+        let Some(mut key) = key else { return Ok(MISSING) };
+        let ids = self.spelling.filter(|spelling| spelling.kind == Type::TextId);
+        let digits = || ids.and_then(|spelling| spelling.whole(key));
+        if let Some(buckets) = self.buckets {
+            let number = bucket(digits().as_deref().unwrap_or(key).as_bytes(), buckets);
+            hashed.clear();
+            write!(hashed, "#{number}").expect("a string takes any text");
+            return Ok(self.keys.new_code(hashed));
+        }
+        let respelt = || match value {
+            _ if !self.is_fitted || self.spelling.is_none() => None,
+            // A frame's reader may have made numbers of `007`, `1.10` or dates.
+            Value::Number(number) => self.keys.find_number(number),
+            Value::Integer(integer) => self.keys.find_number(integer as f64),
+            _ => self.keys.find(digits().as_deref().unwrap_or(key)),
+        };
+        if let Some(code) = self.keys.get(key).or_else(respelt) {
+            return Ok(code);
+        }
+        // Padding never counts, but ids are given back as they were first written.
+        if let Value::Text(cell) = value
+            && self.spelling.is_some_and(Spelling::is_text)
+            && unpadded(cell) == key
+        {
+            key = cell;
+        }
+        Ok(self.keys.new_code(key))
     }
 
     /// Appends one row to `cells`.
-    pub(super) fn push(
-        &mut self,
-        value: Value<'_>,
-        kind: ColumnKind,
-        cells: &mut Cells,
-        look_up: &mut impl FnMut(&str) -> u32,
-    ) -> Result<(), String> {
+    pub(super) fn push(&mut self, value: Value<'_>, cells: &mut Cells) -> Result<(), String> {
         match cells {
-            Cells::Numbers(numbers) => numbers.push(value.number(kind == ColumnKind::Time)?),
-            Cells::Codes(codes) => codes.push(self.code(value, look_up)?),
+            Cells::Numbers(numbers) => {
+                let spelling = self.spelling.unwrap_or(Spelling::unknown());
+                numbers.push(spelling.number(value, self.kind == ColumnKind::Time)?);
+            }
+            Cells::Codes(codes) => codes.push(self.code(value)?),
             Cells::Lists { ends, codes } => {
                 let items = if let Value::List(items) = value { items } else { &[value][..] };
                 for &item in items {
-                    codes.push(self.code(item, look_up)?);
+                    codes.push(self.code(item)?);
                 }
                 end_list(ends, codes);
             }
@@ -73,66 +142,69 @@ impl KeyEncoder {
     pub(super) fn extend(
         &mut self,
         (data, position, rows): (&Data<'_>, usize, &[usize]),
-        kind: ColumnKind,
         cells: &mut Cells,
-        look_up: &mut impl FnMut(&str) -> u32,
     ) -> Result<()> {
+        let located = |row| move |why| data.cell_error(position, row, why);
         let each = |read: &mut dyn FnMut(usize) -> Result<(), String>| {
-            rows.iter()
-                .try_for_each(|&row| read(row).map_err(|why| data.cell_error(position, row, why)))
+            rows.iter().try_for_each(|&row| read(row).map_err(located(row)))
         };
         let all_finite = |numbers: &[f64]| match numbers.iter().position(|x| x.is_infinite()) {
-            Some(at) => finite(numbers[at])
-                .map(drop)
-                .map_err(|why| data.cell_error(position, rows[at], why)),
+            Some(at) => finite(numbers[at]).map(drop).map_err(located(rows[at])),
             None => Ok(()),
         };
+        let keeps_numbers = self.spelling.is_none_or(|spelling| spelling.missing.is_empty());
         let column = match (&data.form, &mut *cells) {
-            (Form::Table { columns, .. }, _) => &columns[position].0,
-            (Form::Dense(dense), Cells::Numbers(numbers)) => {
+            (Form::Table { columns, .. }, _) => &columns[position].raw,
+            (Form::Dense(dense), Cells::Numbers(numbers)) if keeps_numbers => {
                 let start = numbers.len();
                 dense.gather(position, rows, numbers);
                 return all_finite(&numbers[start..]);
             }
             (Form::Dense(dense), _) => {
-                return each(&mut |row| {
-                    self.push(dense.get(row, position).into(), kind, cells, look_up)
-                });
+                return each(&mut |row| self.push(dense.get(row, position).into(), cells));
             }
             (Form::Sparse(_), _) => unreachable!("sparse rows are not read by column"),
         };
         // The commonest pairs get loops of their own, in which the type is known.
         match (column, &mut *cells) {
-            (Raw::Floats(values) | Raw::Times(values), Cells::Numbers(numbers)) => {
+            (Raw::Floats(values) | Raw::Times(values), Cells::Numbers(numbers))
+                if keeps_numbers =>
+            {
                 let start = numbers.len();
                 numbers.extend(rows.iter().map(|&row| values[row]));
                 all_finite(&numbers[start..])
             }
-            (Raw::Integers(values), Cells::Numbers(numbers)) => {
+            (Raw::Integers(values), Cells::Numbers(numbers)) if keeps_numbers => {
                 numbers.extend(rows.iter().map(|&row| values[row] as f64));
                 Ok(())
             }
-            (Raw::Texts(values), Cells::Codes(codes)) if self.buckets.is_none() => {
+            (Raw::Texts(values), Cells::Codes(codes)) => {
                 codes.reserve(rows.len());
                 for &row in rows {
-                    codes.push(if values[row].is_empty() { MISSING } else { look_up(values[row]) });
+                    codes.push(self.code(Value::Text(values[row])).map_err(located(row))?);
                 }
                 Ok(())
             }
             (Raw::Integers(values), Cells::Codes(codes)) if self.buckets.is_none() => {
                 let mut digits = itoa::Buffer::new();
-                codes.extend(rows.iter().map(|&row| look_up(digits.format(values[row]))));
+                codes.reserve(rows.len());
+                for &row in rows {
+                    codes.push(match self.keys.get(digits.format(values[row])) {
+                        Some(code) => code,
+                        None => self.code_by_spelling(values[row].into()).map_err(located(row))?,
+                    });
+                }
                 Ok(())
             }
             (_, Cells::Lists { ends, codes }) => each(&mut |row| {
                 let (items, range) = column.items(row);
                 for item in range {
-                    codes.push(self.code(items.value(item), look_up)?);
+                    codes.push(self.code(items.value(item))?);
                 }
                 end_list(ends, codes);
                 Ok(())
             }),
-            _ => each(&mut |row| self.push(column.value(row), kind, cells, look_up)),
+            _ => each(&mut |row| self.push(column.value(row), cells)),
         }
     }
 }

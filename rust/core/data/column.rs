@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::block::span;
-use crate::values::{KeyType, Value};
+use crate::values::{KeyType, Spelling, Value};
 use crate::{Error, Result};
 
 /// The values of one column, or of a target, for a batch of rows.
@@ -12,7 +12,11 @@ use crate::{Error, Result};
 /// Text, boolean and list columns are categories by default, and so are integers under a name
 /// like an id's. The others are numbers. [`Encoding`](crate::Encoding) overrides that.
 #[derive(Clone, Debug)]
-pub struct Column<'a>(pub(super) Raw<'a>);
+pub struct Column<'a> {
+    pub(super) raw: Raw<'a>,
+    /// How the values were written, if they come from a text file.
+    pub(super) spelling: Option<&'a Spelling>,
+}
 
 #[derive(Clone, Debug)]
 pub(super) enum Raw<'a> {
@@ -41,29 +45,33 @@ pub(super) enum Raw<'a> {
 }
 
 impl<'a> Column<'a> {
+    fn of(raw: Raw<'a>) -> Self {
+        Self { raw, spelling: None }
+    }
+
     /// Numbers. NaN is a missing value.
     pub fn floats(values: impl Into<Cow<'a, [f64]>>) -> Self {
-        Self(Raw::Floats(values.into()))
+        Self::of(Raw::Floats(values.into()))
     }
 
     /// Instants, as seconds since 1970 in UTC. NaN is a missing value.
     pub fn times(seconds: impl Into<Cow<'a, [f64]>>) -> Self {
-        Self(Raw::Times(seconds.into()))
+        Self::of(Raw::Times(seconds.into()))
     }
 
     /// Whole numbers.
     pub fn integers(values: impl Into<Cow<'a, [i64]>>) -> Self {
-        Self(Raw::Integers(values.into()))
+        Self::of(Raw::Integers(values.into()))
     }
 
     /// Text. Empty text is a missing value.
     pub fn texts(values: impl IntoIterator<Item = &'a str>) -> Self {
-        Self(Raw::Texts(values.into_iter().collect()))
+        Self::of(Raw::Texts(values.into_iter().collect()))
     }
 
     /// Truth values.
     pub fn bools(values: impl IntoIterator<Item = bool>) -> Self {
-        Self(Raw::Bools(values.into_iter().collect()))
+        Self::of(Raw::Bools(values.into_iter().collect()))
     }
 
     /// A multi-valued column: row `i` holds the `items` from `ends[i - 1]` up to `ends[i]`.
@@ -72,44 +80,44 @@ impl<'a> Column<'a> {
         if !ends.is_sorted() || ends.last().is_some_and(|&end| end > items.len()) {
             return Err(Error::data("the ends of lists must not fall, nor pass the last item"));
         }
-        if items.0.is_list() {
+        if items.raw.is_list() {
             return Err(Error::data("found lists of lists; a list must hold single values"));
         }
-        Ok(Self(Raw::Lists { ends, items: Box::new(items.0) }))
+        Ok(Self::of(Raw::Lists { ends, items: Box::new(items.raw) }))
     }
 
     /// This column with the rows where `present` is false made missing.
     pub fn masked(self, present: impl IntoIterator<Item = bool>) -> Result<Self> {
         let present: Vec<bool> = present.into_iter().collect();
-        if present.len() != self.len() || self.0.is_list() {
+        if present.len() != self.len() || self.raw.is_list() {
             return Err(Error::data(
                 "a mask needs one flag for each row of a single-valued column",
             ));
         }
-        Ok(Self(Raw::Masked { present, values: Box::new(self.0) }))
+        Ok(Self::of(Raw::Masked { present, values: Box::new(self.raw) }))
     }
 
     /// A column with nothing in it.
     #[doc(hidden)]
     pub fn absent(rows: usize) -> Self {
-        Self(Raw::Absent(rows))
+        Self::of(Raw::Absent(rows))
     }
 
     /// Integers of any size, in decimal.
     #[doc(hidden)]
     pub fn digits(values: Vec<String>) -> Self {
-        Self(Raw::Digits(values))
+        Self::of(Raw::Digits(values))
     }
 
     /// Rows that point into a column of single `values`. A code outside it is a missing value.
     #[doc(hidden)]
     pub fn coded(codes: impl Into<Cow<'a, [i64]>>, values: Self) -> Self {
-        Self(Raw::Coded { codes: codes.into(), values: Box::new(values.0) })
+        Self::of(Raw::Coded { codes: codes.into(), values: Box::new(values.raw) })
     }
 
     /// The number of rows.
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.raw.len()
     }
 
     /// Whether there is no row.
@@ -117,16 +125,19 @@ impl<'a> Column<'a> {
         self.len() == 0
     }
 
-    /// The value in a row below `len()` of a single-valued column.
-    #[doc(hidden)]
+    /// The value in a row of a single-valued column.
+    ///
+    /// # Panics
+    ///
+    /// If `row` is not below [`len`](Self::len).
     pub fn value(&self, row: usize) -> Value<'_> {
-        self.0.value(row)
+        self.raw.value(row)
     }
 
     /// The type of the values, as categories.
     #[doc(hidden)]
     pub fn key_type(&self) -> KeyType {
-        self.0.key_type()
+        self.raw.key_type()
     }
 }
 

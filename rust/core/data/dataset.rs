@@ -93,7 +93,7 @@ impl<'a> Dataset<'a> {
             binding.encode(rows, &mut scratch, &mut features, &mut unseen)?;
             let targets = match self.encoder.classes() {
                 Some(classes) => target::known_classes(&examples.target, rows, classes)?,
-                None => target::values(&examples.target, rows)?,
+                None => target::values(&examples.target, rows, &self.encoder.target_spelling)?,
             };
             Ok(Block { features, targets, weights: examples.weights_of(rows) })
         };

@@ -1,20 +1,18 @@
 //! Raw rows to features, by a fitted encoder.
 
 use super::block::{Cells, Features, SparseRows, UNSEEN};
-use super::cells::{KeyEncoder, bucket};
+use super::cells::{KeyBuffers, bucket};
 use super::dense::Dense;
 use super::encoder::{ColumnKind, Encoder, Field};
 use super::input::{Data, Form};
-use super::schema::no_such_column;
 use super::sparse::{Entry, canonicalize};
-use super::vocabulary::Vocabulary;
-use crate::values::{KeyType, Value, finite, quoted};
+use crate::values::{Spelling, Value, finite, no_such_column, quoted};
 use crate::{Error, Result};
 
 /// Buffers that encoding reuses.
 #[derive(Default)]
 pub(crate) struct RowScratch {
-    key_encoder: KeyEncoder,
+    buffers: KeyBuffers,
     entries: Vec<Entry>,
     slots: Vec<(u32, f64)>,
     sources: Vec<Option<usize>>,
@@ -35,7 +33,8 @@ impl Encoder {
         if let Some(names) = data.names().filter(|_| self.named) {
             for position in &mut positions {
                 let name = self.names.key(*position);
-                let found = names.get(name).ok_or_else(|| Error::data(no_such_column(name, names)));
+                let found =
+                    names.get(name).ok_or_else(|| Error::data(no_such_column(name, names.keys())));
                 *position = found? as usize;
             }
             return Ok(Binding { encoder: self, data, positions });
@@ -97,7 +96,9 @@ impl Encoder {
                             "a sparse model's columns are named by index, as \"x17\"".into(),
                         )
                     })?;
-                    let value = value.number(false).map_err(|why| cell_error(name, why))?;
+                    let value = Spelling::unknown()
+                        .number(value, false)
+                        .map_err(|why| cell_error(name, why))?;
                     scratch.entries.push(Entry { index, value, field: 0 });
                 }
                 self.hash_and_canonicalize(&mut scratch.entries)
@@ -117,15 +118,14 @@ impl Encoder {
                 return Err(cell_error(name, "it is given twice".into()));
             }
         }
-        scratch.key_encoder.buckets = self.hash_buckets;
         for (field, cells) in self.fields.iter().zip(all) {
             let name = || self.names.key(field.position);
             let Some(at) = scratch.sources[field.position] else {
-                let given = Vocabulary::of(KeyType::Text, row.iter().map(|(name, _)| *name));
-                return Err(Error::data(no_such_column(name(), &given)));
+                let given = row.iter().map(|(name, _)| *name);
+                return Err(Error::data(no_such_column(name(), given)));
             };
-            let mut look_up = |key: &str| field.vocabulary.find(key).unwrap_or(UNSEEN);
-            let pushed = scratch.key_encoder.push(row[at].1, field.kind, cells, &mut look_up);
+            let pushed =
+                field.encoder(self.hash_buckets, &mut scratch.buffers).push(row[at].1, cells);
             pushed.map_err(|why| cell_error(name(), why))?;
         }
         Ok(())
@@ -160,7 +160,7 @@ impl Encoder {
             }
             Form::Table { columns, .. } => {
                 for (j, column) in columns.iter().enumerate() {
-                    let value = column.value(row).number(false);
+                    let value = Spelling::unknown().number(column.value(row), false);
                     entries.push(entry(j, value.map_err(|why| data.cell_error(j, row, why))?));
                 }
             }
@@ -217,15 +217,9 @@ impl<'a> Binding<'a> {
                 }
             }
             (Features::Columns(all), _) => {
-                scratch.key_encoder.buckets = encoder.hash_buckets;
                 for (at, (field, cells)) in encoder.fields.iter().zip(all).enumerate() {
-                    let mut look_up = |key: &str| field.vocabulary.find(key).unwrap_or(UNSEEN);
-                    scratch.key_encoder.extend(
-                        (data, positions[at], rows),
-                        field.kind,
-                        cells,
-                        &mut look_up,
-                    )?;
+                    let mut reader = field.encoder(encoder.hash_buckets, &mut scratch.buffers);
+                    reader.extend((data, positions[at], rows), cells)?;
                     unseen[at].0 +=
                         cells.codes().iter().filter(|&&code| code == UNSEEN).count() as u64;
                     unseen[at].1 += cells.codes().len() as u64;
@@ -239,7 +233,10 @@ impl<'a> Binding<'a> {
     pub(crate) fn dense(&self) -> Option<&'a Dense<'a>> {
         let Form::Dense(dense) = &self.data.form else { return None };
         let plain = |kind: &ColumnKind| kind.is_numeric();
-        (!self.encoder.is_sparse() && self.encoder.kinds.iter().all(plain)).then_some(dense)
+        let mut spellings = self.encoder.fields.iter().flat_map(|field| &field.spelling);
+        let keeps_numbers = spellings.all(|spelling| spelling.missing.is_empty());
+        (!self.encoder.is_sparse() && self.encoder.kinds.iter().all(plain) && keeps_numbers)
+            .then_some(dense)
     }
 
     /// Refuses a slice of [`dense`](Self::dense) that holds infinity. The slice starts at `first_row`.

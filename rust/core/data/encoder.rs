@@ -1,13 +1,14 @@
 //! What a model knows about its columns and its target, and how that is saved.
 
-use super::block::Cells;
+use super::block::{Cells, MISSING};
+use super::cells::KeyBuffers;
 use super::sparse::Slots;
 use super::target::Task;
 use super::vocabulary::Vocabulary;
 use crate::Result;
 use crate::file::{Reader, Writer, check};
 use crate::limits::{MAX_CLASSES, MAX_COLUMNS};
-use crate::values::KeyType;
+use crate::values::{KeyType, Spelling, Value};
 
 /// How a model reads a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -50,6 +51,8 @@ pub(crate) struct Field {
     pub(crate) kind: ColumnKind,
     /// Empty for numbers. With hashing, the keys are buckets: `#0`, `#1` and so on.
     pub(crate) vocabulary: Vocabulary,
+    /// `None` in a model of format 1.
+    pub(super) spelling: Option<Spelling>,
 }
 
 impl Field {
@@ -61,6 +64,11 @@ impl Field {
         }
     }
 }
+
+/// A function that gives a category's code, or `None` if it is missing or unseen.
+pub trait Finder: FnMut(Value<'_>) -> Result<Option<u32>, String> {}
+
+impl<F: FnMut(Value<'_>) -> Result<Option<u32>, String>> Finder for F {}
 
 /// Turns raw rows into features. A model of a table has fields; a sparse model has slots instead.
 #[derive(Clone, Debug, Default)]
@@ -75,6 +83,8 @@ pub struct Encoder {
     pub(super) hash_buckets: Option<u32>,
     pub(super) min_count: u64,
     pub(super) target_name: Option<String>,
+    /// That of a regression target.
+    pub(super) target_spelling: Option<Spelling>,
     pub(super) classes: Option<Vocabulary>,
 }
 
@@ -131,6 +141,15 @@ impl Encoder {
         &self.fields[field].vocabulary
     }
 
+    /// Looks up the categories of a field.
+    pub fn finder(&self, field: usize) -> impl Finder {
+        let mut buffers = KeyBuffers::default();
+        move |value: Value<'_>| {
+            let code = self.fields[field].encoder(self.hash_buckets, &mut buffers).code(value)?;
+            Ok((code < MISSING).then_some(code))
+        }
+    }
+
     /// The sorted classes, or `None` for regression.
     pub fn classes(&self) -> Option<&Vocabulary> {
         self.classes.as_ref()
@@ -181,6 +200,9 @@ impl Encoder {
         writer.entry("hash_buckets", &self.hash_buckets);
         writer.entry("min_count", &self.min_count);
         writer.entry("target", &self.target_name);
+        if let Some(spelling) = &self.target_spelling {
+            writer.entry("target_spelling", spelling);
+        }
         if let Some(classes) = &self.classes {
             classes.write("classes", writer);
         }
@@ -192,6 +214,7 @@ impl Encoder {
         }
         let kinds: Vec<u8> = self.kinds.iter().map(|&kind| kind as u8).collect();
         writer.array("kinds", &kinds);
+        self.write_spellings(writer);
         let vocabularies = self
             .fields
             .iter()
@@ -210,6 +233,10 @@ impl Encoder {
             hash_buckets: reader.entry("hash_buckets")?,
             min_count: reader.entry("min_count")?,
             target_name: reader.entry("target")?,
+            target_spelling: reader
+                .has("target_spelling")
+                .then(|| reader.entry("target_spelling"))
+                .transpose()?,
             classes: classes.transpose()?,
             ..Self::default()
         };
@@ -219,6 +246,7 @@ impl Encoder {
             encoder.slots = Some(Slots::read(&reader.scope("sparse"))?);
         } else {
             encoder.read_columns(reader)?;
+            encoder.read_spellings(reader)?;
             encoder.read_vocabularies(reader)?;
         }
         Ok(encoder)
@@ -236,7 +264,12 @@ impl Encoder {
             self.names = positional_names(numbers.len());
         }
         self.fields = (self.kinds.iter().enumerate().filter(|(_, kind)| kind.is_read()))
-            .map(|(position, &kind)| Field { position, kind, vocabulary: Vocabulary::default() })
+            .map(|(position, &kind)| Field {
+                position,
+                kind,
+                vocabulary: Vocabulary::default(),
+                spelling: None,
+            })
             .collect();
         check(self.names.len() == numbers.len() && !self.fields.is_empty(), "the columns")
     }
@@ -248,7 +281,8 @@ impl Encoder {
         let sizes: Vec<u32> = reader.array_of("key_counts", fields.len())?;
         for (field, &number) in fields.iter_mut().zip(&types) {
             check(usize::from(number) < KeyType::ALL.len(), "the types of the keys")?;
-            field.vocabulary = Vocabulary::new(KeyType::ALL[usize::from(number)]);
+            field.vocabulary = Vocabulary::new(KeyType::ALL[usize::from(number)])
+                .ignoring_padding(field.spelling.is_some());
         }
         let mut owners =
             sizes.iter().enumerate().flat_map(|(at, &size)| std::iter::repeat_n(at, size as usize));

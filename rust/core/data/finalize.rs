@@ -12,7 +12,6 @@ use super::input::{Examples, Form};
 use super::schema::looks_like_ids;
 use super::store::Recoding;
 use super::target;
-use super::vocabulary::Vocabulary;
 use crate::values::{KeyBuffer, quoted};
 use crate::{Control, Error, Result};
 
@@ -64,10 +63,6 @@ fn pick<T: Copy>(values: &[T], order: &[usize]) -> Vec<T> {
     order.iter().map(|&at| values[at]).collect()
 }
 
-fn pick_keys(vocabulary: &Vocabulary, order: &[usize]) -> Vocabulary {
-    Vocabulary::of(vocabulary.key_type(), order.iter().map(|&code| vocabulary.key(code)))
-}
-
 impl DatasetBuilder {
     pub(super) fn find_row_ids(&mut self) {
         if !self.encoding.as_ref().is_some_and(|encoding| encoding.drop_row_ids) {
@@ -109,13 +104,19 @@ impl DatasetBuilder {
         if self.totals.rows < ROW_ID_ROWS {
             self.find_row_ids();
         }
+        if self.encoding.is_some() && !self.encoder.is_hashed() {
+            for (field, seen) in self.encoder.fields.iter_mut().zip(&self.code_counts) {
+                field.settle_missing_words(seen.missing > 0);
+            }
+        }
         let mut recoding = Recoding { codes: self.drop_rare(), ..Recoding::default() };
-        let warnings = self.drop_row_ids(&mut recoding.dropped)?;
+        let dropped = self.drop_row_ids(&mut recoding.dropped)?;
+        let warnings = [self.warnings, dropped].concat();
         if let Some(classes) = self.encoder.classes.as_mut().filter(|_| self.encoding.is_some()) {
             let order = target::sorted(classes);
             recoding.classes = (!order.is_sorted()).then(|| inverse(&order, order.len()));
             self.totals.classes = pick(&self.totals.classes, &order);
-            *classes = pick_keys(classes, &order);
+            *classes = classes.select(&order);
         }
         self.store.recode(recoding);
         let mut dataset = Dataset {
@@ -146,7 +147,7 @@ impl DatasetBuilder {
                 *slots = slots.select(&order);
             } else if order.len() < codes {
                 let vocabulary = &mut self.encoder.fields[at].vocabulary;
-                *vocabulary = pick_keys(vocabulary, &order);
+                *vocabulary = vocabulary.select(&order);
             } else {
                 maps.push(None);
                 continue;

@@ -7,12 +7,12 @@ use super::input::{Data, Form};
 use super::sparse::Slots;
 use super::vocabulary::Vocabulary;
 use crate::error::require;
-use crate::values::is_id_name;
 use crate::values::quoted;
+use crate::values::{MissingWords, Spelling, Type, is_id_name, no_such_column};
 use crate::{Error, Result};
 
 impl Encoder {
-    /// Sets the names and kinds of the columns from `data`. The vocabularies start empty.
+    /// Sets the names, kinds and spellings of the columns from `data`. The vocabularies start empty.
     pub(super) fn infer_schema(&mut self, data: &Data<'_>, encoding: &Encoding) -> Result<()> {
         require(encoding.min_count >= 1, "min_count", encoding.min_count, "at least 1")?;
         require(encoding.hash_buckets != Some(0), "hash_buckets", 0, "at least 1")?;
@@ -38,7 +38,7 @@ impl Encoder {
         for (option, names, kind) in choices {
             for name in names {
                 let position = self.names.get(name).ok_or_else(|| {
-                    Error::data(format!("{option}: {}", no_such_column(name, &self.names)))
+                    Error::data(format!("{option}: {}", no_such_column(name, self.names.keys())))
                 })?;
                 if chosen[position as usize].replace(kind).is_some_and(|earlier| earlier != kind) {
                     let name = quoted(name);
@@ -51,7 +51,7 @@ impl Encoder {
         for (position, chosen) in chosen.into_iter().enumerate() {
             let natural = match &data.form {
                 Form::Table { columns, .. } => {
-                    natural_kind(&columns[position].0, self.names.key(position))
+                    natural_kind(&columns[position].raw, self.names.key(position))
                 }
                 _ => ColumnKind::Number,
             };
@@ -63,7 +63,17 @@ impl Encoder {
             };
             self.kinds.push(kind);
             if kind.is_read() {
-                self.fields.push(Field { position, kind, vocabulary: Vocabulary::default() });
+                let mut spelling = match &data.form {
+                    Form::Table { columns, .. } => columns[position]
+                        .infer_spelling(self.names.key(position), kind.is_numeric()),
+                    _ => Spelling { kind: Type::Float, ..Spelling::default() },
+                };
+                // Buckets can't show later whether training had such words.
+                if self.is_hashed() {
+                    spelling.missing_words = MissingWords::Missing;
+                }
+                let vocabulary = Vocabulary::default().ignoring_padding(true);
+                self.fields.push(Field { position, kind, vocabulary, spelling: Some(spelling) });
             }
         }
         if self.fields.is_empty() {
@@ -84,17 +94,6 @@ fn natural_kind(column: &Raw<'_>, name: &str) -> ColumnKind {
         (_, Raw::Floats(values)) if is_id_name(name) && whole(values) => ColumnKind::Category,
         _ => ColumnKind::Number,
     }
-}
-
-/// Says that a column is absent, and which of `present` are spelt most like it.
-pub(super) fn no_such_column(name: &str, present: &Vocabulary) -> String {
-    let lower = name.to_lowercase();
-    let mut scored: Vec<(f64, &str)> = (present.keys().take(10_000))
-        .map(|other| (strsim::jaro_winkler(&lower, &other.to_lowercase()), other))
-        .collect();
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let nearest: Vec<String> = scored.iter().take(3).map(|(_, other)| quoted(other)).collect();
-    format!("there is no column {}; the nearest names are {}", quoted(name), nearest.join(", "))
 }
 
 /// Whether these are many whole numbers that start near zero and leave few gaps, and are not

@@ -77,7 +77,10 @@ impl DatasetBuilder {
                     let insert = |(slot, &index)| own.insert(index, other.field(slot));
                     other.indices.iter().enumerate().map(insert).collect()
                 }
-                _ => own.fields[at].vocabulary.merge(&other.fields[at].vocabulary),
+                _ => {
+                    own.fields[at].merge_spelling(&other.fields[at]);
+                    own.fields[at].vocabulary.merge(&other.fields[at].vocabulary)
+                }
             };
             for (&code, count) in codes.iter().zip(&more.counts) {
                 seen.counts.resize(seen.counts.len().max(code as usize + 1), 0);

@@ -6,7 +6,7 @@ use super::block::Block;
 use super::column::Column;
 use super::vocabulary::Vocabulary;
 use crate::limits::MAX_CLASSES;
-use crate::values::{KeyBuffer, KeyType, Value, quoted};
+use crate::values::{KeyBuffer, KeyType, Spelling, Value, quoted};
 use crate::{Error, Result};
 
 /// Whether a model predicts a class or a value.
@@ -79,8 +79,13 @@ fn cell_error(row: usize, message: String) -> Error {
 
 const MISSING_TARGET: &str = "it is missing (NaN or null); drop the row or give it a target";
 
-pub(super) fn values(target: &Column<'_>, rows: &[usize]) -> Result<Vec<f64>> {
-    let read = |&row: &usize| match target.0.value(row).number(false) {
+pub(super) fn values(
+    target: &Column<'_>,
+    rows: &[usize],
+    spelling: &Option<Spelling>,
+) -> Result<Vec<f64>> {
+    let spelling = spelling.as_ref().unwrap_or(Spelling::unknown());
+    let read = |&row: &usize| match spelling.number(target.value(row), false) {
         Ok(value) if value.abs() <= 1e150 => Ok(value),
         Ok(value) if value.is_nan() => Err(cell_error(row, MISSING_TARGET.into())),
         Ok(value) => Err(cell_error(row, format!("found {value:e}, and the limit is 1e150"))),
@@ -103,7 +108,7 @@ fn indices(
         )),
         _ => class(value.key(&mut buffer)?.ok_or(MISSING_TARGET)?).map(f64::from),
     };
-    rows.iter().map(|&row| read(target.0.value(row)).map_err(|why| cell_error(row, why))).collect()
+    rows.iter().map(|&row| read(target.value(row)).map_err(|why| cell_error(row, why))).collect()
 }
 
 pub(super) fn known_classes(

@@ -21,7 +21,7 @@ pub(crate) use writer::Writer;
 compile_error!("model files are little-endian, and arrays are copied to and from them as they are");
 
 /// The version that this release writes. It reads this one and every earlier one.
-pub(crate) const FORMAT_VERSION: u64 = 1;
+pub(crate) const FORMAT_VERSION: u64 = 2;
 const METADATA_KEY: &str = "factorwood";
 
 #[derive(Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 //! Loading needs the list of families, so it lives in `kinds.rs`, beside `lib.rs`.
 
 mod family;
+mod files;
 mod predict;
 
 use std::any::Any;

@@ -7,7 +7,7 @@ use super::patterns::PatternSvd;
 use super::predictor::Predictor;
 use super::training::Checkpoint;
 use super::triplets::{ITEMS, RatingScale, USERS};
-use crate::data::{Encoder, Features, Vocabulary};
+use crate::data::{Encoder, Features, Finder, Vocabulary};
 use crate::file::{Reader, Writer, check};
 use crate::model::{Family, fitted};
 use crate::retrieval::{ItemIndex, SeenItems};
@@ -60,6 +60,12 @@ impl RatingModel {
     #[doc(hidden)]
     pub fn ids(&self, side: usize) -> &Vocabulary {
         self.encoder.vocabulary(self.fields[side])
+    }
+
+    /// Gives the codes of that side's ids, however they are spelt.
+    #[doc(hidden)]
+    pub fn finder(&self, side: usize) -> impl Finder {
+        self.encoder.finder(self.fields[side])
     }
 
     /// The row of a code. An unknown code gets the last row.

@@ -48,8 +48,8 @@ impl RatingModel {
         users: &[impl AsRef<str>],
         options: &RecommendOptions,
     ) -> Result<Vec<Vec<(&str, f64)>>> {
-        let users = codes_of(users, self.ids(USERS));
-        let candidates = options.candidates.as_ref().map(|ids| codes_of(ids, self.ids(ITEMS)));
+        let users = codes_of(users, self.finder(USERS));
+        let candidates = options.candidates.as_ref().map(|ids| codes_of(ids, self.finder(ITEMS)));
         let lists =
             self.recommend_codes(&users, candidates.as_deref(), options, &Control::default())?;
         Ok(with_ids(&lists, self.ids(ITEMS)))

@@ -25,8 +25,8 @@ impl RatingModel {
         items: &[impl AsRef<str>],
         options: &RecommendOptions,
     ) -> Result<Vec<Vec<(&str, f64)>>> {
-        let items = codes_of(items, self.ids(ITEMS));
-        let candidates = options.candidates.as_ref().map(|ids| codes_of(ids, self.ids(ITEMS)));
+        let items = codes_of(items, self.finder(ITEMS));
+        let candidates = options.candidates.as_ref().map(|ids| codes_of(ids, self.finder(ITEMS)));
         let lists =
             self.similar_codes(&items, candidates.as_deref(), options, &Control::default())?;
         Ok(with_ids(&lists, self.ids(ITEMS)))

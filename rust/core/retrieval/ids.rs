@@ -1,11 +1,11 @@
 //! Conversion between the caller's ids and codes.
 
 use super::TopLists;
-use crate::data::Vocabulary;
+use crate::data::{Finder, Vocabulary};
 
 /// The code of each id, or `u32::MAX` for an unknown one.
-pub(crate) fn codes_of(ids: &[impl AsRef<str>], vocabulary: &Vocabulary) -> Vec<u32> {
-    ids.iter().map(|id| vocabulary.find(id.as_ref()).unwrap_or(u32::MAX)).collect()
+pub(crate) fn codes_of(ids: &[impl AsRef<str>], mut find: impl Finder) -> Vec<u32> {
+    ids.iter().map(|id| find(id.as_ref().into()).ok().flatten().unwrap_or(u32::MAX)).collect()
 }
 
 /// Each list as (item id, score) pairs.

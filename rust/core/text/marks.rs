@@ -50,22 +50,3 @@ fn window<const N: usize>(text: &[u8], wanted: [u8; N]) -> u64 {
         mask | u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * i)
     })
 }
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    proptest! {
-        #[test]
-        fn agrees_with_a_plain_search(
-            text in prop::collection::vec(0u8..40, 0..300),
-            starts in prop::collection::vec(0usize..300, 40),
-        ) {
-            let mut marks = super::Marks::new(&text, [0, 7]);
-            for from in starts {
-                let plain = (from..text.len()).find(|&i| matches!(text[i], 0 | 7));
-                prop_assert_eq!(marks.next(from), plain.unwrap_or(text.len()));
-            }
-        }
-    }
-}

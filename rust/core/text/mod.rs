@@ -1,54 +1,46 @@
-//! Data files as text: delimited tables, and the libsvm and libffm formats.
+//! Reads delimited tables, and the libsvm and libffm formats, with nothing declared.
 //!
-//! The caller cuts a file into [`Block`]s of whole records with [`cut`]. Blocks are independent, so
-//! they can be handled on any thread. A table is read in two passes with one tokenizer: a
-//! [`Survey`] of every block checks the structure and settles each column's [`Type`], and
-//! [`parse_table`] then turns blocks into columns.
+//! To train on a file or score one, call [`DatasetBuilder::read`](crate::DatasetBuilder::read) or
+//! [`Model::predict_file`](crate::Model::predict_file). [`TextFile`] gives the rows themselves.
+//!
+//! A file is cut into blocks of whole records, which are handled on several threads. A table's
+//! layout is detected from its first lines. Then a first pass, the *survey*, checks every record
+//! and collects the statistics from which column types are inferred, and a second pass parses.
 
-mod decide;
+mod batch;
+mod blocks;
+mod file;
+mod header;
+mod infer;
+mod layout;
 mod marks;
-#[cfg(test)]
-mod mutations;
-mod parse;
+mod options;
+mod part;
 mod records;
+mod sample;
+mod separator;
 mod sparse;
 mod survey;
+#[cfg(test)]
+mod tests;
+mod unpack;
 
-pub use crate::values::{describe, is_id_name};
-pub use decide::{Role, Type};
-pub use parse::{Parsed, Values, line_of_row, parse_table};
-pub use records::{Dialect, Sample, count_lines, cut, sample};
-pub use sparse::{SparseText, parse_sparse};
-pub use survey::Survey;
+pub use batch::Batch;
+pub use file::TextFile;
+pub use options::{Format, ReadOptions};
+#[doc(hidden)]
+pub use {
+    batch::Values,
+    blocks::{Decoder, Source},
+    infer::{Hint, Hints, OTHER_COLUMNS, Role},
+    part::{Batches, Blocking},
+    sparse::SparseRows,
+};
 
-use crate::Error;
+/// The names that a table's columns are expected to have.
+type Names = hashbrown::HashSet<String>;
 
-/// Columns of a table.
-pub const MAX_COLUMNS: usize = crate::limits::MAX_COLUMNS;
-
-/// Whole records of a file.
-#[derive(Clone, Copy, Debug)]
-pub struct Block<'a> {
-    /// The records.
-    pub text: &'a str,
-    /// The file's name, for messages.
-    pub path: &'a str,
-    /// The number of the first line, counted from one.
-    pub first_line: u64,
-}
-
-impl Block<'_> {
-    fn error(&self, line: u64, message: impl std::fmt::Display) -> Error {
-        Error::data(format!("{}, line {line}: {message}", self.path))
-    }
-}
-
-/// A cell in quotes, short enough for a one-line message.
-fn excerpt(cell: &[u8]) -> String {
-    const LONGEST: usize = 40;
-    let text = String::from_utf8_lossy(&cell[..cell.len().min(4 * LONGEST + 4)]);
-    match text.char_indices().nth(LONGEST) {
-        Some((end, _)) => format!("{:?}...", &text[..end]),
-        None => format!("{text:?}"),
-    }
+/// An error about a line of the file `name`.
+fn line_error(name: &str, line: u64, message: impl std::fmt::Display) -> crate::Error {
+    crate::Error::data(format!("{name}, line {line}: {message}"))
 }

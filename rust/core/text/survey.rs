@@ -1,72 +1,56 @@
-//! The first pass over a table: checks every record, and tallies what each column holds.
+//! The first pass over a table: checks every record, and counts what each column holds.
 
-use super::records::{Dialect, Records};
-use super::{Block, excerpt};
-use crate::values::classify::{ABSENT, CODE, Kinds, MIXED, NUMBER, WORD, classify_within};
+use super::blocks::Block;
+use super::line_error;
+use super::part::Part;
+use super::records::{Fault, Records};
+use crate::limits::MAX_COLUMNS;
+use crate::values::classify::{
+    CODE, Kinds, MISSING_WORD, MIXED, NUMBER, WORD, classify, classify_within,
+};
+use crate::values::quoted;
 use crate::{Error, Result};
 
-/// What has been seen in some blocks of a table.
-#[derive(Debug)]
-pub struct Survey {
-    pub(super) columns: Vec<Tally>,
-    rows: u64,
-    /// Lines of separators alone since the last row with a value.
+/// The statistics of some blocks of a table.
+#[derive(Clone, Default)]
+pub(super) struct Survey {
+    pub columns: Vec<Statistics>,
+    /// The rows up to the last that has a value, and the lines of separators alone after it.
+    pub rows: u64,
     trailing: u64,
+    /// How many rows start like a spreadsheet's row of totals, and whether the last one does.
+    totals: (u64, bool),
 }
 
 /// The cells of one column.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Tally {
-    pub(super) kinds: Kinds,
-    pub(super) numbers: u64,
+#[derive(Clone, Default)]
+pub(super) struct Statistics {
+    pub kinds: Kinds,
+    pub numbers: u64,
     /// Cells that are neither numbers nor missing.
-    pub(super) others: u64,
+    pub others: u64,
     /// Those of the others that are no dates, times or booleans either.
-    pub(super) words: u64,
-    /// The first cell of each kind, in the file's order.
-    examples: Vec<Example>,
-    /// The column is text whatever else it holds.
-    settled: bool,
+    pub words: u64,
+    /// The first cell of each kind, in the file's order: its kinds, its place and its quoted text.
+    pub examples: Vec<(Kinds, String, String)>,
+    /// The column is text whatever else it holds, so the rest of the block needn't be classified.
+    is_text: bool,
 }
 
-#[derive(Clone, Debug)]
-pub(super) struct Example {
-    kinds: Kinds,
-    part: usize,
-    pub(super) line: u64,
-    pub(super) cell: String,
-}
-
-impl Example {
-    pub(super) fn place(&self, paths: &[String]) -> String {
-        format!("{}, line {}", paths[self.part], self.line)
-    }
-}
-
-impl Tally {
-    /// The first cell that has one of `kinds`.
-    pub(super) fn example(&self, kinds: Kinds) -> Option<&Example> {
-        self.examples.iter().find(|example| example.kinds & kinds != 0)
-    }
-
-    #[cold]
-    fn add_kinds(&mut self, kinds: Kinds, cell: &[u8], part: usize, line: u64) {
-        self.examples.push(Example { kinds, part, line, cell: excerpt(cell) });
-        self.kinds |= kinds;
-    }
-
+impl Statistics {
     #[inline(always)]
-    fn add(&mut self, kinds: Kinds, cell: &[u8], part: usize, line: u64) {
+    fn add(&mut self, kinds: Kinds, cell: &str, name: &str, line: u64) {
         if kinds & !self.kinds != 0 {
-            self.add_kinds(kinds, cell, part, line);
+            self.examples.push((kinds, format!("{name}, line {line}"), quoted(cell)));
+            self.kinds |= kinds;
         }
         if kinds & NUMBER != 0 {
             self.numbers += 1;
-        } else if kinds != ABSENT {
+        } else if kinds != MISSING_WORD {
             self.others += 1;
             self.words += u64::from(kinds & (MIXED | WORD) != 0);
-            // Counts can't make such a column numeric. A few are kept to judge warnings by.
-            self.settled = self.kinds & (MIXED | CODE) != 0
+            // A few dozen cells are counted first, to judge warnings by.
+            self.is_text = self.kinds & (MIXED | CODE) != 0
                 && self.kinds & (MIXED | WORD) != 0
                 && self.words > 32 + self.numbers + self.others / 2;
         }
@@ -74,90 +58,107 @@ impl Tally {
 }
 
 impl Survey {
-    /// A survey of no rows.
-    pub fn new(width: usize) -> Self {
-        Self { columns: vec![Tally::default(); width], rows: 0, trailing: 0 }
-    }
-
-    /// Surveys a block of the file numbered `part`. `header` is the header's cells, if any.
-    pub fn of(
-        block: &Block<'_>,
-        dialect: &Dialect,
-        names: &[String],
-        header: &[String],
-        part: usize,
-    ) -> Result<Self> {
+    pub(super) fn of(block: &Block, part: &Part) -> Result<Self> {
+        let (name, header) = (&part.source.name, &part.layout.header);
+        let width = part.layout.names.len();
         // A header of numbers can't be told from a row.
-        let named = header.iter().position(|name| super::describe(name) == 'w');
-        let mut survey = Self::new(names.len());
-        let mut records = Records::new(block.text.as_bytes(), dialect, block.first_line);
-        while records.advance().map_err(|fault| records.explain(fault, block, names))? {
-            survey.rows += 1;
-            if records.is_empty() && (names.len() > 1 || records.cells.len() > 1) {
+        let is_word = |cell: &String| classify(cell) & (MIXED | WORD) != 0;
+        let word = header.iter().position(is_word).filter(|_| width > 1);
+        let mut survey = Self { columns: vec![Statistics::default(); width], ..Self::default() };
+        let mut records = Records::new(&block.text, &part.layout.dialect, block.line);
+        while part.next_row(&mut records)? {
+            let (cells, line) = (&records.cells[..], records.line);
+            if records.is_empty() && (width > 1 || cells.len() > 1) {
                 survey.trailing += 1;
                 continue;
             }
-            survey.trailing = 0;
-            let cells = &records.cells[..];
-            if cells.len() != names.len() {
-                return Err(wrong_width(&records, block, names));
-            }
-            if named.is_some_and(|i| cells.get(i).is_some_and(|c| c.bytes == header[i].as_bytes()))
-                && header.len() > 1
-                && cells.iter().zip(header).all(|(cell, name)| cell.bytes == name.as_bytes())
+            survey.rows += 1 + std::mem::take(&mut survey.trailing);
+            if word.is_some_and(|at| cells[at].raw == header[at])
+                && cells.iter().map(|cell| cell.raw).eq(header)
             {
                 let message = "the header is repeated; remove it, or pass the parts as a glob";
-                return Err(block.error(records.line, message));
+                return Err(line_error(name, line, message));
             }
-            for (tally, cell) in survey.columns.iter_mut().zip(cells) {
-                if !tally.settled && !dialect.is_missing(cell.bytes) {
-                    let kinds = classify_within(cell.bytes, block.text.as_bytes());
-                    tally.add(kinds, cell.bytes, part, records.line);
+            let first = cells[0].raw.trim_end_matches(':');
+            let labels = ["total", "totals", "grand total", "sum"];
+            let is_total =
+                width > 1 && labels.iter().any(|label| first.eq_ignore_ascii_case(label));
+            survey.totals = (survey.totals.0 + u64::from(is_total), is_total);
+            for (column, cell) in survey.columns.iter_mut().zip(cells) {
+                if !column.is_text && !part.is_missing(cell.raw) {
+                    column.add(classify_within(cell.raw, &block.text), cell.raw, name, line);
                 }
             }
         }
         Ok(survey)
     }
 
+    pub(super) fn totals_warning(&self, name: &str) -> Option<String> {
+        let what = "the last line looks like a row of totals, but is read as data";
+        (self.totals == (1, true)).then(|| format!("{name}: {what}; delete it if it holds totals"))
+    }
+
     /// Adds the survey of what comes next.
-    pub fn merge(&mut self, later: &Self) {
-        for (tally, more) in self.columns.iter_mut().zip(&later.columns) {
-            let new = more.examples.iter().filter(|example| example.kinds & !tally.kinds != 0);
-            tally.examples.extend(new.cloned());
-            tally.kinds |= more.kinds;
-            tally.numbers += more.numbers;
-            tally.others += more.others;
-            tally.words += more.words;
+    pub(super) fn merge(mut self, later: Self) -> Self {
+        self.columns.resize(later.columns.len().max(self.columns.len()), Statistics::default());
+        for (own, more) in self.columns.iter_mut().zip(later.columns) {
+            own.examples
+                .extend(more.examples.into_iter().filter(|(kinds, ..)| kinds & !own.kinds != 0));
+            own.kinds |= more.kinds;
+            own.numbers += more.numbers;
+            own.others += more.others;
+            own.words += more.words;
         }
-        self.rows += later.rows;
-        self.trailing =
-            later.trailing + if later.trailing == later.rows { self.trailing } else { 0 };
-    }
-
-    /// The number of rows, without the lines of separators alone at the end.
-    pub fn rows(&self) -> u64 {
-        self.rows - self.trailing
-    }
-
-    /// Whether a column has no value at all.
-    pub fn is_blank(&self, column: usize) -> bool {
-        self.columns.get(column).is_some_and(|tally| tally.kinds == 0)
+        if later.rows > 0 {
+            self.rows += later.rows + std::mem::take(&mut self.trailing);
+            self.totals = (self.totals.0 + later.totals.0, later.totals.1);
+        }
+        Self { trailing: self.trailing + later.trailing, ..self }
     }
 }
 
-pub(super) fn wrong_width(records: &Records<'_>, block: &Block<'_>, names: &[String]) -> Error {
-    let (found, width) = (records.cells.len(), names.len());
-    let detail = match (names.get(found), names.last()) {
-        _ if records.cells[0].bytes.starts_with(b"#") => {
-            "if it is a comment, pass comment=\"#\"".into()
+impl Part {
+    #[inline]
+    pub(super) fn is_missing(&self, cell: &str) -> bool {
+        cell.is_empty() || self.missing.iter().any(|word| word == cell)
+    }
+
+    /// Moves to the next record, which must have a cell for each column or no value at all.
+    #[inline]
+    pub(super) fn next_row(&self, records: &mut Records<'_>) -> Result<bool> {
+        match records.advance() {
+            Ok(more) if records.cells.len() == self.layout.names.len() || records.is_empty() => {
+                Ok(more)
+            }
+            step => Err(self.row_error(records, step.err())),
         }
-        (Some(name), _) => format!("column {name:?} has no cell"),
-        (None, last) => format!(
-            "{} comes after the last column, {:?}; a cell that holds the separator needs quotes",
-            excerpt(records.cells[width].bytes),
-            last.map_or("", String::as_str)
-        ),
-    };
-    let cells = if found == 1 { "cell" } else { "cells" };
-    block.error(records.line, format!("{found} {cells} where the table has {width}; {detail}"))
+    }
+
+    #[cold]
+    fn row_error(&self, records: &Records<'_>, fault: Option<Fault>) -> Error {
+        let (cells, names) = (&records.cells, &self.layout.names);
+        let (found, width) = (cells.len(), names.len());
+        let count = format!(
+            "{found} cell{} where the table has {width}",
+            if found == 1 { "" } else { "s" }
+        );
+        let next = names.get(found).map_or((found + 1).to_string(), |name| format!("{name:?}"));
+        let message = match fault {
+            Some(Fault::TooWide) => format!("more than the limit of {MAX_COLUMNS} columns"),
+            Some(_) => format!(
+                "the quote that opens column {next} is not closed at the end of the cell; \
+                 close it, or pass quote=\"\" if quotes are plain text in this file"
+            ),
+            _ if cells[0].raw.starts_with('#') => {
+                format!("{count}; if it is a comment, pass comment=\"#\"")
+            }
+            _ if found < width => format!("{count}; column {next} has no cell"),
+            _ => format!(
+                "{count}; {} comes after the last column, {:?}; a cell that holds the separator needs quotes",
+                quoted(cells[width].raw),
+                names[width - 1]
+            ),
+        };
+        line_error(&self.source.name, records.line, message)
+    }
 }

@@ -1,6 +1,6 @@
-//! What one cell could be, before its column is known.
+//! The kinds of value that one cell could be, before its column's type is known.
 
-use super::datetime::Timestamp;
+use super::datetime;
 use super::number::{shape, split_sign};
 use super::short::Short;
 
@@ -8,7 +8,7 @@ use super::short::Short;
 pub(crate) type Kinds = u32;
 
 /// `NA`, `?`, `null`: a missing value among numbers, and a category among words.
-pub(crate) const ABSENT: Kinds = 1;
+pub(crate) const MISSING_WORD: Kinds = 1;
 /// `-12`
 pub(crate) const INTEGER: Kinds = 1 << 1;
 /// `12.0`, as pandas writes the integers of a column with gaps.
@@ -49,11 +49,14 @@ pub(crate) const LOCAL_DATE: Kinds = 1 << 21;
 
 pub(crate) const NUMBER: Kinds =
     INTEGER | WHOLE | SPACED | REAL | POINT | COMMA | EITHER_POINT | EITHER_COMMA;
+/// The kinds that show the decimal mark to be a point.
+pub(crate) const POINTS: Kinds = POINT | WHOLE;
+pub(crate) const EITHER: Kinds = EITHER_POINT | EITHER_COMMA;
 pub(crate) const INSTANT: Kinds = DATE | LOCAL_TIME | ZONED_TIME;
 
 /// [`classify`] for a cell that is a part of `text`, which lets short numbers be read faster.
 #[inline(always)]
-pub(crate) fn classify_within(cell: &[u8], text: &[u8]) -> Kinds {
+pub(crate) fn classify_within(cell: &str, text: &str) -> Kinds {
     let Some(short) = Short::read(cell, text, b'.') else { return classify(cell) };
     let when = |holds: bool, kinds: Kinds| Kinds::from(holds) * kinds;
     let code = when(short.starts_with_zero & (short.whole > 1), CODE);
@@ -68,7 +71,8 @@ pub(crate) fn classify_within(cell: &[u8], text: &[u8]) -> Kinds {
 }
 
 /// The kinds of a cell that isn't empty.
-pub(crate) fn classify(cell: &[u8]) -> Kinds {
+pub(crate) fn classify(cell: &str) -> Kinds {
+    let cell = cell.as_bytes();
     if cell.len() <= 18 && cell.iter().all(u8::is_ascii_digit) {
         return if matches!(cell, [b'0', _, ..]) { INTEGER | CODE } else { INTEGER };
     }
@@ -76,13 +80,7 @@ pub(crate) fn classify(cell: &[u8]) -> Kinds {
     if cell.first().is_some_and(u8::is_ascii_alphabetic) {
         return word(cell);
     }
-    number(cell).unwrap_or_else(|| match Timestamp::parse(cell) {
-        Some(Timestamp::Date(_)) => DATE,
-        Some(Timestamp::Local(_)) => LOCAL_TIME,
-        Some(Timestamp::Zoned(_)) => ZONED_TIME,
-        Some(Timestamp::Time(_)) => TIME_OF_DAY,
-        None => word(cell),
-    })
+    number(cell).or_else(|| Some(datetime::parse(cell)?.0)).unwrap_or_else(|| word(cell))
 }
 
 #[inline]
@@ -117,7 +115,7 @@ fn number(cell: &[u8]) -> Option<Kinds> {
 fn word(cell: &[u8]) -> Kinds {
     if !cell.iter().any(u8::is_ascii_digit) || cell == b"#DIV/0!" {
         return match cell {
-            _ if is_absent(cell) => ABSENT,
+            _ if is_missing_word(cell) => MISSING_WORD,
             _ if boolean(cell).is_some() => BOOLEAN,
             _ if is_any(split_sign(cell).1, &["inf", "infinity"]) => REAL,
             _ => WORD,
@@ -147,7 +145,7 @@ fn is_any(cell: &[u8], words: &[&str]) -> bool {
 }
 
 #[inline]
-pub(crate) fn is_absent(cell: &[u8]) -> bool {
+pub(crate) fn is_missing_word(cell: &[u8]) -> bool {
     const WORDS: &[&str] =
         &["", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"];
     cell.len() <= 4 && is_any(cell, WORDS)
@@ -155,14 +153,4 @@ pub(crate) fn is_absent(cell: &[u8]) -> bool {
 
 pub(crate) fn boolean(cell: &[u8]) -> Option<bool> {
     is_any(cell, &["true", "false"]).then_some(cell.len() == 4)
-}
-
-/// One letter for a cell: `-` missing, `n` a number, `v` a date, time or boolean, `w` other text.
-pub fn describe(cell: &str) -> char {
-    match classify(cell.as_bytes()) {
-        kinds if cell.is_empty() || kinds == ABSENT => '-',
-        kinds if kinds & NUMBER != 0 => 'n',
-        kinds if kinds & (MIXED | WORD) == 0 => 'v',
-        _ => 'w',
-    }
 }

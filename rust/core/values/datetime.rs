@@ -1,71 +1,74 @@
 //! ISO 8601 dates and times. No other order of day and month can be read without guessing.
 
-use chrono::NaiveDate;
+use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime};
 
-pub(crate) const DAY: i64 = 86_400_000_000;
+use super::classify::{DATE, Kinds, LOCAL_TIME, TIME_OF_DAY, ZONED_TIME};
 
-/// Microseconds since 1970 in UTC, or for a time of day since midnight.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Timestamp {
-    Date(i64),
-    Local(i64),
-    Zoned(i64),
-    Time(i64),
+/// The kind of a date or time, and its microseconds since 1970 in UTC, or since midnight.
+///
+/// The digits have fixed places, so this only picks them out for chrono to check and count.
+pub(crate) fn parse(cell: &[u8]) -> Option<(Kinds, i64)> {
+    if cell.get(2) == Some(&b':') {
+        let (time, rest) = clock(cell).filter(|_| cell.len() >= 8)?;
+        return rest.is_empty().then_some((TIME_OF_DAY, microseconds(Default::default(), time)));
+    }
+    let ([year @ .., b'-', m1, m2, b'-', d1, d2], rest) = cell.split_first_chunk::<10>()? else {
+        return None;
+    };
+    let (month, day) = (digits(&[*m1, *m2])?, digits(&[*d1, *d2])?);
+    let date = NaiveDate::from_ymd_opt(digits(year)? as i32, month, day)?;
+    let (time, zone) = match rest {
+        [] => return Some((DATE, microseconds(date, NaiveTime::MIN))),
+        [b'T' | b' ', time @ ..] => clock(time)?,
+        _ => return None,
+    };
+    let (sign, minutes) = match *zone.trim_ascii_start() {
+        [] => return Some((LOCAL_TIME, microseconds(date, time))),
+        [b'Z'] | [b'U', b'T', b'C'] => (b'+', 0),
+        [sign @ (b'+' | b'-'), h1, h2, ref minutes @ ..] => match *minutes {
+            [] => (sign, digits(&[h1, h2])? * 60),
+            [m1, m2] | [b':', m1, m2] => (sign, digits(&[h1, h2])? * 60 + digits(&[m1, m2])?),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    let offset = i64::from(minutes) * if sign == b'+' { 60_000_000 } else { -60_000_000 };
+    Some((ZONED_TIME, microseconds(date, time) - offset))
 }
 
-impl Timestamp {
-    pub(crate) fn parse(cell: &[u8]) -> Option<Self> {
-        if cell.get(2) == Some(&b':') {
-            let (time, rest) = clock(cell).filter(|_| cell.len() >= 8)?;
-            return rest.is_empty().then_some(Self::Time(time));
-        }
-        let ([year @ .., b'-', m1, m2, b'-', d1, d2], rest) = cell.split_first_chunk::<10>()?
-        else {
-            return None;
-        };
-        let [year, month, day] = [digits(year)?, digits(&[*m1, *m2])?, digits(&[*d1, *d2])?];
-        let date = NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32)?;
-        let midnight = i64::from(date.to_epoch_days()) * DAY;
-        let (time, zone) = match rest {
-            [] => return Some(Self::Date(midnight)),
-            [b'T' | b' ', time @ ..] => clock(time)?,
-            _ => return None,
-        };
-        let (sign, minutes) = match *zone.trim_ascii_start() {
-            [] => return Some(Self::Local(midnight + time)),
-            [b'Z'] | [b'U', b'T', b'C'] => (b'+', 0),
-            [sign, h1, h2] => (sign, digits(&[h1, h2])? * 60),
-            [sign, h1, h2, m1, m2] | [sign, h1, h2, b':', m1, m2] => {
-                (sign, digits(&[h1, h2])? * 60 + digits(&[m1, m2])?)
-            }
-            _ => return None,
-        };
-        match sign {
-            b'+' => Some(Self::Zoned(midnight + time - minutes * 60_000_000)),
-            b'-' => Some(Self::Zoned(midnight + time + minutes * 60_000_000)),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn microseconds(self) -> i64 {
-        let (Self::Date(t) | Self::Local(t) | Self::Zoned(t) | Self::Time(t)) = self;
-        t
-    }
+/// The same for the looser forms that a column of times also takes, such as `2024-3-1 9:05`.
+pub(super) fn parse_loosely(cell: &str) -> Option<i64> {
+    let forms =
+        ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M"];
+    let time = (cell.parse::<DateTime<FixedOffset>>().ok().map(|time| time.naive_utc()))
+        .or_else(|| forms.iter().find_map(|form| NaiveDateTime::parse_from_str(cell, form).ok()))
+        .or_else(|| cell.parse::<NaiveDate>().ok().map(Into::into))?;
+    Some(time.and_utc().timestamp_micros())
 }
 
-/// `HH:MM`, `HH:MM:SS` or `HH:MM:SS.fff` in microseconds, and what follows it.
-fn clock(text: &[u8]) -> Option<(i64, &[u8])> {
+/// Whole seconds and the rest are converted apart, so that an instant is one float in any unit.
+pub(crate) fn seconds(microseconds: i64) -> f64 {
+    microseconds.div_euclid(1_000_000) as f64 + microseconds.rem_euclid(1_000_000) as f64 / 1e6
+}
+
+fn microseconds(date: NaiveDate, time: NaiveTime) -> i64 {
+    date.and_time(time).and_utc().timestamp_micros()
+}
+
+/// `HH:MM`, `HH:MM:SS` or `HH:MM:SS.fff`, and what follows it.
+fn clock(text: &[u8]) -> Option<(NaiveTime, &[u8])> {
     let [h1, h2, b':', m1, m2, rest @ ..] = text else { return None };
-    let hours = digits(&[*h1, *h2]).filter(|&n| n < 24)?;
-    let minutes = hours * 60 + digits(&[*m1, *m2]).filter(|&n| n < 60)?;
-    let [b':', s1, s2, rest @ ..] = rest else { return Some((minutes * 60_000_000, rest)) };
-    let time = (minutes * 60 + digits(&[*s1, *s2]).filter(|&n| n < 60)?) * 1_000_000;
-    let [b'.', rest @ ..] = rest else { return Some((time, rest)) };
-    let length = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    let kept = length.min(6);
-    Some((time + digits(&rest[..kept])? * 10i64.pow(6 - kept as u32), &rest[length..]))
+    let (second, (fraction, rest)) = match rest {
+        [b':', s1, s2, b'.', rest @ ..] => ([*s1, *s2], super::number::split_digits(rest)),
+        [b':', s1, s2, rest @ ..] => ([*s1, *s2], (&[][..], rest)),
+        _ => (*b"00", (&[][..], rest)),
+    };
+    let kept = fraction.len().min(6);
+    let micro = digits(&fraction[..kept])? * 10u32.pow(6 - kept as u32);
+    let (hour, minute) = (digits(&[*h1, *h2])?, digits(&[*m1, *m2])?);
+    Some((NaiveTime::from_hms_micro_opt(hour, minute, digits(&second)?, micro)?, rest))
 }
 
-fn digits(text: &[u8]) -> Option<i64> {
-    text.iter().try_fold(0, |n, byte| byte.is_ascii_digit().then(|| n * 10 + (byte - b'0') as i64))
+fn digits(text: &[u8]) -> Option<u32> {
+    text.iter().try_fold(0, |n, &byte| Some(n * 10 + char::from(byte).to_digit(10)?))
 }

@@ -1,13 +1,21 @@
 //! What a cell means: missing, a boolean, a number, a time or the key of a category.
+//!
+//! This is the only grammar of cells. The text reader uses it to infer and parse a column, and the
+//! encoder to read the cells of frames and single rows, so a cell means the same on every route.
+//! What the grammar leaves open, such as the decimal mark, is a column's [`Spelling`].
 
 pub(crate) mod classify;
 pub(crate) mod datetime;
 mod names;
 pub(crate) mod number;
 pub(crate) mod short;
+mod spelling;
+#[cfg(test)]
+mod tests;
 mod value;
 
-pub use classify::describe;
-pub use names::is_id_name;
+pub(crate) use names::{is_id_name, no_such_column};
+pub(crate) use spelling::{MissingWords, unpadded};
+pub use spelling::{Spelling, Type};
 pub use value::{KeyBuffer, KeyType, Value};
 pub(crate) use value::{finite, quoted};

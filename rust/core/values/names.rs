@@ -1,70 +1,43 @@
-//! Which column names say that their numbers are labels, not amounts.
+//! Column names: which of them mark ids, and which are nearest to one that is absent.
 
-/// Things that tables number. Alone, or with `id` glued on, each is an id-like name.
-const THINGS: &[&str] = &[
-    "account", "ad", "article", "artist", "author", "book", "business", "campaign", "client",
-    "customer", "device", "item", "member", "movie", "product", "session", "shop", "song", "store",
-    "track", "user", "video", "visitor",
-];
+use super::quoted;
+
+/// Things that tables number. Alone, or with `id` attached, each is an id-like name.
+const THINGS: &str = "account ad article artist author book business campaign client customer \
+                      device item member movie product session shop song store track user video \
+                      visitor";
 /// Words that make a name id-like when they end it.
-const LAST_WORDS: &[&str] = &[
-    "id",
-    "ids",
-    "uid",
-    "uuid",
-    "guid",
-    "isbn",
-    "asin",
-    "sku",
-    "zip",
-    "zipcode",
-    "postcode",
-    "postalcode",
-];
+const LAST_WORDS: &str = "id ids uid uuid guid isbn asin sku zip zipcode postcode postalcode";
 
-/// Whether a column of this name holds ids: `user`, `item_id`, `movieId`, `ID`, `zip code`.
+/// Whether a column of this name holds ids: `user`, `item_id`, `movieId`, `ID`, `zip code`, or
+/// RecBole's `genre:token`.
 ///
 /// The name is split into words at anything but a letter or digit, and where a capital follows a
 /// small letter. So `paid`, `grid` and `user_age` are not ids.
-pub fn is_id_name(name: &str) -> bool {
-    let words = words(name);
-    let words: Vec<&str> = words.iter().map(String::as_str).collect();
-    match words[..] {
-        [] => false,
-        ["id", ..] | [.., "zip" | "post" | "postal", "code"] | ["iid"] => true,
-        [only] if THINGS.contains(&only) => true,
-        [.., last] => {
-            LAST_WORDS.contains(&last)
-                || last.strip_suffix("id").is_some_and(|thing| THINGS.contains(&thing))
-        }
-    }
-}
-
-fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::with_capacity(name.len() + 4);
-    let mut after_small = false;
+pub(crate) fn is_id_name(name: &str) -> bool {
+    let (mut spaced, mut after_small) = (String::new(), false);
     for letter in name.chars() {
-        if after_small && letter.is_uppercase() {
-            spaced.push(' ');
-        }
+        spaced.extend((after_small && letter.is_uppercase()).then_some(' '));
+        spaced.extend(if letter.is_alphanumeric() { letter } else { ' ' }.to_lowercase());
         after_small = letter.is_lowercase() || letter.is_numeric();
-        spaced.push(if letter.is_alphanumeric() { letter } else { ' ' });
     }
-    spaced.split_whitespace().map(str::to_lowercase).collect()
+    let among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
+    match spaced.split_whitespace().collect::<Vec<_>>()[..] {
+        [] => false,
+        _ if name.ends_with(":token") => true,
+        ["id", ..] | [.., "zip" | "post" | "postal", "code"] | ["iid"] => true,
+        [only] if among(THINGS, only) => true,
+        [.., last] => {
+            among(LAST_WORDS, last) || among(THINGS, last.strip_suffix("id").unwrap_or(""))
+        }
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::is_id_name;
-
-    #[test]
-    fn ids_are_told_from_amounts() {
-        let ids = "user,Item,item_id,movieId,User-ID,userid,ID,id_client,ISBN,zip code,ad.ids";
-        for name in ids.split(',') {
-            assert!(is_id_name(name), "{name}");
-        }
-        for name in "paid,grid,VALID,user_age,items,n_user,width,lines_of_code,,_".split(',') {
-            assert!(!is_id_name(name), "{name}");
-        }
-    }
+/// Says that a column is absent, and which of `present` are spelt most like it.
+pub(crate) fn no_such_column<'a>(name: &str, present: impl Iterator<Item = &'a str>) -> String {
+    let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
+    let mut scored: Vec<_> = present.take(10_000).map(|other| (likeness(other), other)).collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let nearest: Vec<String> = scored.iter().take(3).map(|(_, other)| quoted(other)).collect();
+    format!("there is no column {}; the nearest names are {}", quoted(name), nearest.join(", "))
 }

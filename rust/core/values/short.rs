@@ -17,20 +17,15 @@ pub(crate) struct Short {
     pub(crate) starts_with_zero: bool,
 }
 
-/// The `N` bytes of `text` from the start of its part `cell`, if there are so many.
-#[inline(always)]
-pub(crate) fn load<'a, const N: usize>(cell: &[u8], text: &'a [u8]) -> Option<&'a [u8; N]> {
-    text.get(cell.as_ptr().addr().wrapping_sub(text.as_ptr().addr())..)?.first_chunk()
-}
-
 impl Short {
-    /// `None` means only that `cell`, a part of `text`, must be read the slow way.
+    /// `None` means only that `cell`, a part of `text`, needs the general parser.
     #[inline(always)]
-    pub(crate) fn read(cell: &[u8], text: &[u8], decimal: u8) -> Option<Self> {
-        let negative = *cell.first()? == b'-';
-        let cell = &cell[usize::from(negative)..];
+    pub(crate) fn read(cell: &str, text: &str, decimal: u8) -> Option<Self> {
+        let negative = *cell.as_bytes().first()? == b'-';
+        let cell = &cell.as_bytes()[usize::from(negative)..];
         let length = Some(cell.len()).filter(|length| (1..=8).contains(length))?;
-        let bytes = u64::from_le_bytes(*load(cell, text)?) ^ (ONES * 0x30);
+        let onward = text.as_bytes().get(cell.as_ptr().addr().wrapping_sub(text.as_ptr().addr())..);
+        let bytes = u64::from_le_bytes(*onward?.first_chunk()?) ^ (ONES * 0x30);
         let starts_with_zero = bytes as u8 == 0;
         let digits = bytes << (64 - 8 * length);
         // The top bit of each byte that is above 9.
@@ -44,13 +39,8 @@ impl Short {
         let is_mark = (others & (others - 1) == 0) & ((digits >> shift) as u8 == decimal ^ 0x30);
         let (before, after) = (digits & ((1 << shift) - 1), digits & (!0xff << shift));
         let digits = before << 8 | after;
-        (is_mark & (whole > 0) & (fraction > 0)).then_some(Self {
-            negative,
-            digits,
-            whole,
-            fraction,
-            starts_with_zero,
-        })
+        let number = Self { negative, digits, whole, fraction, starts_with_zero };
+        (is_mark & (whole > 0) & (fraction > 0)).then_some(number)
     }
 
     #[inline(always)]
@@ -60,7 +50,7 @@ impl Short {
 
     /// The digits as a number: neighbours are joined into pairs, then fours, then all eight.
     #[inline(always)]
-    fn size(self) -> i64 {
+    fn magnitude(self) -> i64 {
         let pairs = (self.digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
         let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
         (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64
@@ -68,36 +58,14 @@ impl Short {
 
     #[inline(always)]
     pub(crate) fn integer(self) -> Option<i64> {
-        (self.fraction == 0).then(|| self.size() * (1 - 2 * i64::from(self.negative)))
+        (self.fraction == 0).then(|| self.magnitude() * (1 - 2 * i64::from(self.negative)))
     }
 
     /// Both operands of the division are exact, so it rounds correctly.
     #[inline(always)]
     pub(crate) fn float(self) -> f64 {
         const POWERS: [f64; 8] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
-        let size = self.size() as f64 / POWERS[self.fraction & 7];
+        let size = self.magnitude() as f64 / POWERS[self.fraction & 7];
         f64::from_bits(size.to_bits() | u64::from(self.negative) << 63)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::super::classify::{classify, classify_within};
-    use super::Short;
-
-    proptest! {
-        #![proptest_config(ProptestConfig::with_cases(5000))]
-        #[test]
-        fn agrees_with_the_slow_way(cell in "-?[0-9]{0,5}[.,é:/]?[0-9]{0,5}|[-0-9.]{1,9}") {
-            let text = format!("{cell},12345678");
-            let (text, bytes) = (text.as_bytes(), &text.as_bytes()[..cell.len()]);
-            prop_assert_eq!(classify_within(bytes, text), classify(bytes));
-            if let Some(short) = Short::read(bytes, text, b'.') {
-                prop_assert_eq!(Ok(short.float().to_bits()), cell.parse().map(f64::to_bits));
-                prop_assert_eq!(short.integer(), cell.parse().ok());
-            }
-        }
     }
 }

@@ -2,8 +2,6 @@
 
 use std::fmt::Write;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime};
-
 /// One field of a raw row.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -16,7 +14,7 @@ pub enum Value<'a> {
     Integer(i64),
     /// A truth value.
     Bool(bool),
-    /// Text. A numeric column parses it, and a date or time column reads it as ISO 8601.
+    /// Text, which is read as the same cell of a file would be.
     Text(&'a str),
     /// The categories of a multi-valued column.
     List(&'a [Value<'a>]),
@@ -59,15 +57,14 @@ impl KeyType {
     pub(crate) const ALL: [Self; 4] = [Self::Text, Self::Integer, Self::Float, Self::Bool];
 }
 
-/// Room to spell a number as a key.
+/// A buffer for the text of a number's key.
 #[derive(Clone, Default)]
 pub struct KeyBuffer {
     integer: itoa::Buffer,
-    float: String,
+    pub(super) text: String,
 }
 
-const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
-const MISSING_WORDS: [&str; 7] = ["", "?", "na", "n/a", "nan", "null", "none"];
+pub(super) const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
 
 impl<'a> Value<'a> {
     /// The text that identifies this value as a category, or `None` if it is missing.
@@ -85,19 +82,6 @@ impl<'a> Value<'a> {
             Self::Bool(truth) => Ok(Some(if truth { "true" } else { "false" })),
             Self::Number(number) => float_key(number, buffer),
             Self::List(_) => Err("found a list, but this column holds one value a row".into()),
-        }
-    }
-
-    /// This value as a finite number, or NaN if it is missing.
-    #[inline(always)]
-    pub(crate) fn number(self, is_time: bool) -> Result<f64, String> {
-        match self {
-            Self::Missing => Ok(f64::NAN),
-            Self::Number(number) => finite(number),
-            Self::Integer(integer) => Ok(integer as f64),
-            Self::Bool(truth) => Ok(f64::from(u8::from(truth))),
-            Self::Text(text) => parse(text.trim(), is_time),
-            Self::List(_) => Err("found a list, but this column holds numbers".into()),
         }
     }
 }
@@ -121,38 +105,10 @@ fn float_key(number: f64, buffer: &mut KeyBuffer) -> Result<Option<&str>, String
     } else if number.fract() == 0.0 {
         Ok(Some(buffer.integer.format(number as i64)))
     } else {
-        buffer.float.clear();
-        write!(buffer.float, "{number}").expect("a string takes any text");
-        Ok(Some(&buffer.float))
+        buffer.text.clear();
+        write!(buffer.text, "{number}").expect("a string takes any text");
+        Ok(Some(&buffer.text))
     }
-}
-
-fn parse(text: &str, is_time: bool) -> Result<f64, String> {
-    if let Ok(number) = text.parse() {
-        finite(number)
-    } else if MISSING_WORDS.iter().any(|word| word.eq_ignore_ascii_case(text)) {
-        Ok(f64::NAN)
-    } else if is_time {
-        instant(text).ok_or_else(|| {
-            format!(
-                "found {}, but this column holds times, such as 2024-03-01T12:30:00Z",
-                quoted(text)
-            )
-        })
-    } else {
-        Err(format!("found {}, but this column holds numbers", quoted(text)))
-    }
-}
-
-/// Seconds since 1970. A time with no zone is in UTC.
-fn instant(text: &str) -> Option<f64> {
-    const LOCAL: [&str; 4] =
-        ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M"];
-    let time = (text.parse::<DateTime<chrono::FixedOffset>>().ok().map(|time| time.naive_utc()))
-        .or_else(|| LOCAL.iter().find_map(|form| NaiveDateTime::parse_from_str(text, form).ok()))
-        .or_else(|| text.parse::<NaiveDate>().ok()?.and_hms_opt(0, 0, 0))?
-        .and_utc();
-    Some(time.timestamp() as f64 + f64::from(time.timestamp_subsec_nanos()) / 1e9)
 }
 
 /// A user's text for a message: in quotes, escaped, and cut if it is long.

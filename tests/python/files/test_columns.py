@@ -170,7 +170,7 @@ def test_roles_override_what_a_column_looks_like(write):
     roles = {"a": "text", "b": "category", "c": "category", "d": "number", "absent": "text"}
     file = open_file(path, roles)
     assert next(file.frames()).row(0) == ("7.0", 7, True, 7)
-    assert next(file.written(["d", "c"])).row(0) == ("007", "TRUE")
+    assert next(file.frames(["d", "c"], verbatim=True)).row(0) == ("007", "TRUE")
     versions = open_file(write("a,b\n1.1,1\n1.10,1\n"), {"a": "category"})
     assert next(versions.frames())["a"].to_list() == ["1.1", "1.10"]
     with pytest.raises(ValueError, match=r'line 3: column "a" has "5kg", which is not a number'):

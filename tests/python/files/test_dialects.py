@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import factorwood as fw
-from factorwood._files import source, table
+from factorwood._files import table
 
 # Each starts with a letter that no number, boolean or missing value does, and ends with no space.
 WORDS = st.text("ab é€'\"\n,;|:\t\\#1", max_size=16).map(lambda middle: f"w{middle}z")
@@ -56,7 +56,7 @@ def spell(value, dialect):
 
 
 def read_in_blocks(path, size, **options):
-    with mock.patch.multiple(table, BLOCK_BYTES=size), mock.patch.multiple(source, HEAD_BYTES=4096):
+    with mock.patch.multiple(table, BLOCK_BYTES=size):
         return fw.read(path, **options)
 
 

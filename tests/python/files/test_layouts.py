@@ -37,8 +37,9 @@ def test_compression_is_told_from_the_content(read_text, pack):
     assert_frame_equal(read_text(pack(CSV.encode())), TABLE)
 
 
-def test_zip_of_one_file(tmp_path):
-    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+@pytest.mark.parametrize("method", ["STORED", "DEFLATED", "BZIP2", "LZMA"])
+def test_zip_of_one_file(tmp_path, method):
+    with zipfile.ZipFile(tmp_path / "t.zip", "w", getattr(zipfile, f"ZIP_{method}")) as archive:
         archive.writestr("folder/t.csv", CSV)
     assert_frame_equal(fw.read(tmp_path / "t.zip"), TABLE)
 
@@ -82,8 +83,19 @@ def test_first_accent_a_million_rows_in(tmp_path):
     assert fw.scan(tmp_path / "t").tail(4).collect()["word"].to_list() == words
 
 
-def test_named_encoding(read_text):
-    assert read_text("щит,n\nШиши,1\n".encode("cp1251"), encoding="cp1251").rows() == [("Шиши", 1)]
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
+def test_several_streams_and_a_damaged_one(read_text, pack):
+    first, more = pack(b"a,y\n" + b"1,2\n" * 100), pack(b"3,4\n" * 100)
+    assert read_text(first + more).height == 200
+    damaged = bytearray(more)
+    damaged[len(more) // 2] ^= 0x55
+    with pytest.raises(ValueError, match="damaged"):
+        read_text(first + bytes(damaged) + more)
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "cp866", "cp855", "utf-7"])
+def test_named_encoding(read_text, encoding):
+    assert read_text("щит,n\nШиши,1\n".encode(encoding), encoding=encoding).rows() == [("Шиши", 1)]
 
 
 @pytest.mark.parametrize(

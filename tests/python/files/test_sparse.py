@@ -34,10 +34,11 @@ def test_rows_without_labels(read_text):
 def test_long_rows_across_blocks(write):
     row = "1 " + " ".join(f"{i}:{i}" for i in range(20_000)) + "\n"
     file = open_file(write("# a comment\n" + row * 12))
-    batches = list(file.batches())
+    batches = list(file.frames())
     assert len(batches) > 1
     assert sum(map(len, batches)) == 12
-    assert np.array_equal(np.concatenate([b.values for b in batches]), np.tile(range(20_000), 12))
+    values = np.concatenate([row for batch in batches for row in batch["values"]])
+    assert np.array_equal(values, np.tile(range(20_000), 12))
     assert file.locate(11).endswith("line 13")
 
 

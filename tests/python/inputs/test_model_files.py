@@ -33,7 +33,7 @@ def test_files_from_a_later_release_say_so(tmp_path):
     import mutate
 
     metadata, arrays = mutate.unpack(golden.fitted("fm")[0])
-    for change, message in [({"format_version": 2}, "newer format"), ({"kind": "x"}, 'kind "x"')]:
+    for change, message in [({"format_version": 3}, "newer format"), ({"kind": "x"}, 'kind "x"')]:
         (tmp_path / "m.fw").write_bytes(mutate.pack(metadata | change, arrays))
         with pytest.raises(ValueError, match=f"{message}.*upgrade"):
             fw.load(tmp_path / "m.fw")

@@ -1,8 +1,11 @@
 //! Damaged text is read or refused. It never panics, and gives no more than its size allows.
 
+use proptest::prelude::{prop, prop_assert_eq, proptest};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::blocks::Block;
+use super::marks::Marks;
 use super::*;
 
 const PIECES: [&str; 24] = [
@@ -73,11 +76,12 @@ fn sparse_text_agrees_with_a_plain_parser() {
     for (text, pieces) in [(libsvm, 2), ("1 0:5:1 2:9:0.25\r\n0 1:3:2", 3)] {
         let mut read = 0;
         for text in mutants(text, 20_000) {
-            let found = parse_sparse(&Block { text: &text, path: "", first_line: 1 }, pieces == 3);
+            let format = if pieces == 3 { Format::Libffm } else { Format::Libsvm };
+            let found = SparseRows::parse(&Block { text: text.clone(), line: 1 }, "", format);
             let found = found.ok().map(|rows| {
-                assert_eq!(rows.indptr.len(), rows.target.len() + 1);
+                assert_eq!(rows.starts.len(), rows.labels.len() + 1);
                 let entry = |i: i64| (rows.indices[i as usize], rows.values[i as usize].to_bits());
-                rows.indptr.windows(2).map(|ends| (ends[0]..ends[1]).map(entry).collect()).collect()
+                rows.starts.windows(2).map(|ends| (ends[0]..ends[1]).map(entry).collect()).collect()
             });
             assert_eq!(found, plain_sparse(&text, pieces), "{text:?}");
             read += usize::from(found.is_some());
@@ -88,36 +92,33 @@ fn sparse_text_agrees_with_a_plain_parser() {
 
 #[test]
 fn a_table_that_passes_the_survey_can_be_parsed() {
-    let names = ["a", "b", "user", "d"].map(String::from);
-    let table = "1,2.5,7.0,2024-02-29\n-30,\"1,234.5\",8,2024-03-01 12:30:00\n,NA,,\n";
-    let mut read = 0;
-    for (separator, backslash) in [(",", false), ("::", true), ("", false)] {
-        let dialect = Dialect {
-            separator: separator.into(),
-            quote: Some(b'"'),
-            backslash,
-            ..Dialect::default()
-        };
-        let table = table.replace(',', if separator.is_empty() { " - " } else { separator });
-        let names = match separator {
-            "" => (0..7).map(|i| i.to_string()).collect(),
-            _ => names.to_vec(),
-        };
-        for text in mutants(&table, 10_000) {
-            assert!(cut(text.as_bytes(), &dialect) <= text.len());
-            assert!(sample(&text, &dialect, 100).len() <= text.len());
-            let block = Block { text: &text, path: "", first_line: 1 };
-            let Ok(survey) = Survey::of(&block, &dialect, &names, &[], 0) else { continue };
-            let roles = vec![None; names.len()];
-            let Ok((types, _)) = survey.decide(&names, &roles, separator, None, &["".into()])
-            else {
-                continue;
-            };
-            let wanted: Vec<_> = types.into_iter().enumerate().collect();
-            let (rows, _) = parse_table(&block, &dialect, &names, &wanted).expect(&text);
-            assert!(rows as u64 >= survey.rows());
-            read += 1;
+    let table =
+        "a,b,user,d\n1,2.5,7.0,2024-02-29\n-30,\"1,234.5\",8,2024-03-01T12:30:00\nNA,NA,-,?\n";
+    let (file, mut read) = (tempfile::NamedTempFile::new().unwrap(), 0);
+    for separator in [",", "::", " "] {
+        for text in mutants(&table.replace(',', separator).replace("1::234", "1,234"), 2000) {
+            std::fs::write(&file, &text).unwrap();
+            let Ok(opened) = TextFile::open(&[&file], &ReadOptions::default()) else { continue };
+            let rows = opened.batches().map(|batch| batch.map(|batch| batch.rows() as u64));
+            if let Some(surveyed) = opened.rows() {
+                assert_eq!(rows.sum::<crate::Result<u64>>().expect(&text), surveyed, "{text:?}");
+                read += 1;
+            }
         }
     }
-    assert!(read > 3000);
+    assert!(read > 1500, "{read}");
+}
+
+proptest! {
+    #[test]
+    fn marks_agree_with_a_plain_search(
+        text in prop::collection::vec(0u8..40, 0..300),
+        starts in prop::collection::vec(0usize..300, 40),
+    ) {
+        let mut marks = Marks::new(&text, [0, 7]);
+        for from in starts {
+            let plain = (from..text.len()).find(|&i| matches!(text[i], 0 | 7));
+            prop_assert_eq!(marks.next(from), plain.unwrap_or(text.len()));
+        }
+    }
 }

@@ -1,0 +1,273 @@
+//! Infers each column's [`Spelling`] from the survey of the whole table.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::ReadOptions;
+use super::batch::Field;
+use super::part::Part;
+use super::survey::{Statistics, Survey};
+use crate::values::classify::*;
+use crate::values::{Spelling, Type, is_id_name, no_such_column};
+use crate::{Error, Result};
+
+/// What the user or a model says that a column is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Whatever its cells show.
+    #[default]
+    Any,
+    /// Text, as written.
+    Verbatim,
+    /// Text, but with whole numbers spelt alike if the column is named like an id.
+    Text,
+    /// Numbers or booleans if that merges only their spellings (`7.0`, `7`), and else text.
+    Category,
+    /// Numbers, dates or times; any other cell is an error.
+    Number,
+    /// Dates and times alone. A number could be in any unit.
+    Time,
+}
+
+/// A column's role, and its spelling in training if a model stores one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Hint(pub Role, pub Option<Spelling>);
+
+/// The columns that a file is expected to have. Those that it lacks are passed over.
+pub type Hints = HashMap<String, Hint>;
+
+/// The key of the hint for every column that has none of its own. No column has this name.
+pub const OTHER_COLUMNS: &str = "";
+
+/// The columns of a table whose first part is `first`.
+pub(super) fn fields(
+    first: &Part,
+    survey: &Survey,
+    options: &ReadOptions,
+    hints: &Hints,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Field>> {
+    let (names, separator) = (&first.layout.names, &first.layout.dialect.separator);
+    let mut listed = options.text.iter().chain(&options.numeric).filter(|_| !names.is_empty());
+    if let Some(name) = listed.find(|name| !names.contains(name)) {
+        let absent = no_such_column(name, names.iter().map(String::as_str)).replace('"', "'");
+        return Err(Error::data(format!("{}: {absent}", first.source.name)));
+    }
+    let numeric = survey.columns.iter().filter(|seen| seen.others == 0 && seen.kinds & CODE == 0);
+    let table = numeric.fold(0, |kinds, seen| kinds | seen.kinds);
+    let is_unnamed = |at: usize| first.layout.header.get(at).is_some_and(String::is_empty);
+    // A separator at the end of each line makes no column.
+    let last = (0..names.len()).rfind(|&at| !is_unnamed(at) || survey.columns[at].kinds != 0);
+    let field = |(position, (name, seen)): (usize, (&String, _))| {
+        let hint = hints.get(name).or(hints.get(OTHER_COLUMNS));
+        let (role, stored) = hint.map_or((Role::Any, None), |h| (h.0, h.1.as_ref()));
+        let role = match role {
+            _ if options.text.contains(name) => Role::Verbatim,
+            _ if options.numeric.contains(name) => Role::Number,
+            role => role,
+        };
+        let evidence = Evidence { name, seen, table, separator, options, stored };
+        let mut spelling = evidence.infer(role, warnings)?;
+        // pandas and R write the row numbers under an empty name. As ids, models leave them out.
+        if (position, role, spelling.kind) == (0, Role::Any, Type::Integer) && is_unnamed(0) {
+            spelling.kind = Type::NumberId;
+        }
+        Ok(Field { name: name.clone(), position, spelling })
+    };
+    names.iter().zip(&survey.columns).enumerate().take(last.unwrap_or(0) + 1).map(field).collect()
+}
+
+/// All that bears on one column's spelling.
+struct Evidence<'a> {
+    name: &'a str,
+    seen: &'a Statistics,
+    /// The kinds in all the numeric columns.
+    table: Kinds,
+    separator: &'a str,
+    options: &'a ReadOptions,
+    stored: Option<&'a Spelling>,
+}
+
+impl Evidence<'_> {
+    fn infer(&self, role: Role, warnings: &mut Vec<String>) -> Result<Spelling> {
+        let Statistics { numbers, others, kinds, .. } = *self.seen;
+        let fix = "correct it, leave the cell empty, or list it in missing=";
+        let (is_id, all_numbers) =
+            (is_id_name(self.name), others == 0 && numbers > 0 && !self.has(CODE));
+        // As numbers, the versions 1.1 and 1.10 would merge.
+        let are_amounts = all_numbers && !(self.has(PADDED) && self.has(FRACTION));
+        let uniform = [
+            (BOOLEAN, Type::Boolean),
+            (DATE, Type::Date),
+            (DATE | LOCAL_TIME, Type::Datetime),
+            (INSTANT, Type::Utc),
+            (TIME_OF_DAY, Type::Time),
+        ];
+        let uniform =
+            uniform.into_iter().find(|&(allowed, _)| self.only(allowed)).map(|found| found.1);
+        let kind = match (role, self.stored.map(|stored| stored.kind), uniform) {
+            (Role::Verbatim, ..) => Type::Text,
+            // The encoder reads a model's categories. Only what needs the file's dialect is done here.
+            (Role::Text | Role::Category, Some(stored), _) => match stored {
+                Type::NumberId | Type::Integer => return self.id(),
+                Type::TextId => self.id().map(|_| Type::Text)?,
+                Type::Float if all_numbers => return self.number(),
+                _ => Type::Text,
+            },
+            (Role::Any, ..) if is_id && are_amounts && self.has(FRACTION) && !self.has(ROUNDED) => {
+                return self.number();
+            }
+            (Role::Any | Role::Text, ..) if is_id => return self.id(),
+            (Role::Category, _, Some(Type::Boolean)) => Type::Boolean,
+            (Role::Category, ..) if are_amounts && !self.has(REAL) => return self.number(),
+            (Role::Text | Role::Category, ..) => {
+                if is_id {
+                    Type::TextId
+                } else {
+                    Type::Text
+                }
+            }
+            (_, _, Some(kind)) => kind,
+            (Role::Time, ..) if numbers + others > 0 => {
+                let what =
+                    format!("which is not an ISO date or time such as 2024-03-01 12:30; {fix}");
+                Err(self.error(!(INSTANT | MISSING_WORD), &what))?
+            }
+            (Role::Number, ..) if others > 0 => {
+                Err(self.error(self.stray(), &format!("which is not a number; {fix}")))?
+            }
+            (Role::Any, ..) if !all_numbers && kinds != 0 => self.text(warnings)?,
+            _ => return self.number(),
+        };
+        Ok(self.spelling(kind, None))
+    }
+
+    fn spelling(&self, kind: Type, decimal_comma: Option<bool>) -> Spelling {
+        let (separator, missing) = (Some(self.separator.into()), self.options.missing.clone());
+        Spelling { kind, decimal_comma, separator, missing, ..Spelling::default() }
+    }
+
+    fn has(&self, kinds: Kinds) -> bool {
+        self.seen.kinds & kinds != 0
+    }
+
+    /// Whether there are values, and all are of these kinds.
+    fn only(&self, allowed: Kinds) -> bool {
+        self.has(!MISSING_WORD) && !self.has(!(MISSING_WORD | allowed))
+    }
+
+    /// The kinds that don't belong among this column's numbers or dates.
+    fn stray(&self) -> Kinds {
+        let among_dates = self.seen.numbers == 0 && self.seen.words > 0;
+        WORD | MIXED | if among_dates { 0 } else { BOOLEAN | TIME_OF_DAY | INSTANT }
+    }
+
+    fn id(&self) -> Result<Spelling> {
+        let name = self.name;
+        if self.seen.others == 0 && self.has(ROUNDED) {
+            let fix =
+                format!("export the ids as text, or pass text=[{name:?}] or numeric=[{name:?}]");
+            return Err(
+                self.error(ROUNDED, &format!("which is how a spreadsheet rounds a long id; {fix}"))
+            );
+        }
+        // 1.005 may be an id in its own right, unless it stands among integers.
+        let points = self.has(INTEGER) && self.separator != "," && !self.has(WHOLE);
+        let grouped = SPACED | POINT | EITHER_COMMA | if points { EITHER_POINT | COMMA } else { 0 };
+        let is_whole =
+            self.only(INTEGER | WHOLE | grouped | if self.has(WHOLE) { 0 } else { PADDED });
+        Ok(self.spelling(if is_whole { Type::NumberId } else { Type::TextId }, None))
+    }
+
+    /// Makes sure that a column with words or codes in it is meant to be text.
+    fn text(&self, warnings: &mut Vec<String>) -> Result<Type> {
+        let Statistics { numbers, others, words, .. } = *self.seen;
+        let keep = format!("or pass text=[{:?}]", self.name);
+        let (fix, coded) =
+            (format!("correct it, list it in missing=, {keep}"), self.has(CODE | MIXED));
+        if !coded && others > 0 && others * 99 < numbers {
+            return Err(self.error(self.stray(), &format!("among numbers; {fix}")));
+        } else if self.has(INSTANT) && numbers == 0 && words > 0 && words * 100 < others {
+            return Err(self.error(self.stray(), &format!("among dates; {fix}")));
+        }
+        // A few codes in capitals among whole numbers are ordinary: postcodes, ISBNs.
+        let prose = self.example(MIXED).is_some_and(|(.., cell)| cell.contains(char::is_lowercase));
+        let mut warn = |kinds, what: String| warnings.push(self.error(kinds, &what).to_string());
+        if others > 0 && others * 9 <= numbers && (!coded || prose || self.has(FRACTION)) {
+            warn(self.stray(), format!("so its {numbers} numbers are read as text; {fix}"));
+        } else if self.has(UNIT) && !coded {
+            warn(UNIT, format!("so it is read as text; write amounts without symbols, {keep}"));
+        } else if self.has(LOCAL_DATE) && !coded {
+            warn(LOCAL_DATE, format!("so it is read as text; write dates as 2024-03-01, {keep}"));
+        }
+        Ok(Type::Text)
+    }
+
+    fn number(&self) -> Result<Spelling> {
+        // A file with training's separator is taken to be written as training's was.
+        let stored =
+            self.stored.filter(|stored| stored.separator.as_deref() == Some(self.separator));
+        let given = self.options.decimal.as_ref().map(|mark| mark == ",");
+        let fitted = stored.and_then(|stored| stored.decimal_comma).filter(|_| given.is_none());
+        let comma =
+            given.or(fitted).map_or_else(|| self.decimal_comma(), |comma| Ok(Some(comma)))?;
+        let (mark, wrong, either) = match comma {
+            Some(true) => (",", POINTS, EITHER_COMMA),
+            _ => (".", COMMA, EITHER_POINT),
+        };
+        if self.has(wrong) && (fitted.is_none() || self.has(EITHER)) {
+            let fix = format!("use one decimal mark, or pass text=[{:?}]", self.name);
+            let what = match self.example((POINTS | COMMA) & !wrong) {
+                Some((_, place, cell)) => {
+                    format!("but {} has {cell}; {fix}", place.rsplit(", ").next().unwrap_or(""))
+                }
+                None if given.is_some() => format!("but decimal={mark:?} was given; {fix}"),
+                None => format!(
+                    "but the model was fitted with decimal={mark:?}; pass this file's as decimal="
+                ),
+            };
+            return Err(self.error(wrong, &what));
+        }
+        let is_whole = self.has(NUMBER) && !self.has(FRACTION | WHOLE | REAL | CODE | either);
+        Ok(self.spelling(if is_whole { Type::Integer } else { Type::Float }, comma))
+    }
+
+    /// Goes by this column's cells, else the other columns', else the separator and the model.
+    fn decimal_comma(&self) -> Result<Option<bool>> {
+        if let Some((kinds, ..)) = self.example(POINTS | COMMA) {
+            return Ok(Some(kinds & COMMA != 0));
+        }
+        let (either, stored) =
+            (self.seen.kinds & EITHER, self.stored.and_then(|s| s.decimal_comma));
+        Ok(match (self.table & POINTS != 0, self.table & COMMA != 0, either, self.separator) {
+            (true, false, ..) => Some(false),
+            (false, true, ..) | (false, false, EITHER_COMMA, ";") => Some(true),
+            (.., EITHER_POINT, ",") => Some(false),
+            (.., ",") => stored.or(Some(false)),
+            _ if stored.is_some() || either == 0 => stored,
+            // With semicolons, 987 beside 1.234 is how thousands are written in much of Europe.
+            (.., EITHER_POINT, separator) if separator != ";" || !self.has(INTEGER) => Some(false),
+            _ => {
+                let fix = "pass decimal=\".\" or decimal=\",\"";
+                Err(self.error(
+                    either,
+                    &format!("whose mark may be decimal or may group thousands; {fix}"),
+                ))?
+            }
+        })
+    }
+
+    /// The first cell that has one of `kinds`.
+    fn example(&self, kinds: Kinds) -> Option<&(Kinds, String, String)> {
+        self.seen.examples.iter().find(|(own, ..)| own & kinds != 0)
+    }
+
+    /// An error about that cell.
+    fn error(&self, kinds: Kinds, what: &str) -> Error {
+        let (_, place, cell) =
+            self.example(kinds).or(self.example(!0)).cloned().unwrap_or_default();
+        Error::data(format!("{place}: column {:?} has {cell}, {what}", self.name))
+    }
+}

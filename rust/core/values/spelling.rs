@@ -1,0 +1,187 @@
+//! How one column's cells are written, and the number or category key that each stands for.
+
+use arrayvec::ArrayString;
+use serde::{Deserialize, Serialize};
+
+use super::classify::{self, CODE, EITHER_COMMA, TIME_OF_DAY, classify, is_missing_word};
+use super::value::{KeyBuffer, LARGEST_EXACT, Value, finite, quoted};
+use super::{datetime, number};
+
+/// The type of a column's cells.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Type {
+    /// Text, as written.
+    #[default]
+    Text,
+    /// Ids as text. One that is unknown as written is tried as a whole number, `7.0` as `7`.
+    TextId,
+    /// Whole-number ids, kept as text: `7.0` is `7`, `1,005` is `1005`, and `NA` is missing.
+    NumberId,
+    /// 64-bit integers.
+    Integer,
+    /// Floats.
+    Float,
+    /// `true` and `false`, in any case.
+    Boolean,
+    /// Days.
+    Date,
+    /// Dates with times, in no zone.
+    Datetime,
+    /// Dates with times, some of which have a zone.
+    Utc,
+    /// Times of day.
+    Time,
+}
+
+/// What words like `NA` mean in a column of text. pandas reads them as missing, and a file's
+/// reader as categories, so where training met only one of the two, it stands for both.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum MissingWords {
+    /// They are categories like any other.
+    #[default]
+    Categories,
+    /// They are missing values.
+    Missing,
+    /// They are categories, and a missing value is this one.
+    StandIn(String),
+}
+
+/// How a column is written. A first fit settles it, and the model file stores it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Spelling {
+    /// The type of the cells.
+    #[serde(rename = "type")]
+    pub kind: Type,
+    /// Whether the decimal mark is a comma, if anything showed it. It decides only the cells that
+    /// can be read both ways, `1.250` and `1,250`.
+    pub(crate) decimal_comma: Option<bool>,
+    /// The separator of the file that the column came from.
+    pub(crate) separator: Option<String>,
+    /// The cells that the user listed as missing.
+    pub(crate) missing: Vec<String>,
+    pub(crate) missing_words: MissingWords,
+}
+
+/// A cell without the spaces and tabs around it, which never count.
+#[inline]
+pub(crate) fn unpadded(cell: &str) -> &str {
+    cell.trim_matches([' ', '\t'])
+}
+
+impl Spelling {
+    /// That of a column of which nothing is known.
+    pub(crate) fn unknown() -> &'static Self {
+        static UNKNOWN: std::sync::LazyLock<Spelling> = std::sync::LazyLock::new(Spelling::default);
+        &UNKNOWN
+    }
+
+    /// The decimal mark to try first, and the other one.
+    pub(crate) fn marks(&self) -> [u8; 2] {
+        if self.decimal_comma == Some(true) { *b",." } else { *b".," }
+    }
+
+    pub(crate) fn is_text(&self) -> bool {
+        matches!(self.kind, Type::Text | Type::TextId)
+    }
+
+    /// A value as a finite number, or NaN if it is missing. A time is in seconds.
+    #[inline(always)]
+    pub(crate) fn number(&self, value: Value<'_>, is_time: bool) -> Result<f64, String> {
+        let number = match value {
+            Value::Missing => f64::NAN,
+            Value::Number(number) => number,
+            Value::Integer(integer) => integer as f64,
+            Value::Bool(truth) => f64::from(u8::from(truth)),
+            Value::Text(text) => self.parse(text.trim(), is_time).ok_or_else(|| {
+                let holds = match classify(text) & EITHER_COMMA {
+                    _ if is_time => "times, such as 2024-03-01T12:30:00Z",
+                    0 => "numbers",
+                    _ => "numbers, and its comma may be decimal or may group thousands",
+                };
+                format!("found {}, but this column holds {holds}", quoted(text.trim()))
+            })?,
+            Value::List(_) => return Err("found a list, but this column holds numbers".into()),
+        };
+        let is_listed = self.missing.iter().any(|word| self.float(word) == Some(number));
+        finite(if is_listed { f64::NAN } else { number })
+    }
+
+    /// The number that an unpadded cell stands for, if any.
+    pub(crate) fn parse(&self, cell: &str, is_time: bool) -> Option<f64> {
+        if is_missing_word(cell.as_bytes()) || self.missing.iter().any(|word| word == cell) {
+            return Some(f64::NAN);
+        }
+        self.float(cell).or_else(|| match datetime::parse(cell.as_bytes()) {
+            Some((kind, time)) => {
+                ((kind != TIME_OF_DAY) == is_time).then(|| datetime::seconds(time))
+            }
+            None if is_time => datetime::parse_loosely(cell).map(datetime::seconds),
+            None => classify::boolean(cell.as_bytes()).map(f64::from),
+        })
+    }
+
+    fn float(&self, cell: &str) -> Option<f64> {
+        if self.decimal_comma.is_none() && cell.contains(',') && classify(cell) & EITHER_COMMA != 0
+        {
+            return None;
+        }
+        self.marks().into_iter().find_map(|mark| number::float(cell, mark))
+    }
+
+    /// The sign and digits of a cell that is a whole number of any size: `7.0`, `1,005`.
+    pub(crate) fn whole(&self, cell: &str) -> Option<ArrayString<128>> {
+        // With no mark known, three digits after a mark are thousands.
+        let comma = self.decimal_comma.unwrap_or_else(|| cell.contains('.'));
+        if comma { *b",." } else { *b".," }.into_iter().find_map(|mark| {
+            let plain = number::plain(cell, mark).filter(|plain| !plain.contains(['e', 'E']))?;
+            let (digits, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
+            let has_digit = digits.ends_with(|last: char| last.is_ascii_digit());
+            (has_digit && fraction.bytes().all(|byte| byte == b'0')).then(|| digits.parse().ok())?
+        })
+    }
+
+    /// The text that identifies a value as a category, or `None` if it is missing.
+    pub(crate) fn key<'a>(
+        &'a self,
+        value: Value<'a>,
+        buffer: &'a mut KeyBuffer,
+    ) -> Result<Option<&'a str>, String> {
+        let key = match value {
+            Value::Text(cell) if self.is_text() => Some(unpadded(cell)).filter(|cell| {
+                let words_count = self.missing_words == MissingWords::Missing;
+                !cell.is_empty() && !(words_count && is_missing_word(cell.as_bytes()))
+            }),
+            Value::Text(cell) => self.typed_key(unpadded(cell), buffer)?,
+            _ => value.key(buffer)?,
+        };
+        let key = key.filter(|key| !self.missing.iter().any(|word| word == key));
+        Ok(match (key, &self.missing_words) {
+            (None, MissingWords::StandIn(word)) => Some(word),
+            (Some("0"), _) if self.kind == Type::Boolean => Some("false"),
+            (Some("1"), _) if self.kind == Type::Boolean => Some("true"),
+            _ => key,
+        })
+    }
+
+    /// The key of a cell in a column of numbers, booleans or times: that of its value, if it has one.
+    fn typed_key<'a>(
+        &self,
+        cell: &'a str,
+        buffer: &'a mut KeyBuffer,
+    ) -> Result<Option<&'a str>, String> {
+        if let Some(digits) = self.whole(cell).filter(|_| self.kind != Type::Float) {
+            // Among ids, such as telephone numbers, a plus is a part of the id.
+            let plus = digits.starts_with('+') && self.kind != Type::NumberId;
+            digits[usize::from(plus)..].clone_into(&mut buffer.text);
+            return Ok(Some(&buffer.text));
+        }
+        let is_time = matches!(self.kind, Type::Date | Type::Datetime | Type::Utc);
+        match self.parse(cell, is_time).filter(|_| classify(cell) & CODE == 0) {
+            Some(x) if x.is_nan() || x.abs() <= LARGEST_EXACT => Value::Number(x).key(buffer),
+            _ => Ok(Some(cell)),
+        }
+    }
+}
