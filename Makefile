@@ -3,6 +3,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 SERVER := rust/examples/server/Cargo.toml
+FUZZ := tests/fuzz/Cargo.toml
 
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(BIN):$(PATH)
@@ -30,8 +31,10 @@ quick-python: .venv/ready
 lint: .venv/ready
 	cargo fmt --all --check
 	cargo fmt --manifest-path $(SERVER) --check
+	cargo fmt --manifest-path $(FUZZ) --check
 	cargo clippy --release --workspace --all-targets -- -D warnings
 	cargo clippy --manifest-path $(SERVER) -- -D warnings
+	cargo clippy --manifest-path $(FUZZ) -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --release --no-deps
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check

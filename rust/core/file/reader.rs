@@ -62,7 +62,8 @@ impl<'a> Archive<'a> {
         check(listed.iter().all(|(_, view)| view.shape().len() == 1), "an array is not flat")?;
         let pieces = listed.iter().map(|(name, view)| (*name, view.dtype(), view.data()));
         let found = checksum(&text.replacen(&metadata.checksum, "", 1), pieces);
-        check(found == metadata.checksum, "its checksum does not match")?;
+        // A fuzzer would never get past the checksum.
+        check(found == metadata.checksum || cfg!(fuzzing), "its checksum does not match")?;
         drop(listed);
         Ok(Self { arrays, metadata })
     }
