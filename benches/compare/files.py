@@ -27,6 +27,16 @@ def tables():
     yield "13 decimals", pl.DataFrame(numbers | {"label": label[: ROWS // 2]})
 
 
+def text_ids(kind):
+    """The path and size of a file of the first table, and then of ten copies of it."""
+    _, table = next(tables())
+    with tempfile.TemporaryDirectory() as folder:
+        for copies in (1, 10):
+            path = Path(folder, "table")
+            getattr(pl.concat([table.lazy()] * copies), f"sink_{kind}")(path)
+            yield path, f"{path.stat().st_size / 1e6:,.0f} MB"
+
+
 def checking():
     """Detection and checking, beside one epoch of an FM"""
     rows = []
@@ -54,18 +64,33 @@ def memory():
         from factorwood._files import open_file
         result["rows"] = sum(frame.height for frame in open_file(path).frames())
     """
-    _, table = next(tables())
     rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        for kind in ("csv", "parquet"):
-            for copies in (1, 10):
-                path = Path(folder, "table")
-                getattr(pl.concat([table.lazy()] * copies), f"sink_{kind}")(path)
-                found = harness.isolated(code, path=path)
-                size = f"{path.stat().st_size / 1e6:,.0f} MB"
-                rows.append([kind, f"{found['rows']:,}", size, f"{found['peak_mb']:.0f} MB"])
+    for kind in ("csv", "parquet"):
+        for path, size in text_ids(kind):
+            found = harness.isolated(code, path=path)
+            rows.append([kind, f"{found['rows']:,}", size, f"{found['peak_mb']:.0f} MB"])
     harness.table(["Format", "Rows", "File", "Peak memory"], rows)
 
 
+def routes():
+    """One epoch of an FM, from a path and from `pl.scan_csv`"""
+    code = """
+        import polars as pl, factorwood as fw
+        model = fw.FMClassifier(rank=16, max_epochs=1, early_stopping=False, random_state=0)
+        start = time.perf_counter()
+        model.fit(pl.scan_csv(path) if lazy else path, "label")
+        result["seconds"] = time.perf_counter() - start
+    """
+    rows = []
+    for path, size in text_ids("csv"):
+        for lazy in (False, True):
+            runs = [harness.isolated(code, path=path, lazy=lazy) for _ in range(2)]
+            seconds, peak = (min(run[key] for run in runs) for key in ("seconds", "peak_mb"))
+            rows.append(
+                [size, "`pl.scan_csv`" if lazy else "Path", f"{seconds:.1f} s", f"{peak:,.0f} MB"]
+            )
+    harness.table(["File", "Route", "Fit", "Peak memory"], rows)
+
+
 if __name__ == "__main__":
-    harness.main(checking, memory)
+    harness.main(checking, memory, routes)
