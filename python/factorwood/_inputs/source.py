@@ -55,10 +55,9 @@ class Source:
     ) -> None:
         named = [name for name in (y, sample_weight) if isinstance(name, str)]
         if is_file(X):
-            roles = {
-                **(roles or {}),
-                **({sample_weight: "number"} if isinstance(sample_weight, str) else {}),
-            }
+            roles = dict(roles or {})
+            if isinstance(sample_weight, str):
+                roles[sample_weight] = "number"
             if is_path(X):
                 X = open_file(X, dict.fromkeys(named, "any") | roles, threads=threads)
             else:
@@ -75,9 +74,14 @@ class Source:
             names = self._rows.names if isinstance(self._rows, Batch) else names or X.columns
             known = names or []
         self._known = known
+        # Some readers of a header keep the spaces around a name, and ours doesn't.
+        self._spellings = {name.strip(): name for name in known} | {name: name for name in known}
         self.require(named)
+        named = self._as_spelt(named)
+        y, self._weights = (
+            self._as_spelt([c])[0] if isinstance(c, str) else c for c in (y, sample_weight)
+        )
         self.y = y if y is None or isinstance(y, str) else _flat(y, "y")
-        self._weights = sample_weight
         self._non_features = named
         self.names = names and [name for name in names if name not in named]
         """The columns other than the target and the weights; None if they have no names."""
@@ -89,14 +93,18 @@ class Source:
 
     def require(self, names: Collection[str]) -> None:
         """Raise unless there are these columns."""
-        known = set(self._known)
         for name in names:
-            if name in known:
+            if name in self._spellings or name.strip() in self._spellings:
                 continue
-            if not known:
+            if not self._known:
                 raise ValueError(f"X has no column names, so it has no column {name!r}")
             where = "X" if self.file is None else self.file.name
             raise ValueError(f"{where} has no column {name!r}; {nearest_names(name, self._known)}")
+
+    def _as_spelt(self, names: Collection[str]) -> list[str]:
+        """These names as this input has them."""
+        found = self._spellings
+        return [found.get(name) or found.get(name.strip(), name) for name in names]
 
     def batches(self, wanted: Collection[str] | None = None) -> Iterator[Batch]:
         """Given ``wanted``, a stream reads only those columns, the target and the weights."""
@@ -106,7 +114,7 @@ class Source:
             return
         columns = None
         if wanted is not None and self.names is not None:
-            columns = list(dict.fromkeys([*wanted, *self._non_features]))
+            columns = list(dict.fromkeys([*self._as_spelt(wanted), *self._non_features]))
         if isinstance(rows, pl.LazyFrame):
             yield from map(
                 as_batch,
@@ -143,7 +151,8 @@ class Source:
         return (data, column_spec(part.y, "y"), part.weights, self.target_name)
 
     def features(self, batch: Batch, wanted: Collection[str] | None, ids: bool) -> Spec:
-        return batch.spec(self._non_features, wanted if batch.names else None, ids)
+        spelt = set(self._as_spelt(wanted)) if batch.names and wanted is not None else None
+        return batch.spec(self._non_features, spelt, ids)
 
     @contextmanager
     def locating(self, earlier_rows: int = 0) -> Iterator[None]:

@@ -61,7 +61,7 @@ def fit(estimator: Any, parts: list[Any], client: Any, run: _core.Run) -> _core.
     per_epoch, early_stopping = math.ceil(max(sizes) / ROUND_ROWS), _core.EarlyStopping(max(sizes))
     best = model = submit(_initialize, shards[sizes.index(max(sizes))], estimator)
     for round in range(estimator.max_epochs * per_epoch):
-        copies = each(_train, shards, model, (round, per_epoch), estimator)
+        copies = each(_learn, shards, model, (round, per_epoch), estimator)
         model = submit(_merge, copies, model, estimator)
         reports = [
             submit(_validate, *pair, model, estimator) for pair in zip(shards, copies, strict=True)
@@ -77,7 +77,7 @@ def fit(estimator: Any, parts: list[Any], client: Any, run: _core.Run) -> _core.
             if not submit(bool, model).result():
                 break
             best = model
-    final = submit(_merge, each(_train, shards, best, None, estimator), best, estimator)
+    final = submit(_merge, each(_learn, shards, best, None, estimator), best, estimator)
     return _core.sgd_with_history(final.result(), early_stopping)
 
 
@@ -137,7 +137,7 @@ def _initialize(shard: _core.Shard, estimator: Iterative) -> _core.Model:
         return shard.initial_model(estimator._learner(), run)
 
 
-def _train(
+def _learn(
     shard: _core.Shard, model: _core.Model, round: tuple[int, int] | None, estimator: Iterative
 ) -> tuple[_core.Model, str]:
     with estimator._running() as run:

@@ -26,6 +26,12 @@ pub(crate) struct Binding<'a> {
     pub(super) positions: Vec<usize>,
 }
 
+/// Finds a column whose name differs in its padding, which some readers of a header keep.
+fn find_unpadded<'a>(name: &str, names: impl Iterator<Item = &'a str> + Clone) -> Result<usize> {
+    let found = names.clone().position(|other| other.trim() == name.trim());
+    found.ok_or_else(|| Error::data(no_such_column(name, names)))
+}
+
 impl Encoder {
     /// Matches columns by name where both sides have names, and otherwise by position.
     pub(crate) fn bind<'a>(&'a self, data: &'a Data<'a>) -> Result<Binding<'a>> {
@@ -33,9 +39,8 @@ impl Encoder {
         if let Some(names) = data.names().filter(|_| self.named) {
             for position in &mut positions {
                 let name = self.names.key(*position);
-                let found =
-                    names.get(name).ok_or_else(|| Error::data(no_such_column(name, names.keys())));
-                *position = found? as usize;
+                let found = names.get(name).map(|at| at as usize);
+                *position = found.map_or_else(|| find_unpadded(name, names.keys()), Ok)?;
             }
             return Ok(Binding { encoder: self, data, positions });
         }
@@ -120,10 +125,9 @@ impl Encoder {
         }
         for (field, cells) in self.fields.iter().zip(all) {
             let name = || self.names.key(field.position);
-            let Some(at) = scratch.sources[field.position] else {
-                let given = row.iter().map(|(name, _)| *name);
-                return Err(Error::data(no_such_column(name(), given)));
-            };
+            let given = || row.iter().map(|(name, _)| *name);
+            let at = scratch.sources[field.position]
+                .map_or_else(|| find_unpadded(name(), given()), Ok)?;
             let pushed =
                 field.encoder(self.hash_buckets, &mut scratch.buffers).push(row[at].1, cells);
             pushed.map_err(|why| cell_error(name(), why))?;

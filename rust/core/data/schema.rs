@@ -66,7 +66,7 @@ impl Encoder {
                 let mut spelling = match &data.form {
                     Form::Table { columns, .. } => columns[position]
                         .infer_spelling(self.names.key(position), kind.is_numeric()),
-                    _ => Spelling { kind: Type::Float, ..Spelling::default() },
+                    _ => Spelling::plain(Type::Float),
                 };
                 // Buckets can't show later whether training had such words.
                 if self.is_hashed() {

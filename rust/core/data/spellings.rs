@@ -19,14 +19,21 @@ impl Column<'_> {
             _ if is_id_name(name) => Type::TextId,
             _ => Type::Text,
         };
-        let mut spelling =
-            self.spelling.cloned().unwrap_or(Spelling { kind, ..Spelling::default() });
+        let mut spelling = self.spelling.cloned().unwrap_or_else(|| Spelling::plain(kind));
         if let (Raw::Texts(cells), true) = (self.raw.innermost(), is_numeric) {
-            let telling = cells.iter().map(|cell| classify(cell) & (POINTS | COMMA));
+            let marks = cells.iter().map(|cell| classify(cell) & (POINTS | COMMA));
             spelling.decimal_comma =
-                telling.into_iter().find(|&kinds| kinds != 0).map(|kinds| kinds == COMMA);
+                marks.into_iter().find(|&kinds| kinds != 0).map(|kinds| kinds == COMMA);
+            spelling.separator = None;
+        } else if !matches!(spelling.kind, Type::Integer | Type::Float) {
+            (spelling.decimal_comma, spelling.separator) = (None, None);
         }
-        spelling
+        // What has no effect is left out, so that a plain file and its frame give one model file.
+        match spelling.kind {
+            Type::Date | Type::Datetime => Spelling { kind: Type::Utc, ..spelling },
+            Type::Integer if is_numeric => Spelling { kind: Type::Float, ..spelling },
+            _ => spelling,
+        }
     }
 }
 
@@ -62,7 +69,7 @@ impl Encoder {
         // A column that the model doesn't read must not be refused for what it holds.
         let names = self.names.keys().chain([OTHER_COLUMNS]).filter(|_| self.named);
         let mut hints: Hints =
-            names.map(|name| (name.into(), Hint(Role::Verbatim, None))).collect();
+            names.map(|name| (name.trim().into(), Hint(Role::Verbatim, None))).collect();
         for field in self.fields.iter().filter(|_| self.named) {
             let role = match field.kind {
                 ColumnKind::Number => Role::Number,
@@ -70,7 +77,10 @@ impl Encoder {
                 _ if field.vocabulary.key_type() == KeyType::Text => Role::Text,
                 _ => Role::Category,
             };
-            hints.insert(self.names.key(field.position).into(), Hint(role, field.spelling.clone()));
+            hints.insert(
+                self.names.key(field.position).trim().into(),
+                Hint(role, field.spelling.clone()),
+            );
         }
         hints
     }

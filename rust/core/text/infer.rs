@@ -145,7 +145,8 @@ impl Evidence<'_> {
     }
 
     fn spelling(&self, kind: Type, decimal_comma: Option<bool>) -> Spelling {
-        let (separator, missing) = (Some(self.separator.into()), self.options.missing.clone());
+        let (separator, missing) =
+            (Some(self.separator.to_owned().into()), self.options.missing.clone());
         Spelling { kind, decimal_comma, separator, missing, ..Spelling::default() }
     }
 
@@ -207,8 +208,9 @@ impl Evidence<'_> {
 
     fn number(&self) -> Result<Spelling> {
         // A file with training's separator is taken to be written as training's was.
-        let stored =
-            self.stored.filter(|stored| stored.separator.as_deref() == Some(self.separator));
+        let is_alike =
+            |stored: &&Spelling| stored.separator.as_ref().is_none_or(|s| s == self.separator);
+        let stored = self.stored.filter(is_alike);
         let given = self.options.decimal.as_ref().map(|mark| mark == ",");
         let fitted = stored.and_then(|stored| stored.decimal_comma).filter(|_| given.is_none());
         let comma =

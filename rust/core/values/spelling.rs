@@ -1,5 +1,7 @@
 //! How one column's cells are written, and the number or category key that each stands for.
 
+use std::borrow::Cow;
+
 use arrayvec::ArrayString;
 use serde::{Deserialize, Serialize};
 
@@ -58,8 +60,8 @@ pub struct Spelling {
     /// Whether the decimal mark is a comma, if anything showed it. It decides only the cells that
     /// can be read both ways, `1.250` and `1,250`.
     pub(crate) decimal_comma: Option<bool>,
-    /// The separator of the file that the column came from.
-    pub(crate) separator: Option<String>,
+    /// The separator of the file in which that mark was found.
+    pub(crate) separator: Option<Cow<'static, str>>,
     /// The cells that the user listed as missing.
     pub(crate) missing: Vec<String>,
     pub(crate) missing_words: MissingWords,
@@ -72,6 +74,11 @@ pub(crate) fn unpadded(cell: &str) -> &str {
 }
 
 impl Spelling {
+    /// That of typed values, which count as written with commas between them and decimal points.
+    pub(crate) fn plain(kind: Type) -> Self {
+        Self { kind, decimal_comma: Some(false), separator: Some(",".into()), ..Self::default() }
+    }
+
     /// That of a column of which nothing is known.
     pub(crate) fn unknown() -> &'static Self {
         static UNKNOWN: std::sync::LazyLock<Spelling> = std::sync::LazyLock::new(Spelling::default);

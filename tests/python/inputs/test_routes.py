@@ -191,8 +191,17 @@ def test_numbers_as_text_in_a_frame_settle_their_mark():
     assert model.predict(pl.DataFrame({"price": [1.25, 1250.0]})).tolist() == [0, 1]
 
 
-def test_a_comma_that_nothing_settles_is_refused():
-    model = forest().fit(pl.DataFrame({"price": [1.25, 1250.0] * 50}), [0, 1] * 50)
+def test_a_plain_file_and_its_frame_give_one_model_file(tmp_path):
+    dialect = {"comma": False, "missing": "", "padding": "", "minus": "-", "case": str}
+    _, values = table(["amount", "count", "town", "open", "day"], dialect, seed=0, gaps=True)
+    values.with_columns(y=pl.int_range(ROWS)).write_csv(tmp_path / "t.csv")
+    for name, X in [("path", tmp_path / "t.csv"), ("frame", fw.read(tmp_path / "t.csv"))]:
+        fw.ForestRegressor(3, random_state=0).fit(X, "y").save(tmp_path / name)
+    assert (tmp_path / "path").read_bytes() == (tmp_path / "frame").read_bytes()
+
+
+def test_a_comma_that_nothing_settles_is_refused(write):
+    model = forest().fit(write("price;y\n" + "1;0\n1250;1\n" * 50), "y")
     with pytest.raises(ValueError, match=r'"1,250".*may be decimal or may group thousands'):
         model.predict(pl.DataFrame({"price": ["1,250"]}))
 
@@ -225,6 +234,24 @@ def test_a_path_and_pandas_agree(write, cell, fit_by_path, params):
         model = fw.FMClassifier(4, random_state=0, **params).fit(X, "y")
         for frame in frames:
             assert np.array_equal(model.predict_proba(frame), model.predict_proba(path))
+
+
+@pytest.mark.parametrize("fit_by_path", [True, False])
+def test_spaces_around_a_name_do_not_count(write, example, tmp_path, fit_by_path):
+    path = write("soil, depth, y\n" + "clay, 1.5, 0\nclay, 2.5, 1\n" * 50)
+    frame = pd.read_csv(path)
+    model = forest().fit(path if fit_by_path else frame, "y")
+    for X in (path, frame, pl.scan_csv(path, infer_schema=False)):
+        assert model.predict(X)[:2].tolist() == [0, 1]
+    assert model.score(path, "y") == model.score(frame, "y") == 1
+    rows = [{"soil": "clay", name: "2.5"} for name in ("depth", " depth")]
+    assert from_rust(example("score"), model, rows, tmp_path).tolist() == [[0, 1]] * 2
+
+
+def test_a_column_that_the_model_does_not_read_is_not_typed(write):
+    model = forest().fit(write("depth\ty\n" + "1.5\t0\n2.5\t1\n" * 50), "y")
+    rows = "2\t1,250\t1\n" + "1\t7\t1\n" * 200 + "3\t7\toops\n"
+    assert model.predict(write("depth\tcost\tcount\n" + rows))[-2:].tolist() == [0, 1]
 
 
 def test_codes_that_a_frames_reader_made_numbers_or_dates_of(write):
