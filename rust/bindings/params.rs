@@ -3,15 +3,33 @@
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use serde::de::DeserializeOwned;
+use serde::de::value::MapDeserializer;
 use serde_json::{Map, Value};
 
 /// A wrong type or value is reported with the parameter's name.
 pub fn parse<T: DeserializeOwned>(json: &str) -> PyResult<T> {
+    let mut parsed = None;
+    parse_with(json, &mut |all| {
+        parsed = Some(T::deserialize(MapDeserializer::new(all.iter().map(entry)))?);
+        Ok(())
+    })?;
+    Ok(parsed.expect("parsing succeeded"))
+}
+
+fn entry<'a>((name, value): (&'a String, &'a Value)) -> (&'a str, &'a Value) {
+    (name, value)
+}
+
+/// Not generic, so that it is compiled once for all types of parameters.
+fn parse_with(
+    json: &str,
+    read: &mut dyn FnMut(&Map<String, Value>) -> serde_json::Result<()>,
+) -> PyResult<()> {
     let invalid = |cause: serde_json::Error| PyValueError::new_err(cause.to_string());
     let all: Map<String, Value> = serde_json::from_str(json).map_err(invalid)?;
-    T::deserialize(&all).map_err(|cause| {
+    read(&all).map_err(|cause| {
         let alone = |(name, value): (&String, &Value)| {
-            let cause = T::deserialize(&Map::from_iter([(name.clone(), value.clone())])).err()?;
+            let cause = read(&Map::from_iter([(name.clone(), value.clone())])).err()?;
             Some(explain(name, value, &cause.to_string()))
         };
         all.iter().find_map(alone).unwrap_or_else(|| invalid(cause))

@@ -52,6 +52,20 @@ impl Run {
         py: Python<'_>,
         work: impl FnOnce(&Control<'_>) -> factorwood::Result<T> + Send,
     ) -> PyResult<T> {
+        let (mut work, mut done) = (Some(work), None);
+        self.execute_dyn(py, &mut |control| {
+            done = work.take().map(|work| work(control)).transpose()?;
+            Ok(())
+        })?;
+        Ok(done.expect("the work has run"))
+    }
+
+    /// Not generic, so that the channel and the scope are compiled once.
+    fn execute_dyn(
+        &self,
+        py: Python<'_>,
+        work: &mut (dyn FnMut(&Control<'_>) -> factorwood::Result<()> + Send),
+    ) -> PyResult<()> {
         let pool = self.pool()?;
         let (stop, latest) = (AtomicBool::new(false), Mutex::new(None));
         let callback = |progress: Option<&Progress>| {
@@ -74,7 +88,7 @@ impl Run {
             }
             PyResult::Ok(())
         };
-        let result = py.detach(|| {
+        py.detach(|| {
             pool.in_place_scope(|scope| {
                 let (sender, receiver) = mpsc::channel();
                 let callback = &callback;
@@ -93,8 +107,7 @@ impl Run {
                 }
             })
         })?;
-        poll_python(py)?;
-        Ok(result)
+        poll_python(py)
     }
 
     fn pool(&self) -> PyResult<&ThreadPool> {
@@ -123,10 +136,11 @@ pub fn serially<T: Send>(
 }
 
 fn catch_panic<T>(work: impl FnOnce() -> factorwood::Result<T>) -> PyResult<T> {
-    let result = catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        PyRuntimeError::new_err(format!("a bug in factorwood stopped the work: {text}"))
-    })?;
-    result.map_err(raise)
+    catch_unwind(AssertUnwindSafe(work)).map_err(panic_error)?.map_err(raise)
+}
+
+fn panic_error(panic: Box<dyn std::any::Any + Send>) -> PyErr {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+    PyRuntimeError::new_err(format!("a bug in factorwood stopped the work: {text}"))
 }

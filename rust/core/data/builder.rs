@@ -1,8 +1,6 @@
 //! Encoding batches of rows while the vocabularies grow.
 
-use rayon::prelude::*;
-
-use super::block::{Block, Cells, Features, MISSING, SparseRows};
+use super::block::{Block, Features, MISSING, SparseRows};
 use super::cells::{FieldEncoder, KeyBuffers};
 use super::column::Column;
 use super::dataset::{CodeCounts, Dataset, block_rows, offset_rows};
@@ -14,7 +12,7 @@ use super::store::{STREAM_BUDGET, Store};
 use super::target::{self, Task, Totals};
 use super::vocabulary::Vocabulary;
 use crate::limits::{MAX_CATEGORIES, check_memory};
-use crate::{Control, Error, Result};
+use crate::{Control, Error, Result, parallel};
 
 /// Builds a [`Dataset`] batch by batch. The first batch decides how each column is read.
 #[derive(Debug)]
@@ -210,9 +208,8 @@ impl DatasetBuilder {
             seen.add(cells.codes(), vocabulary.len());
             Ok(cells)
         };
-        let fields = self.encoder.fields.par_iter_mut().zip(&mut self.code_counts).zip(positions);
-        let all: Vec<Result<Cells>> = fields.map(encode).collect();
-        all.into_iter().collect::<Result<_>>().map(Features::Columns)
+        let fields = self.encoder.fields.iter_mut().zip(&mut self.code_counts).zip(positions);
+        parallel::map(fields, encode).into_iter().collect::<Result<_>>().map(Features::Columns)
     }
 
     fn sparse_rows(&mut self, data: &Data<'_>, rows: &[usize]) -> Result<Features> {

@@ -161,6 +161,10 @@ impl<'a> Dataset<'a> {
         &self,
         mut visit: impl FnMut(usize, &Block) -> Result<()>,
     ) -> Result<()> {
+        self.visit_blocks(&mut visit)
+    }
+
+    fn visit_blocks(&self, visit: &mut dyn FnMut(usize, &Block) -> Result<()>) -> Result<()> {
         let mut first = 0;
         self.store.for_each(|block| {
             let rows = first..first + block.rows();

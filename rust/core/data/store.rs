@@ -1,10 +1,8 @@
 //! A dataset's blocks: in memory up to a budget, and on disk beyond.
 
-use rayon::prelude::*;
-
 use super::block::{Block, Features, Words};
 use super::spill::SpillBuffer;
-use crate::Result;
+use crate::{Result, parallel};
 
 /// Bytes of encoded rows that streamed data may keep in memory.
 pub(crate) const STREAM_BUDGET: usize = 32 << 20;
@@ -84,7 +82,7 @@ impl Store {
 
     /// Recodes the blocks in memory now, and those on disk whenever they are read.
     pub(super) fn recode(&mut self, recoding: Recoding) {
-        self.in_memory.par_iter_mut().for_each(|block| recoding.apply(block));
+        parallel::for_each(&mut self.in_memory, |block| recoding.apply(block));
         self.recoding = recoding;
     }
 

@@ -20,17 +20,27 @@ pub(crate) struct Writer {
 impl Writer {
     /// Runs `write` with `name.` put before every name.
     pub(crate) fn scope<T>(&mut self, name: &str, write: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.prefix.len();
-        self.prefix.push_str(name);
-        self.prefix.push('.');
+        let outer = self.enter(name);
         let result = write(self);
         self.prefix.truncate(outer);
         result
     }
 
+    #[inline(never)]
+    fn enter(&mut self, name: &str) -> usize {
+        let outer = self.prefix.len();
+        self.prefix.push_str(name);
+        self.prefix.push('.');
+        outer
+    }
+
     pub(crate) fn array<T: Element>(&mut self, name: &str, values: &[T]) {
-        let bytes = bytemuck::cast_slice(values).to_vec();
-        self.arrays.insert(format!("{}{name}", self.prefix), (T::DTYPE, bytes));
+        self.insert_array(name, T::DTYPE, bytemuck::cast_slice(values));
+    }
+
+    #[inline(never)]
+    fn insert_array(&mut self, name: &str, dtype: Dtype, bytes: &[u8]) {
+        self.arrays.insert(format!("{}{name}", self.prefix), (dtype, bytes.to_vec()));
     }
 
     /// Strings as two arrays: `name.text`, their UTF-8 joined, and `name.lengths`, in bytes.
@@ -48,7 +58,12 @@ impl Writer {
 
     /// A small value in the metadata. A float that isn't finite becomes `null`.
     pub(crate) fn entry(&mut self, name: &str, value: &impl Serialize) {
-        let value = serde_json::to_value(value).expect("entries are plain data");
+        self.insert_entry(name, serde_json::to_value(value));
+    }
+
+    #[inline(never)]
+    fn insert_entry(&mut self, name: &str, value: serde_json::Result<serde_json::Value>) {
+        let value = value.expect("entries are plain data");
         self.entries.insert(format!("{}{name}", self.prefix), value);
     }
 
