@@ -1,7 +1,6 @@
 //! Rows from Python. `factorwood._inputs` describes them as tagged tuples; here their memory is
 //! kept alive in an `Owned...` type, whose `view` the core borrows.
 
-use arrow_array::ArrayRef;
 use factorwood::{Column, Data, Examples};
 use numpy::{
     Element, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods,
@@ -45,7 +44,8 @@ pub enum OwnedColumn<'py> {
     Integers(Values<'py, i64>),
     Bools(Values<'py, bool>),
     Texts(Vec<PyBackedStr>),
-    ArrowTexts(Vec<ArrayRef>),
+    /// String views, or dictionaries of them whose keys have this many bytes.
+    ArrowTexts(Vec<arrow::Chunk>, usize),
     Digits(Vec<String>),
     Coded(Values<'py, i64>, Box<Self>),
     Masked(Values<'py, bool>, Box<Self>),
@@ -82,7 +82,7 @@ impl<'py> OwnedColumn<'py> {
             Self::Integers(values) => Column::integers(slice(values)),
             Self::Bools(values) => Column::bools(slice(values).iter().copied()),
             Self::Texts(texts) => Column::texts(texts.iter().map(|text| &**text)),
-            Self::ArrowTexts(chunks) => Column::texts(arrow::texts(chunks)),
+            Self::ArrowTexts(chunks, key_bytes) => Column::texts(arrow::texts(chunks, *key_bytes)),
             Self::Text(TextBatch(batch, index)) => batch.column_at(*index).map_err(raise)?,
             Self::Digits(digits) => Column::digits(digits.clone()),
             Self::Coded(codes, inner) => Column::coded(slice(codes), inner.view()?),

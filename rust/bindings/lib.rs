@@ -1,7 +1,6 @@
 //! The extension module `factorwood._core`: it converts, releases the GIL and maps errors.
 
 mod arrow;
-mod arrow_out;
 mod cascade;
 mod dataset;
 mod errors;

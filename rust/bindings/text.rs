@@ -8,7 +8,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
-use crate::arrow_out;
+use crate::arrow;
 use crate::params::parse;
 use crate::run::{Run, serially};
 
@@ -108,10 +108,10 @@ impl TextBatch {
         py: Python<'py>,
         #[allow(unused)] requested_schema: Option<Bound<'py, PyAny>>,
     ) -> PyResult<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
-        let array = py.detach(|| arrow_out::column(&self.0, self.1));
-        arrow_out::export(
-            py,
-            &array.ok_or_else(|| PyValueError::new_err("there is no such column"))?,
-        )
+        let column = py.detach(|| arrow::export(&self.0, self.1));
+        let (schema, array) =
+            column.ok_or_else(|| PyValueError::new_err("there is no such column"))?;
+        let schema = PyCapsule::new_with_value(py, schema, c"arrow_schema")?;
+        Ok((schema, PyCapsule::new_with_value(py, array, c"arrow_array")?))
     }
 }

@@ -64,6 +64,42 @@ def test_polars_and_pandas_give_the_same_model(rows):
         np.testing.assert_array_equal(quick().fit(other, y).predict(frame), expected)
 
 
+TYPES = {
+    "integers": [pl.Int8, pl.Int16, pl.Int32, pl.Int128, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64],
+    "floats": [pl.Float16, pl.Float32, pl.Decimal(10, 2)],
+    "words": [pl.Categorical, pl.Enum(["a", "of more than twelve bytes"])],
+    "pairs": [pl.Array(pl.Int8, 2), pl.List(pl.String)],
+    "times": [pl.Datetime("ms"), pl.Datetime("ns", "UTC"), pl.Date],
+    "spans": [pl.Duration("ms"), pl.Duration("ns")],
+    "flags": [pl.Boolean],
+}
+
+
+def test_every_polars_type_in_slices_and_chunks():
+    numbers = [None if n % 7 == 0 else n % 11 for n in range(60)]
+    cells = {
+        "integers": lambda n: n,
+        "floats": lambda n: n / 4 - 1,
+        "words": lambda n: "a" if n % 2 else "of more than twelve bytes",
+        "pairs": lambda n: [n, n % 3],
+        "times": lambda n: datetime.datetime(1969, 12, 25) + datetime.timedelta(n),
+        "spans": lambda n: datetime.timedelta(seconds=n / 2),
+        "flags": lambda n: n % 3 == 0,
+    }
+    frame = pl.DataFrame(
+        {k: [None if n is None else f(n) for n in numbers] for k, f in cells.items()}
+    )
+    model = quick().fit(frame, np.arange(60.0) % 11)
+    expected = model.predict(frame)
+    assert len(set(expected)) == 12
+    for name, dtypes in TYPES.items():
+        for dtype in dtypes:
+            typed = frame.with_columns(pl.col(name).cast(dtype))
+            pieces = pl.concat([typed[3:13], typed[13:13], typed[13:]], rechunk=False)
+            np.testing.assert_array_equal(model.predict(pieces), expected[3:], str(dtype))
+            np.testing.assert_array_equal(model.predict(typed[9:30]), expected[9:30], str(dtype))
+
+
 @given(st.lists(st.text(min_size=1, max_size=12), min_size=1, max_size=30))
 def test_distinct_texts_are_distinct_categories(words):
     model = quick().fit(pl.DataFrame({"word": words}), np.arange(len(words)) + 0.5)

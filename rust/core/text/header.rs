@@ -78,7 +78,8 @@ fn are_positions_or_years(values: &[Headed<'_>], numbers: &[f64]) -> bool {
     };
     let stands_out = |(column, &top): (&Headed<'_>, &f64)| {
         let within = any(column, &|x| x <= top) && any(column, &|x| x >= top);
-        !column.below.is_empty() && !(within && any(column, &|x| x.fract() == 0.0))
+        let fits_in = within && any(column, &|x| x.fract() == 0.0);
+        !column.below.is_empty() && !fits_in
     };
     let mut columns = values.iter().zip(numbers);
     let counts = numbers.len() > 1 && numbers.is_sorted_by(|a, b| *b == *a + 1.0);

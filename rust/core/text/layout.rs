@@ -145,8 +145,8 @@ fn table_start(rows: &[Row]) -> usize {
         let (row, next, cells) = (&pair[0], &pair[1], pair[0].cells.len());
         if row.is_comment() && !comments_are_data {
             let fits = cells == width || (cells == width + 1 && row.cells[0].text == "#");
-            let is_last = !next.is_comment() && !(width == 1 && next.is_title());
-            return fits && is_last && (width > 1 || row.starts_with_one_word());
+            let more_follows = next.is_comment() || (width == 1 && next.is_title());
+            return fits && !more_follows && (width > 1 || row.starts_with_one_word());
         }
         // One word and then gaps is more likely a row with missing values than a title.
         let may_be_row = cells == width && row.starts_with_one_word();

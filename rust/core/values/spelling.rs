@@ -157,10 +157,10 @@ impl Spelling {
         buffer: &'a mut KeyBuffer,
     ) -> Result<Option<&'a str>, String> {
         let key = match value {
-            Value::Text(cell) if self.is_text() => Some(unpadded(cell)).filter(|cell| {
-                let words_count = self.missing_words == MissingWords::Missing;
-                !cell.is_empty() && !(words_count && is_missing_word(cell.as_bytes()))
-            }),
+            Value::Text(cell) if self.is_text() => match (unpadded(cell), &self.missing_words) {
+                (word, MissingWords::Missing) if is_missing_word(word.as_bytes()) => None,
+                (word, _) => Some(word).filter(|word| !word.is_empty()),
+            },
             Value::Text(cell) => self.typed_key(unpadded(cell), buffer)?,
             _ => value.key(buffer)?,
         };
