@@ -90,7 +90,7 @@ def read(path: Paths, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     [('007', 2.5), ('7', None)]
     """
     require_polars()
-    return pl.concat(open_file(path, **options).frames(), rechunk=True)
+    return open_file(path, **options).whole()
 
 
 def scan(path: Paths, **options: Unpack[ReadOptions]) -> pl.LazyFrame:

@@ -46,6 +46,9 @@ class DataFile(ABC):
     def locate(self, row: int) -> str:
         """Where a row, counted from zero, stands: ``"clicks.csv, line 12"``."""
 
+    def whole(self) -> pl.DataFrame:
+        return pl.concat(self.frames(), rechunk=True)
+
     def lazy(self) -> pl.LazyFrame:
         return lazy_frame(self.schema, self.frames)
 

@@ -6,6 +6,7 @@ import codecs
 import json
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -101,12 +102,21 @@ class TextTable(DataFile):
     def frames(
         self, columns: Sequence[str] | None = None, verbatim: bool = False
     ) -> Iterator[pl.DataFrame]:
-        names = columns or self.columns
-        for batch, indices in self.batches(columns, verbatim):
-            yield pl.DataFrame([pl.Series(batch.column(indices[n])).alias(n) for n in names])
+        return map(partial(_frame, columns or self.columns), self.batches(columns, verbatim))
+
+    def whole(self) -> pl.DataFrame:
+        # Laying the columns out for polars takes as long as parsing them, and releases the GIL.
+        with ThreadPoolExecutor(min(self._threads, 4)) as pool:
+            frames = list(pool.map(partial(_frame, self.columns), self.batches()))
+        # As from polars' own CSV reader, the columns stay in chunks, which saves a copy of each.
+        return pl.concat(frames, rechunk=False)
 
     def locate(self, row: int) -> str:
         return self._file.locate(row) or self.name
+
+
+def _frame(names: Sequence[str], rows: TextRows) -> pl.DataFrame:
+    return pl.DataFrame([pl.Series(rows.batch.column(rows.indices[n])).alias(n) for n in names])
 
 
 def _decoder(encoding: str) -> Callable[[bytes], str]:

@@ -25,7 +25,9 @@ pub fn export(batch: &Batch, index: usize) -> Option<(Schema, Array)> {
     match batch.parsed(index)? {
         (_, Values::Texts(spans)) => {
             let mut long = Vec::new();
-            let views = Vec::from_iter(spans.iter().map(|&span| view(batch.text(span), &mut long)));
+            let views = Vec::from_iter(
+                spans.iter().map(|&span| view(batch.text().as_bytes(), span, &mut long)),
+            );
             let sizes = vec![long.len() as i64];
             let present = present(spans, |[start, end]| start < end);
             column(c"vu", present, vec![views.into(), long.into(), sizes.into()])
@@ -53,25 +55,20 @@ pub fn export(batch: &Batch, index: usize) -> Option<(Schema, Array)> {
 
 /// Whether each value is present, unless all are.
 fn present<T>(values: &[T], is_present: impl Fn(&T) -> bool) -> Option<Vec<bool>> {
-    (!values.iter().all(&is_present)).then(|| values.iter().map(is_present).collect())
+    let count = values.iter().filter(|value| is_present(value)).count();
+    (count < values.len()).then(|| values.iter().map(is_present).collect())
 }
 
 /// A string view: the length, then up to 12 bytes of text, or else four and an offset into `long`.
 #[inline]
-fn view(cell: &str, long: &mut Vec<u8>) -> u128 {
-    let bytes = cell.as_bytes();
-    let word = |at: usize| u128::from(u32::from_le_bytes([0, 1, 2, 3].map(|i| bytes[at + i])));
-    // Loads that overlap are faster than a copy of varying length.
-    let text = match bytes.len() {
-        0 => 0,
-        n @ 1..4 => {
-            [0, n / 2, n - 1].iter().fold(0, |all, &at| all | u128::from(bytes[at]) << (8 * at))
-        }
-        n @ 4..=12 => [0, n / 2 - 2, n - 4].iter().fold(0, |all, &at| all | word(at) << (8 * at)),
-        _ => {
-            long.extend_from_slice(bytes);
-            word(0) | ((long.len() - bytes.len()) as u128) << 64
-        }
-    };
-    bytes.len() as u128 | text << 32
+fn view(text: &[u8], [start, end]: [u32; 2], long: &mut Vec<u8>) -> u128 {
+    let (onward, length) = (&text[start as usize..], (end - start) as usize);
+    // Loading 16 bytes and masking them is faster than a copy of varying length.
+    let padded = || std::array::from_fn(|at| onward.get(at).copied().unwrap_or(0));
+    let first = u128::from_le_bytes(onward.first_chunk().copied().unwrap_or_else(padded));
+    if length <= 12 {
+        return length as u128 | (first & ((1 << (8 * length)) - 1)) << 32;
+    }
+    long.extend_from_slice(&onward[..length]);
+    length as u128 | u128::from(first as u32) << 32 | ((long.len() - length) as u128) << 96
 }

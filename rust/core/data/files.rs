@@ -22,7 +22,9 @@ impl Batch {
         let (spelling, values) = found?;
         let is_whole = |x: &f64| x.fract() == 0.0 && x.abs() < 2f64.powi(53);
         let column = match values {
-            Values::Texts(spans) => Column::texts(spans.iter().map(|&span| self.text(span))),
+            Values::Texts(spans) => Column::texts(
+                spans.iter().map(|&[start, end]| &self.text()[start as usize..end as usize]),
+            ),
             // Whole labels make classes that are integers.
             Values::Floats(labels) if self.sparse().is_some() && labels.iter().all(is_whole) => {
                 Column::integers(Vec::from_iter(labels.iter().map(|&label| label as i64)))

@@ -60,8 +60,8 @@ impl Batch {
 
     #[doc(hidden)]
     #[inline]
-    pub fn text(&self, [start, end]: [u32; 2]) -> &str {
-        &self.text[start as usize..end as usize]
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     #[doc(hidden)]
@@ -85,9 +85,9 @@ impl Batch {
         let (mut records, mut rows) = (Records::new(text, dialect, block.line), 0);
         while part.next_row(&mut records)? {
             for (values, Field { name, position, spelling }) in columns.iter_mut().zip(&*fields) {
-                let cell = records.cells.get(*position).filter(|cell| !part.is_missing(cell.raw));
+                let cell = records.cells.get(*position).filter(|cell| !part.is_missing(cell.bytes));
                 if cell.is_some_and(|c| {
-                    !c.escaped && values.push_plain(c.raw, spelling, text).is_some()
+                    !c.escaped && values.push_plain(c.bytes, spelling, text.as_bytes()).is_some()
                 }) {
                     continue;
                 }
@@ -132,7 +132,7 @@ impl Batch {
 impl Values {
     /// Adds a cell of `text` if it is of the commonest sort.
     #[inline(always)]
-    fn push_plain(&mut self, cell: &str, spelling: &Spelling, text: &str) -> Option<()> {
+    fn push_plain(&mut self, cell: &[u8], spelling: &Spelling, text: &[u8]) -> Option<()> {
         let short = || Short::read(cell, text, spelling.marks()[0]);
         match (self, spelling.kind) {
             (Self::Texts(spans), kind) if kind != Type::NumberId || short()?.fraction == 0 => {

@@ -27,23 +27,29 @@ pub(super) struct Dialect {
 /// A cell without its padding and its enclosing quotes.
 #[derive(Clone, Copy)]
 pub(super) struct Cell<'a> {
-    pub raw: &'a str,
+    /// UTF-8, as bytes, since slicing a `str` would take a fifth of the tokenizer's time.
+    pub bytes: &'a [u8],
     pub quoted: bool,
     pub escaped: bool,
 }
 
 impl<'a> Cell<'a> {
-    fn bare(raw: &'a str) -> Self {
-        Self { raw, quoted: false, escaped: false }
+    fn bare(bytes: &'a [u8]) -> Self {
+        Self { bytes, quoted: false, escaped: false }
+    }
+
+    /// The content as it is written.
+    pub(super) fn raw(self) -> &'a str {
+        str::from_utf8(self.bytes).unwrap_or_default()
     }
 
     /// The content, with escapes resolved.
     pub(super) fn text(self, dialect: &Dialect) -> Cow<'a, str> {
         let special =
             |c| dialect.quote.map(char::from) == Some(c) || (dialect.backslash && c == '\\');
-        let mut rest = self.raw.chars().peekable();
+        let mut rest = self.raw().chars().peekable();
         let next = || rest.next().map(|c| rest.next_if(|&d| special(c) && special(d)).unwrap_or(c));
-        if self.escaped { std::iter::from_fn(next).collect() } else { self.raw.into() }
+        if self.escaped { std::iter::from_fn(next).collect() } else { self.raw().into() }
     }
 }
 
@@ -137,7 +143,7 @@ impl<'a> Records<'a> {
     /// Makes the current record its first line alone, as one cell.
     pub(super) fn as_line(&mut self) {
         let line = self.text[self.start..].split(['\n', '\r']).next().unwrap_or("");
-        (self.cells, self.next_line) = (vec![Cell::bare(line.trim_ascii())], self.line);
+        (self.cells, self.next_line) = (vec![Cell::bare(line.trim_ascii().as_bytes())], self.line);
         self.end_line(self.start + line.len());
     }
 
@@ -145,19 +151,19 @@ impl<'a> Records<'a> {
     /// Returns the record's end if it gets there, and else leaves `next` at the cell that stopped it.
     #[inline(always)]
     fn plain_cells(&mut self, next: &mut usize, separator: u8) -> Option<usize> {
-        let (text, quote) = (self.text, self.dialect.quote.unwrap_or(b' '));
+        let (text, quote) = (self.text.as_bytes(), self.dialect.quote.unwrap_or(b' '));
         // As locals, these stay in registers.
         let (mut ends, mut cells, mut start) = (self.ends, std::mem::take(&mut self.cells), *next);
         let record_end = loop {
             let end = ends.next(start);
             let raw = &text[start..end];
-            let edges = raw.bytes().next().zip(raw.bytes().last());
-            let is_odd = edges.is_some_and(|(a, z)| a <= b' ' || a == quote || z <= b' ');
+            let edges = raw.first().zip(raw.last());
+            let is_odd = edges.is_some_and(|(&a, &z)| a <= b' ' || a == quote || z <= b' ');
             if is_odd || cells.len() >= MAX_COLUMNS {
                 break None;
             }
             cells.push(Cell::bare(raw));
-            if text.as_bytes().get(end) != Some(&separator) {
+            if text.get(end) != Some(&separator) {
                 break Some(end);
             }
             start = end + 1;
@@ -173,7 +179,11 @@ impl<'a> Records<'a> {
             let (close, escaped) = self.closing_quote(start + 1)?;
             let after = [close + 1, self.skip_padding(close + 1)];
             if let Some(end) = after.into_iter().find(|&at| self.ends_cell(at)) {
-                self.cells.push(Cell { raw: &self.text[start + 1..close], quoted: true, escaped });
+                self.cells.push(Cell {
+                    bytes: &self.text.as_bytes()[start + 1..close],
+                    quoted: true,
+                    escaped,
+                });
                 return Ok(end);
             }
             // In `"Carmen" (1983)` the quotes protect nothing, so they are part of the text.
@@ -182,7 +192,7 @@ impl<'a> Records<'a> {
             }
         }
         let end = self.unquoted_end(start);
-        self.cells.push(Cell::bare(self.text[start..end].trim_ascii_end()));
+        self.cells.push(Cell::bare(self.text.as_bytes()[start..end].trim_ascii_end()));
         Ok(end)
     }
 
@@ -229,13 +239,13 @@ impl<'a> Records<'a> {
     }
 
     fn end_line(&mut self, end: usize) {
-        let width = if self.text[end..].starts_with("\r\n") { 2 } else { 1 };
+        let width = if self.text.as_bytes()[end..].starts_with(b"\r\n") { 2 } else { 1 };
         (self.at, self.next_line) = (self.text.len().min(end + width), self.next_line + 1);
     }
 
     /// Whether the current record is a line of separators alone.
     pub(super) fn is_empty(&self) -> bool {
-        self.cells.iter().all(|cell| cell.raw.is_empty())
+        self.cells.iter().all(|cell| cell.bytes.is_empty())
     }
 }
 

@@ -67,8 +67,8 @@ pub(super) fn sample(head: &Block, is_whole: bool, dialect: &Dialect) -> Vec<Row
         }
         cells.extend(&records.cells);
         let cells = cells.into_iter().map(|cell| {
-            let class = match classify(cell.raw) {
-                kinds if cell.raw.is_empty() || kinds == MISSING_WORD => Class::Missing,
+            let class = match classify(cell.raw()) {
+                kinds if cell.raw().is_empty() || kinds == MISSING_WORD => Class::Missing,
                 kinds if kinds & NUMBER != 0 => Class::Number,
                 kinds if kinds & (MIXED | WORD) == 0 => Class::OtherValue,
                 _ => Class::Word,

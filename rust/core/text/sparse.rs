@@ -104,7 +104,7 @@ impl SparseRows {
         // These formats have no thousands marks, and `1,234` as a label is a list of labels.
         let value = |cell: &str| {
             let long = || number::float(cell, b'.').filter(|_| !cell.contains(','));
-            Short::read(cell, text, b'.').map(Short::float).or_else(long)
+            Short::read(cell.as_bytes(), text.as_bytes(), b'.').map(Short::float).or_else(long)
         };
         if self.labels.len() < self.starts.len() {
             if !token.contains(':') {

@@ -3,7 +3,7 @@
 use super::blocks::Block;
 use super::line_error;
 use super::part::Part;
-use super::records::{Fault, Records};
+use super::records::{Cell, Fault, Records};
 use crate::limits::MAX_COLUMNS;
 use crate::values::classify::{
     CODE, Kinds, MISSING_WORD, MIXED, NUMBER, WORD, classify, classify_within,
@@ -38,11 +38,16 @@ pub(super) struct Statistics {
 }
 
 impl Statistics {
+    #[cold]
+    fn add_example(&mut self, kinds: Kinds, cell: &Cell<'_>, name: &str, line: u64) {
+        self.examples.push((kinds, format!("{name}, line {line}"), quoted(cell.raw())));
+        self.kinds |= kinds;
+    }
+
     #[inline(always)]
-    fn add(&mut self, kinds: Kinds, cell: &str, name: &str, line: u64) {
+    fn add(&mut self, kinds: Kinds, cell: &Cell<'_>, name: &str, line: u64) {
         if kinds & !self.kinds != 0 {
-            self.examples.push((kinds, format!("{name}, line {line}"), quoted(cell)));
-            self.kinds |= kinds;
+            self.add_example(kinds, cell, name, line);
         }
         if kinds & NUMBER != 0 {
             self.numbers += 1;
@@ -73,20 +78,22 @@ impl Survey {
                 continue;
             }
             survey.rows += 1 + std::mem::take(&mut survey.trailing);
-            if word.is_some_and(|at| cells[at].raw == header[at])
-                && cells.iter().map(|cell| cell.raw).eq(header)
+            if word.is_some_and(|at| cells[at].bytes == header[at].as_bytes())
+                && cells.iter().map(|cell| cell.raw()).eq(header)
             {
                 let message = "the header is repeated; remove it, or pass the parts as a glob";
                 return Err(line_error(name, line, message));
             }
-            let first = cells[0].raw.trim_end_matches(':');
-            let labels = ["total", "totals", "grand total", "sum"];
-            let is_total =
-                width > 1 && labels.iter().any(|label| first.eq_ignore_ascii_case(label));
+            let is_total = width > 1 && is_totals_label(cells[0].bytes);
             survey.totals = (survey.totals.0 + u64::from(is_total), is_total);
             for (column, cell) in survey.columns.iter_mut().zip(cells) {
-                if !column.is_text && !part.is_missing(cell.raw) {
-                    column.add(classify_within(cell.raw, &block.text), cell.raw, name, line);
+                if !column.is_text && !part.is_missing(cell.bytes) {
+                    column.add(
+                        classify_within(cell.bytes, block.text.as_bytes()),
+                        cell,
+                        name,
+                        line,
+                    );
                 }
             }
         }
@@ -117,10 +124,19 @@ impl Survey {
     }
 }
 
+#[inline]
+fn is_totals_label(cell: &[u8]) -> bool {
+    let is = |label: &&str| {
+        cell.strip_suffix(b":").unwrap_or(cell).eq_ignore_ascii_case(label.as_bytes())
+    };
+    matches!(cell.first().map(u8::to_ascii_lowercase), Some(b't' | b'g' | b's'))
+        && ["total", "totals", "grand total", "sum"].iter().any(is)
+}
+
 impl Part {
     #[inline]
-    pub(super) fn is_missing(&self, cell: &str) -> bool {
-        cell.is_empty() || self.missing.iter().any(|word| word == cell)
+    pub(super) fn is_missing(&self, cell: &[u8]) -> bool {
+        cell.is_empty() || self.missing.iter().any(|word| word.as_bytes() == cell)
     }
 
     /// Moves to the next record, which must have a cell for each column or no value at all.
@@ -149,13 +165,13 @@ impl Part {
                 "the quote that opens column {next} is not closed at the end of the cell; \
                  close it, or pass quote=\"\" if quotes are plain text in this file"
             ),
-            _ if cells[0].raw.starts_with('#') => {
+            _ if cells[0].raw().starts_with('#') => {
                 format!("{count}; if it is a comment, pass comment=\"#\"")
             }
             _ if found < width => format!("{count}; column {next} has no cell"),
             _ => format!(
                 "{count}; {} comes after the last column, {:?}; a cell that holds the separator needs quotes",
-                quoted(cells[width].raw),
+                quoted(cells[width].raw()),
                 names[width - 1]
             ),
         };

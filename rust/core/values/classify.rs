@@ -56,8 +56,8 @@ pub(crate) const INSTANT: Kinds = DATE | LOCAL_TIME | ZONED_TIME;
 
 /// [`classify`] for a cell that is a part of `text`, which lets short numbers be read faster.
 #[inline(always)]
-pub(crate) fn classify_within(cell: &str, text: &str) -> Kinds {
-    let Some(short) = Short::read(cell, text, b'.') else { return classify(cell) };
+pub(crate) fn classify_within(cell: &[u8], text: &[u8]) -> Kinds {
+    let Some(short) = Short::read(cell, text, b'.') else { return classify_bytes(cell) };
     let when = |holds: bool, kinds: Kinds| Kinds::from(holds) * kinds;
     let code = when(short.starts_with_zero & (short.whole > 1), CODE);
     if short.fraction == 0 {
@@ -72,7 +72,10 @@ pub(crate) fn classify_within(cell: &str, text: &str) -> Kinds {
 
 /// The kinds of a cell that isn't empty.
 pub(crate) fn classify(cell: &str) -> Kinds {
-    let cell = cell.as_bytes();
+    classify_bytes(cell.as_bytes())
+}
+
+fn classify_bytes(cell: &[u8]) -> Kinds {
     if cell.len() <= 18 && cell.iter().all(u8::is_ascii_digit) {
         return if matches!(cell, [b'0', _, ..]) { INTEGER | CODE } else { INTEGER };
     }
@@ -80,7 +83,10 @@ pub(crate) fn classify(cell: &str) -> Kinds {
     if cell.first().is_some_and(u8::is_ascii_alphabetic) {
         return word(cell);
     }
-    number(cell).or_else(|| Some(datetime::parse(cell)?.0)).unwrap_or_else(|| word(cell))
+    datetime::parse(cell)
+        .map(|(kind, _)| kind)
+        .or_else(|| number(cell))
+        .unwrap_or_else(|| word(cell))
 }
 
 #[inline]

@@ -1,29 +1,30 @@
 //! ISO 8601 dates and times. No other order of day and month can be read without guessing.
 
-use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime};
+use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime};
 
 use super::classify::{DATE, Kinds, LOCAL_TIME, TIME_OF_DAY, ZONED_TIME};
 
 /// The kind of a date or time, and its microseconds since 1970 in UTC, or since midnight.
 ///
-/// The digits have fixed places, so this only picks them out for chrono to check and count.
+/// The digits have fixed places, so this picks them out, and chrono checks and counts the days.
 pub(crate) fn parse(cell: &[u8]) -> Option<(Kinds, i64)> {
     if cell.get(2) == Some(&b':') {
         let (time, rest) = clock(cell).filter(|_| cell.len() >= 8)?;
-        return rest.is_empty().then_some((TIME_OF_DAY, microseconds(Default::default(), time)));
+        return rest.is_empty().then_some((TIME_OF_DAY, time));
     }
     let ([year @ .., b'-', m1, m2, b'-', d1, d2], rest) = cell.split_first_chunk::<10>()? else {
         return None;
     };
     let (month, day) = (digits(&[*m1, *m2])?, digits(&[*d1, *d2])?);
     let date = NaiveDate::from_ymd_opt(digits(year)? as i32, month, day)?;
+    let midnight = i64::from(date.to_epoch_days()) * 86_400_000_000;
     let (time, zone) = match rest {
-        [] => return Some((DATE, microseconds(date, NaiveTime::MIN))),
+        [] => return Some((DATE, midnight)),
         [b'T' | b' ', time @ ..] => clock(time)?,
         _ => return None,
     };
     let (sign, minutes) = match *zone.trim_ascii_start() {
-        [] => return Some((LOCAL_TIME, microseconds(date, time))),
+        [] => return Some((LOCAL_TIME, midnight + time)),
         [b'Z'] | [b'U', b'T', b'C'] => (b'+', 0),
         [sign @ (b'+' | b'-'), h1, h2, ref minutes @ ..] => match *minutes {
             [] => (sign, digits(&[h1, h2])? * 60),
@@ -33,7 +34,7 @@ pub(crate) fn parse(cell: &[u8]) -> Option<(Kinds, i64)> {
         _ => return None,
     };
     let offset = i64::from(minutes) * if sign == b'+' { 60_000_000 } else { -60_000_000 };
-    Some((ZONED_TIME, microseconds(date, time) - offset))
+    Some((ZONED_TIME, midnight + time - offset))
 }
 
 /// The same for the looser forms that a column of times also takes, such as `2024-3-1 9:05`.
@@ -51,12 +52,8 @@ pub(crate) fn seconds(microseconds: i64) -> f64 {
     microseconds.div_euclid(1_000_000) as f64 + microseconds.rem_euclid(1_000_000) as f64 / 1e6
 }
 
-fn microseconds(date: NaiveDate, time: NaiveTime) -> i64 {
-    date.and_time(time).and_utc().timestamp_micros()
-}
-
-/// `HH:MM`, `HH:MM:SS` or `HH:MM:SS.fff`, and what follows it.
-fn clock(text: &[u8]) -> Option<(NaiveTime, &[u8])> {
+/// `HH:MM`, `HH:MM:SS` or `HH:MM:SS.fff` in microseconds, and what follows it.
+fn clock(text: &[u8]) -> Option<(i64, &[u8])> {
     let [h1, h2, b':', m1, m2, rest @ ..] = text else { return None };
     let (second, (fraction, rest)) = match rest {
         [b':', s1, s2, b'.', rest @ ..] => ([*s1, *s2], super::number::split_digits(rest)),
@@ -66,7 +63,8 @@ fn clock(text: &[u8]) -> Option<(NaiveTime, &[u8])> {
     let kept = fraction.len().min(6);
     let micro = digits(&fraction[..kept])? * 10u32.pow(6 - kept as u32);
     let (hour, minute) = (digits(&[*h1, *h2])?, digits(&[*m1, *m2])?);
-    Some((NaiveTime::from_hms_micro_opt(hour, minute, digits(&second)?, micro)?, rest))
+    let second = digits(&second).filter(|&second| hour < 24 && minute < 60 && second < 60)?;
+    Some((i64::from((hour * 60 + minute) * 60 + second) * 1_000_000 + i64::from(micro), rest))
 }
 
 fn digits(text: &[u8]) -> Option<u32> {

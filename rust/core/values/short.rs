@@ -20,11 +20,11 @@ pub(crate) struct Short {
 impl Short {
     /// `None` means only that `cell`, a part of `text`, needs the general parser.
     #[inline(always)]
-    pub(crate) fn read(cell: &str, text: &str, decimal: u8) -> Option<Self> {
-        let negative = *cell.as_bytes().first()? == b'-';
-        let cell = &cell.as_bytes()[usize::from(negative)..];
+    pub(crate) fn read(cell: &[u8], text: &[u8], decimal: u8) -> Option<Self> {
+        let negative = *cell.first()? == b'-';
+        let cell = &cell[usize::from(negative)..];
         let length = Some(cell.len()).filter(|length| (1..=8).contains(length))?;
-        let onward = text.as_bytes().get(cell.as_ptr().addr().wrapping_sub(text.as_ptr().addr())..);
+        let onward = text.get(cell.as_ptr().addr().wrapping_sub(text.as_ptr().addr())..);
         let bytes = u64::from_le_bytes(*onward?.first_chunk()?) ^ (ONES * 0x30);
         let starts_with_zero = bytes as u8 == 0;
         let digits = bytes << (64 - 8 * length);

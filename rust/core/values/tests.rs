@@ -111,8 +111,8 @@ proptest! {
     ) {
         let text = format!("{cell},12345678");
         let cell = &text[..cell.len()];
-        prop_assert_eq!(classify_within(cell, &text), classify(cell));
-        if let Some(short) = Short::read(cell, &text, b'.') {
+        prop_assert_eq!(classify_within(cell.as_bytes(), text.as_bytes()), classify(cell));
+        if let Some(short) = Short::read(cell.as_bytes(), text.as_bytes(), b'.') {
             prop_assert_eq!(Ok(short.float().to_bits()), cell.parse().map(f64::to_bits));
             prop_assert_eq!(short.integer(), cell.parse().ok());
         }
