@@ -28,13 +28,13 @@ def tables():
 
 
 def text_ids(kind):
-    """The path and size of a file of the first table, and then of ten copies of it."""
+    """The path, rows and size of a file of the first table, and then of ten copies of it."""
     _, table = next(tables())
     with tempfile.TemporaryDirectory() as folder:
         for copies in (1, 10):
             path = Path(folder, "table")
             getattr(pl.concat([table.lazy()] * copies), f"sink_{kind}")(path)
-            yield path, f"{path.stat().st_size / 1e6:,.0f} MB"
+            yield path, copies * ROWS, f"{path.stat().st_size / 1e6:,.0f} MB"
 
 
 def checking():
@@ -66,7 +66,7 @@ def memory():
     """
     rows = []
     for kind in ("csv", "parquet"):
-        for path, size in text_ids(kind):
+        for path, _, size in text_ids(kind):
             found = harness.isolated(code, path=path)
             rows.append([kind, f"{found['rows']:,}", size, f"{found['peak_mb']:.0f} MB"])
     harness.table(["Format", "Rows", "File", "Peak memory"], rows)
@@ -82,15 +82,21 @@ def routes():
         result["seconds"] = time.perf_counter() - start
     """
     rows = []
-    for path, size in text_ids("csv"):
+    for path, count, size in text_ids("csv"):
         for lazy in (False, True):
             runs = [harness.isolated(code, path=path, lazy=lazy) for _ in range(2)]
             seconds, peak = (min(run[key] for run in runs) for key in ("seconds", "peak_mb"))
             rows.append(
-                [size, "`pl.scan_csv`" if lazy else "Path", f"{seconds:.1f} s", f"{peak:,.0f} MB"]
+                [
+                    f"{count:,}",
+                    size,
+                    "`pl.scan_csv`" if lazy else "Path",
+                    f"{seconds:.1f} s",
+                    f"{peak:,.0f} MB",
+                ]
             )
-    harness.table(["File", "Route", "Fit", "Peak memory"], rows)
+    harness.table(["Rows", "File", "Route", "Fit", "Peak memory"], rows)
 
 
 if __name__ == "__main__":
-    harness.main(checking, memory, routes)
+    harness.main(checking, routes, memory)

@@ -2,6 +2,7 @@
 
 mod cascade;
 mod data;
+mod files;
 mod forest;
 mod lars;
 mod layers;
