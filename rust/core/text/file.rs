@@ -39,6 +39,13 @@ pub struct TextFile {
     part_warnings: usize,
 }
 
+impl std::fmt::Debug for TextFile {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let parts = Vec::from_iter(self.parts.iter().map(|part| &part.source.name));
+        f.debug_struct("TextFile").field("parts", &parts).finish_non_exhaustive()
+    }
+}
+
 fn default_blocking() -> Blocking {
     Blocking { threads: rayon::current_num_threads(), bytes: 1 << 20 }
 }

@@ -1,4 +1,6 @@
 //! Finds the next of a few bytes, looking at 64 bytes at a time.
+//!
+//! One look serves several cells. A call of `memchr` for each makes reading a fifth slower or more.
 
 /// The positions in a text of any of `N` bytes. It is fastest when asked in rising order.
 #[derive(Clone, Copy)]

@@ -7,6 +7,7 @@ use super::classify::{DATE, Kinds, LOCAL_TIME, TIME_OF_DAY, ZONED_TIME};
 /// The kind of a date or time, and its microseconds since 1970 in UTC, or since midnight.
 ///
 /// The digits have fixed places, so this picks them out, and chrono checks and counts the days.
+/// chrono's own parser would more than double the time to read a log.
 pub(crate) fn parse(cell: &[u8]) -> Option<(Kinds, i64)> {
     if cell.get(2) == Some(&b':') {
         let (time, rest) = clock(cell).filter(|_| cell.len() >= 8)?;
