@@ -8,7 +8,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,7 @@ from . import _core
 from ._files.options import OPTION_ROLES
 from ._inputs import Reading, Source, Spec, column_spec
 from ._inputs.columns import as_array, label_key
+from ._parameters import COLUMN_LISTS, ENCODER_SETTINGS
 from ._running import running, to_json
 from ._saving import arguments_json
 
@@ -55,8 +56,7 @@ class Scored(NamedTuple):
 class Estimator(BaseEstimator):
     """A family supplies ``__init__``, which only stores, and ``_fit``.
 
-    ``categorical``, ``numeric``, ``ignore``, ``min_count`` and ``hash_buckets`` are passed to the
-    encoder if the constructor has them.
+    Those of the encoder's parameters (see ``_parameters``) that the constructor has are passed on.
     """
 
     _kind: ClassVar[str]
@@ -97,7 +97,7 @@ class Estimator(BaseEstimator):
         """How each column is read: ``column``, ``kind`` and the number of ``categories``."""
         sizes = {name: size for name, _, size in self._fitted.fields()}
         rows = [
-            (name, kind, sizes[name] if kind in ("category", "list") else None)
+            (name, kind, sizes[name] if kind in ("category", "list", "text") else None)
             for name, kind in self._fitted.columns()
         ]
         schema = {"column": pl.String, "kind": pl.String, "categories": pl.Int64}
@@ -152,7 +152,7 @@ class Estimator(BaseEstimator):
         return self
 
     def _chosen(self, option: str) -> list[Any]:
-        """The names and positions in ``categorical``, ``numeric`` or ``ignore``."""
+        """The names and positions in ``categorical`` or another option that lists columns."""
         value = getattr(self, option, None)
         if value is None or isinstance(value, str | numbers.Integral):
             return [] if value is None else [value]
@@ -179,11 +179,13 @@ class Estimator(BaseEstimator):
             return names[column] if names and 0 <= column < len(names) else f"x{column}"
 
         encoding: dict[str, Any] = {
-            option: [named(column) for column in self._chosen(option)]
-            for option in ("categorical", "numeric", "ignore")
+            option: [named(column) for column in self._chosen(option)] for option in COLUMN_LISTS
         }
-        counts = [name for name in ("min_count", "hash_buckets") if hasattr(self, name)]
-        return encoding | {name: getattr(self, name) for name in counts}
+        if (column := getattr(self, "validate_by", None)) is not None:
+            if type(column) is bool or not isinstance(column, str | numbers.Integral):
+                raise TypeError(f"validate_by must be a column's name or position, got {column!r}")
+            encoding["validate_by"] = named(column)
+        return encoding | {n: getattr(self, n) for n in ENCODER_SETTINGS if hasattr(self, n)}
 
     def _first_source(self, X: Any, y: Any, sample_weight: Any, threads: int) -> Source:
         roles = self._roles()
@@ -199,16 +201,18 @@ class Estimator(BaseEstimator):
         run: _core.Run,
         *,
         classes: Any = None,
-        **encoding: Any,
+        extent: Literal["all", "first", "shard"] = "all",
     ) -> _core.Dataset:
-        """Encode the rows of a first fit. Keywords override entries of the encoding."""
+        """Encode the rows of a first fit. ``extent`` says which of the training rows they are."""
         source = self._first_source(X, y, sample_weight, run.threads)
-        encoding = self._encoding(source.names) | encoding
-        builder = _core.Builder(is_classifier(self), to_json(encoding))
+        encoding = self._encoding(source.names)
+        builder = _core.Builder(is_classifier(self), to_json(encoding), extent)
         if classes is not None:
             builder.set_classes(column_spec(classes, "classes"))
-        wanted = source.names and set(source.names).difference(encoding["ignore"])
-        return _build(builder, source, None, wanted, bool(encoding["categorical"]), run)
+        unread = set(encoding["ignore"]) - {encoding.get("validate_by")}
+        wanted = source.names and set(source.names) - unread
+        ids = bool(encoding["categorical"] or encoding["text"])
+        return _build(builder, source, None, wanted, ids, run)
 
     def _more_rows(
         self, X: Any, y: Any, sample_weight: Any, run: _core.Run, classes: Any = None

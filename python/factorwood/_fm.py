@@ -172,6 +172,10 @@ class FMClassifier(_FM, Classifier):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        text: Columns = None,
+        derived_features: bool = True,
+        date_format: str | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
         self._store(locals())
 
@@ -212,5 +216,9 @@ class FMRegressor(_FM, Regressor):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        text: Columns = None,
+        derived_features: bool = True,
+        date_format: str | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
         self._store(locals())

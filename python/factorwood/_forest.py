@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 
 from . import _core
 from ._base import Classifier, Estimator, Regressor, Scores
+from ._parameters import DERIVED
 from ._running import RandomState, class_weights, seed, to_json
 
 Kind = Literal["random", "extra", "completely_random"]
@@ -32,9 +33,9 @@ _CORE_PARAMS = (
     "oob_importance",
 )
 
-_PARAMETERS = """n_estimators : int, default=100
+_PARAMETERS = f"""n_estimators : int, default=100
         The number of trees.
-    kind : {"random", "extra", "completely_random"}, default="random"
+    kind : {{"random", "extra", "completely_random"}}, default="random"
         A node takes the best split of the features that it draws, the best of one random threshold
         for each, or a random threshold of one feature.
     max_depth : int, optional
@@ -65,7 +66,8 @@ _PARAMETERS = """n_estimators : int, default=100
     n_jobs : int, optional
         The number of threads; by default, all cores.
     verbose : bool, optional
-        Whether to show progress; by default for long fits, on a terminal or in a notebook."""
+        Whether to show progress; by default for long fits, on a terminal or in a notebook.
+    {DERIVED}"""
 
 _ATTRIBUTES = """feature_importances_ : ndarray of shape (n_features_in_,)
         Each input column's share of the decrease of impurity.
@@ -211,28 +213,11 @@ class ForestClassifier(_Forest, Classifier):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | int | None = None,
+        text: Columns = None,
+        derived_features: bool = True,
+        date_format: str | None = None,
     ) -> None:
-        self.n_estimators = n_estimators
-        self.kind = kind
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.oob_score = oob_score
-        self.oob_importance = oob_importance
-        self.class_weight = class_weight
-        self.categorical = categorical
-        self.numeric = numeric
-        self.ignore = ignore
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        self._store(locals())
 
     @property
     def oob_decision_function_(self) -> Scores:
@@ -308,27 +293,11 @@ class ForestRegressor(_Forest, Regressor):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | int | None = None,
+        text: Columns = None,
+        derived_features: bool = True,
+        date_format: str | None = None,
     ) -> None:
-        self.n_estimators = n_estimators
-        self.kind = kind
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.oob_score = oob_score
-        self.oob_importance = oob_importance
-        self.categorical = categorical
-        self.numeric = numeric
-        self.ignore = ignore
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        self._store(locals())
 
     @property
     def oob_prediction_(self) -> Scores:

@@ -9,20 +9,13 @@ import polars as pl
 
 from . import _core
 from ._base import Classifier, Estimator, add_validation
+from ._parameters import COLUMN_LISTS, DERIVED, ENCODER_SETTINGS, VALIDATE_BY
 from ._running import RandomState, class_weights, seed, to_json
 
 # Constructor arguments for the encoder and the thread pool. The rest go to the core's learner.
-_NOT_FOR_THE_LEARNER = (
-    "categorical",
-    "numeric",
-    "ignore",
-    "min_count",
-    "hash_buckets",
-    "n_jobs",
-    "verbose",
-)
+_NOT_FOR_THE_LEARNER = (*COLUMN_LISTS, *ENCODER_SETTINGS, "validate_by", "n_jobs", "verbose")
 
-SHARED_PARAMETERS = """\
+SHARED_PARAMETERS = f"""\
 max_epochs : int, default=100
         The maximum number of passes over the training rows.
     early_stopping : bool, default=True
@@ -45,7 +38,9 @@ max_epochs : int, default=100
     n_jobs : int, optional
         Threads. The default is every core, or ``OMP_NUM_THREADS``.
     verbose : bool, optional
-        Show a progress bar. By default, long work gets one on a terminal or in a notebook."""
+        Show a progress bar. By default, long work gets one on a terminal or in a notebook.
+    {DERIVED}
+    {VALIDATE_BY}"""
 
 CLASS_WEIGHT = """\
 class_weight : dict or "balanced", optional
@@ -98,7 +93,7 @@ class Iterative(Estimator):
                 stored = self._model.arguments
                 return self._set_model(model if stored is None else model.with_arguments(stored))
             learner = self._learner()
-            dataset = self._dataset(X, y, sample_weight, run, classes=classes, drop_row_ids=False)
+            dataset = self._dataset(X, y, sample_weight, run, classes=classes, extent="first")
             return self._set_fitted(learner.fit(dataset, True, run))
 
     @property

@@ -13,14 +13,17 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from . import _core
+from ._base import documented
 from ._files import scan
 from ._inputs import Source
 from ._inputs.columns import is_pandas
 from ._inputs.source import is_path
+from ._parameters import DERIVED
 from ._running import RandomState, running, seed, to_json
 from ._supervision import Task, labelled_rows
 
 
+@documented(derived=DERIVED)
 class FeatureScreener(SelectorMixin, BaseEstimator):
     """Keeps the columns that a forest or a least-angle path finds useful.
 
@@ -46,6 +49,7 @@ class FeatureScreener(SelectorMixin, BaseEstimator):
         Threads; all cores by default. The result doesn't depend on it.
     verbose : bool, optional
         Whether to show a progress bar; by default only on a terminal, for long work.
+    {derived}
 
     Attributes
     ----------
@@ -86,6 +90,9 @@ class FeatureScreener(SelectorMixin, BaseEstimator):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        text: Sequence[str | int] | None = None,
+        derived_features: bool = True,
+        date_format: str | None = None,
     ) -> None:
         self.method = method
         self.max_features = max_features
@@ -98,6 +105,9 @@ class FeatureScreener(SelectorMixin, BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.text = text
+        self.derived_features = derived_features
+        self.date_format = date_format
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Choose the columns. If that fails or is interrupted, an earlier fit stays as it was.

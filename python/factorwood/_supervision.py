@@ -13,6 +13,7 @@ from ._files import require_polars
 from ._inputs import Source
 from ._inputs.columns import as_array
 from ._inputs.source import is_file
+from ._parameters import COLUMN_LISTS, ENCODER_SETTINGS
 
 Task = Literal["auto", "classification", "regression"]
 
@@ -44,6 +45,7 @@ def labelled_rows(
         X = X.collect()
     classify = _holds_classes(X, y, run.threads) if task == "auto" else task == "classification"
     reader = Classifier() if classify else Regressor()
-    for option in ("categorical", "numeric", "ignore"):
-        setattr(reader, option, getattr(owner, option, None))
+    for option in (*COLUMN_LISTS, *ENCODER_SETTINGS):
+        if hasattr(owner, option):
+            setattr(reader, option, getattr(owner, option))
     return reader._dataset(X, y, sample_weight, run)

@@ -88,9 +88,12 @@ impl Builder {
 #[pymethods]
 impl Builder {
     #[new]
-    fn new(classify: bool, encoding: &str) -> PyResult<Self> {
+    #[pyo3(signature = (classify, encoding, extent = "all"))]
+    fn new(classify: bool, encoding: &str, extent: &str) -> PyResult<Self> {
         let task = if classify { Task::Classification } else { Task::Regression };
-        Ok(Self(Some(factorwood::Dataset::builder(task, &parse(encoding)?))))
+        let extent = serde_json::from_value(extent.into())
+            .map_err(|cause| PyValueError::new_err(cause.to_string()))?;
+        Ok(Self(Some(factorwood::Dataset::builder(task, &parse(encoding)?).extent(extent))))
     }
 
     fn set_classes(&mut self, labels: &Bound<'_, PyAny>) -> PyResult<()> {

@@ -12,7 +12,18 @@ import factorwood
 from .._files.options import ReadOptions
 
 _NAME_LISTS = ("categorical", "numeric", "ignore", "text", "missing")
-_TEXTS = ("user", "item", "format", "separator", "encoding", "decimal", "quote", "comment")
+_TEXTS = (
+    "user",
+    "item",
+    "format",
+    "separator",
+    "encoding",
+    "decimal",
+    "quote",
+    "comment",
+    "date_format",
+    "validate_by",
+)
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 

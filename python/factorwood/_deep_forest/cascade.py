@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 from .. import _core
-from .._base import Classifier, Regressor
+from .._base import Classifier, Regressor, documented
+from .._parameters import DERIVED, VALIDATE_BY
 from .._running import RandomState
 from .base import DeepForest, Learner, as_scanner
 from .scanners import Scanner, Sides, axis_sizes
@@ -16,6 +17,7 @@ FeatureScreening = bool | Literal["auto", "off", "once", "every_level"]
 Columns = Sequence[str | int] | None
 
 
+@documented(derived=DERIVED, validate_by=VALIDATE_BY)
 class DeepForestClassifier(DeepForest, Classifier):
     """A cascade of forests that picks its own depth.
 
@@ -67,6 +69,8 @@ class DeepForestClassifier(DeepForest, Classifier):
         Threads; all cores by default. The model doesn't depend on it.
     verbose : bool, optional
         Whether to show a progress bar; by default only on a terminal, for long work.
+    {derived}
+    {validate_by}
 
     Attributes
     ----------
@@ -113,28 +117,12 @@ class DeepForestClassifier(DeepForest, Classifier):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        text: Columns = None,
+        derived_features: bool = True,
+        date_format: str | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
-        self.n_estimators = n_estimators
-        self.learners = learners
-        self.max_levels = max_levels
-        self.cv = cv
-        self.stop_on = stop_on
-        self.validation_fraction = validation_fraction
-        self.confidence_screening = confidence_screening
-        self.error_fraction = error_fraction
-        self.max_growth = max_growth
-        self.calibrate = calibrate
-        self.feature_screening = feature_screening
-        self.average_levels = average_levels
-        self.scanner = scanner
-        self.scan_schedule = scan_schedule
-        self.class_weight = class_weight
-        self.categorical = categorical
-        self.numeric = numeric
-        self.ignore = ignore
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        self._store(locals())
 
     @classmethod
     def from_paper(cls, name: str, shape: Sides | None = None, **params: Any) -> Self:
@@ -176,6 +164,8 @@ class DeepForestRegressor(DeepForest, Regressor):
         As for ``DeepForestClassifier``.
     categorical, numeric, ignore, random_state, n_jobs, verbose
         As for ``DeepForestClassifier``.
+    text, derived_features, date_format, validate_by
+        As for ``DeepForestClassifier``.
 
     Attributes
     ----------
@@ -213,19 +203,9 @@ class DeepForestRegressor(DeepForest, Regressor):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        text: Columns = None,
+        derived_features: bool = True,
+        date_format: str | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
-        self.n_estimators = n_estimators
-        self.learners = learners
-        self.max_levels = max_levels
-        self.cv = cv
-        self.validation_fraction = validation_fraction
-        self.feature_screening = feature_screening
-        self.average_levels = average_levels
-        self.scanner = scanner
-        self.scan_schedule = scan_schedule
-        self.categorical = categorical
-        self.numeric = numeric
-        self.ignore = ignore
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        self._store(locals())

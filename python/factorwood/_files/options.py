@@ -9,7 +9,12 @@ Format = Literal["csv", "parquet", "libsvm", "libffm"]
 # For each column, the name of one of the core's roles, or a hint that a fitted model gave.
 Roles = Mapping[str, Any]
 # The role of the columns that each of an estimator's options lists.
-OPTION_ROLES = {"categorical": "category", "numeric": "number", "ignore": "verbatim"}
+OPTION_ROLES = {
+    "categorical": "category",
+    "numeric": "number",
+    "ignore": "verbatim",
+    "text": "verbatim",
+}
 
 
 class ReadOptions(TypedDict, total=False):

@@ -18,7 +18,7 @@ class Reading:
             (name, kind) for name, kind in schema.columns() if kind not in ("ignored", "row_id")
         ]
         self.wanted = dict.fromkeys(name for name, _ in read) if schema.is_named else None
-        self.ids = any(kind in ("category", "list") for _, kind in read)
+        self.ids = any(kind in ("category", "list", "text") for _, kind in read)
 
     def roles(self, target: object = None) -> dict[str, Any]:
         """How a text file's columns are read, with the target if that is a name."""

@@ -68,6 +68,10 @@ class DeepFMClassifier(_DeepFM, Classifier):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        text: Columns = None,
+        derived_features: bool = True,
+        date_format: str | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
         self._store(locals())
 
@@ -114,5 +118,9 @@ class DeepFMRegressor(_DeepFM, Regressor):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        text: Columns = None,
+        derived_features: bool = True,
+        date_format: str | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
         self._store(locals())

@@ -65,6 +65,10 @@ class FFMClassifier(_FFM, Classifier):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        text: Columns = None,
+        derived_features: bool = True,
+        date_format: str | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
         self._store(locals())
 
@@ -105,5 +109,9 @@ class FFMRegressor(_FFM, Regressor):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        text: Columns = None,
+        derived_features: bool = True,
+        date_format: str | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
         self._store(locals())

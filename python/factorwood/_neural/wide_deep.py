@@ -117,6 +117,10 @@ class WideDeepClassifier(_WideDeep, Classifier):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        text: Columns = None,
+        derived_features: bool = True,
+        date_format: str | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
         self._store(locals())
 
@@ -168,5 +172,9 @@ class WideDeepRegressor(_WideDeep, Regressor):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | None = None,
+        text: Columns = None,
+        derived_features: bool = True,
+        date_format: str | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
         self._store(locals())

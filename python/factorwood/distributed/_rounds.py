@@ -104,10 +104,10 @@ def _summarize(part: Part, estimator: Iterative) -> Summary | None:
         partition_in_errors(part),
         warnings.catch_warnings(action="ignore"),
     ):
-        dataset = estimator._dataset(*part[1:], run, min_count=1, drop_row_ids=False)
+        dataset = estimator._dataset(*part[1:], run, extent="shard")
         sizes = {name: size for name, _, size in dataset.fields()}
         columns = {
-            name: sizes[name] if kind in ("category", "list") else None
+            name: sizes[name] if kind in ("category", "list", "text") else None
             for name, kind in dataset.columns()
         }
         return _core.sgd_summarize(dataset, run), columns

@@ -5,7 +5,7 @@ use super::cells::{FieldEncoder, KeyBuffers};
 use super::column::Column;
 use super::dataset::{CodeCounts, Dataset, block_rows, offset_rows};
 use super::encoder::{ColumnKind, Encoder, Field};
-use super::encoding::Encoding;
+use super::encoding::{Encoding, Extent};
 use super::finalize::{ROW_ID_ROWS, TargetCopies};
 use super::input::{Data, Examples, Form};
 use super::store::{STREAM_BUDGET, Store};
@@ -20,6 +20,7 @@ pub struct DatasetBuilder {
     pub(super) encoder: Encoder,
     /// The caller's choices; `None` when a fitted model's encoder is being extended.
     pub(super) encoding: Option<Encoding>,
+    pub(super) extent: Extent,
     pub(super) classes_are_fixed: bool,
     /// For each field, or once for sparse rows: how many codes a fitted model already had.
     pub(super) inherited: Vec<usize>,
@@ -47,6 +48,7 @@ impl DatasetBuilder {
         let mut builder = Self {
             encoder: encoder.clone(),
             encoding: None,
+            extent: Extent::All,
             classes_are_fixed: true,
             inherited: Vec::new(),
             code_counts: Vec::new(),
@@ -58,6 +60,19 @@ impl DatasetBuilder {
         };
         builder.start_counts();
         builder
+    }
+
+    /// Says which of the training rows are to come.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn extent(mut self, extent: Extent) -> Self {
+        if let Some(encoding) = &mut self.encoding {
+            encoding.drop_row_ids &= extent == Extent::All;
+            if extent == Extent::Shard {
+                encoding.min_count = 1;
+            }
+        }
+        Self { extent, ..self }
     }
 
     fn start_counts(&mut self) {

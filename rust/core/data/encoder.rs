@@ -27,12 +27,21 @@ pub enum ColumnKind {
     Ignored,
     /// Not at all, because every training row had its own category.
     RowId,
+    /// As a set of words or tags, and as one category too unless few rows share a value.
+    Text,
 }
 
 impl ColumnKind {
     /// The position in this list is the kind's number in a model file.
-    const ALL: [Self; 6] =
-        [Self::Number, Self::Time, Self::Category, Self::List, Self::Ignored, Self::RowId];
+    const ALL: [Self; 7] = [
+        Self::Number,
+        Self::Time,
+        Self::Category,
+        Self::List,
+        Self::Ignored,
+        Self::RowId,
+        Self::Text,
+    ];
 
     pub(crate) fn is_read(self) -> bool {
         !matches!(self, Self::Ignored | Self::RowId)
@@ -56,6 +65,13 @@ pub(crate) struct Field {
 }
 
 impl Field {
+    /// The field of a column of this kind, in a first fit.
+    pub(super) fn new(position: usize, kind: ColumnKind, spelling: Spelling) -> Self {
+        let kind = if kind == ColumnKind::Text { ColumnKind::Category } else { kind };
+        let vocabulary = Vocabulary::default().ignoring_padding(true);
+        Self { position, kind, vocabulary, spelling: Some(spelling) }
+    }
+
     pub(super) fn empty_cells(&self) -> Cells {
         match self.kind {
             ColumnKind::Category => Cells::Codes(Vec::new()),

@@ -33,7 +33,7 @@ pub use column::Column;
 pub use dataset::Dataset;
 pub use dense::DenseValue;
 pub use encoder::{ColumnKind, Encoder, Finder};
-pub use encoding::Encoding;
+pub use encoding::{Encoding, Extent};
 pub use input::{Data, Examples};
 pub use target::{ClassWeight, Task};
 pub use vocabulary::Vocabulary;

@@ -5,7 +5,6 @@ use super::encoder::{ColumnKind, Encoder, Field, positional_names};
 use super::encoding::Encoding;
 use super::input::{Data, Form};
 use super::sparse::Slots;
-use super::vocabulary::Vocabulary;
 use crate::error::require;
 use crate::values::quoted;
 use crate::values::{MissingWords, Spelling, Type, is_id_name, no_such_column};
@@ -21,6 +20,7 @@ impl Encoder {
             ("categorical", &encoding.categorical, ColumnKind::Category),
             ("numeric", &encoding.numeric, ColumnKind::Number),
             ("ignore", &encoding.ignore, ColumnKind::Ignored),
+            ("text", &encoding.text, ColumnKind::Text),
         ];
         if let Form::Sparse(matrix) = &data.form {
             for (option, names, kind) in choices {
@@ -43,7 +43,7 @@ impl Encoder {
                 if chosen[position as usize].replace(kind).is_some_and(|earlier| earlier != kind) {
                     let name = quoted(name);
                     return Err(Error::data(format!(
-                        "column {name} is in more than one of categorical, numeric and ignore"
+                        "column {name} is in more than one of categorical, numeric and ignore, or also in text"
                     )));
                 }
             }
@@ -57,7 +57,7 @@ impl Encoder {
             };
             let kind = match (chosen, natural) {
                 (None, _)
-                | (Some(ColumnKind::Category), ColumnKind::List)
+                | (Some(ColumnKind::Category | ColumnKind::Text), ColumnKind::List)
                 | (Some(ColumnKind::Number), ColumnKind::Time) => natural,
                 (Some(kind), _) => kind,
             };
@@ -72,8 +72,7 @@ impl Encoder {
                 if self.is_hashed() {
                     spelling.missing_words = MissingWords::Missing;
                 }
-                let vocabulary = Vocabulary::default().ignoring_padding(true);
-                self.fields.push(Field { position, kind, vocabulary, spelling: Some(spelling) });
+                self.fields.push(Field::new(position, kind, spelling));
             }
         }
         if self.fields.is_empty() {

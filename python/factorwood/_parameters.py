@@ -1,0 +1,20 @@
+"""The parameters of the encoder, which many estimators have, and their documentation."""
+
+from __future__ import annotations
+
+# The parameters that list columns, by name or position.
+COLUMN_LISTS = ("categorical", "numeric", "ignore", "text")
+# The parameters that go to the encoder as they are.
+ENCODER_SETTINGS = ("min_count", "hash_buckets", "derived_features", "date_format")
+
+DERIVED = """\
+text : list of str or int, optional
+        Columns to read as words or tags. By default they are recognised.
+    derived_features : bool, default=True
+        Whether times also give their hour, weekday and day, and text is recognised.
+    date_format : str, optional
+        How dates are written, such as ``"%d/%m/%Y"``, where the cells leave that open."""
+
+VALIDATE_BY = """\
+validate_by : str or int, optional
+        The column by which rows are held out: the latest if it is a time, and else whole groups."""
