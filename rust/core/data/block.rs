@@ -44,6 +44,8 @@ pub(crate) struct Block {
     pub(crate) targets: Vec<f64>,
     /// Positive weights, if any were given.
     pub(crate) weights: Option<Vec<f32>>,
+    /// Each row's key in the `validate_by` column, if there is one.
+    pub(super) split_keys: Option<Vec<u64>>,
 }
 
 /// The index range of row `row`, given where each row ends.
@@ -194,6 +196,7 @@ impl Block {
     pub(super) fn parts(&mut self) -> Vec<&mut dyn Words> {
         let mut parts: Vec<&mut dyn Words> = vec![&mut self.targets];
         parts.extend(self.weights.as_mut().map(|weights| weights as &mut dyn Words));
+        parts.extend(self.split_keys.as_mut().map(|keys| keys as &mut dyn Words));
         match &mut self.features {
             Features::Sparse(SparseRows { ends, slots, values }) => {
                 parts.extend([ends as &mut dyn Words, slots, values]);

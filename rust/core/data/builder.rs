@@ -7,6 +7,7 @@ use super::dataset::{CodeCounts, Dataset, block_rows, offset_rows};
 use super::encoder::{ColumnKind, Encoder, Field};
 use super::encoding::{Encoding, Extent};
 use super::finalize::{ROW_ID_ROWS, TargetCopies};
+use super::holdout::SplitColumn;
 use super::input::{Data, Examples, Form};
 use super::store::{STREAM_BUDGET, Store};
 use super::target::{self, Task, Totals};
@@ -28,6 +29,7 @@ pub struct DatasetBuilder {
     pub(super) store: Store,
     pub(super) totals: Totals,
     pub(super) target_copies: TargetCopies,
+    pub(super) split_column: Option<SplitColumn>,
     pub(super) rows_given: u64,
     pub(super) warnings: Vec<String>,
 }
@@ -55,6 +57,7 @@ impl DatasetBuilder {
             store: Store::new(STREAM_BUDGET),
             totals: Totals::default(),
             target_copies: TargetCopies::default(),
+            split_column: None,
             rows_given: 0,
             warnings: Vec::new(),
         };
@@ -154,6 +157,7 @@ impl DatasetBuilder {
         let data = &examples.data;
         if let Some(encoding) = self.encoding.as_ref().filter(|_| self.code_counts.is_empty()) {
             self.encoder.infer_schema(data, encoding)?;
+            self.split_column = SplitColumn::new(data, encoding)?;
             self.encoder.target_name.clone_from(&examples.target_name);
             if self.encoder.classes.is_none() {
                 self.encoder.target_spelling = Some(examples.target.infer_spelling("", true));
@@ -190,7 +194,8 @@ impl DatasetBuilder {
                 Form::Sparse(_) => self.densified(data, rows)?,
                 _ => self.columns(data, &positions, rows)?,
             };
-            let block = Block { features, targets, weights: examples.weights_of(rows) };
+            let split_keys = self.split_column.as_mut().map(|c| c.keys(data, rows)).transpose()?;
+            let block = Block { features, targets, weights: examples.weights_of(rows), split_keys };
             self.totals.add(&block, self.encoder.classes().map(Vocabulary::len));
             self.store.push(block)?;
             if self.totals.rows == ROW_ID_ROWS {

@@ -8,6 +8,7 @@ use super::dense::Dense;
 use super::encode::RowScratch;
 use super::encoder::Encoder;
 use super::encoding::Encoding;
+use super::holdout::SplitColumn;
 use super::input::Examples;
 use super::store::{STREAM_BUDGET, Store};
 use super::target::{self, Task, Totals};
@@ -27,6 +28,8 @@ pub struct Dataset<'a> {
     pub(super) code_counts: Vec<CodeCounts>,
     pub(super) warnings: Vec<String>,
     pub(super) validation: Option<Box<Dataset<'static>>>,
+    #[expect(dead_code)]
+    pub(super) split_column: Option<SplitColumn>,
     /// Rows given so far, those of weight zero included.
     pub(super) rows_given: u64,
 }
@@ -76,6 +79,7 @@ impl<'a> Dataset<'a> {
             code_counts: Vec::new(),
             warnings: Vec::new(),
             validation: None,
+            split_column: None,
             rows_given: 0,
         }
     }
@@ -95,7 +99,7 @@ impl<'a> Dataset<'a> {
                 Some(classes) => target::known_classes(&examples.target, rows, classes)?,
                 None => target::values(&examples.target, rows, &self.encoder.target_spelling)?,
             };
-            Ok(Block { features, targets, weights: examples.weights_of(rows) })
+            Ok(Block { features, targets, weights: examples.weights_of(rows), split_keys: None })
         };
         let blocks: Result<Vec<Block>> = kept.chunks(block_rows(fields)).map(encode).collect();
         for block in blocks.map_err(located)? {

@@ -124,6 +124,7 @@ impl DatasetBuilder {
             store: self.store,
             totals: self.totals,
             code_counts: self.code_counts,
+            split_column: self.split_column,
             warnings,
             ..Dataset::frozen(Arc::new(self.encoder))
         };

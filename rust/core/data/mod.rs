@@ -17,6 +17,7 @@ mod encoder;
 mod encoding;
 mod files;
 mod finalize;
+mod holdout;
 mod input;
 mod schema;
 mod sparse;

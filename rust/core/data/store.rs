@@ -173,6 +173,7 @@ mod tests {
             ]),
             targets: vec![0.0, 1.0, -2.5],
             weights: (top > 300).then(|| vec![0.5; 3]),
+            split_keys: (top > 253).then(|| vec![0, top.into(), u64::MAX]),
         };
         let blocks = [0, 253, 254, 65_533, 65_534, 1 << 30].map(block);
         let (mut store, mut found) = (Store::new(0), Vec::new());
