@@ -86,6 +86,15 @@ impl Dense<'_> {
         });
     }
 
+    /// For each column: the rows in which it is missing.
+    pub(crate) fn gaps(&self) -> Vec<usize> {
+        let mut gaps = vec![0; self.columns];
+        with_cells!(self, values => for row in values.chunks_exact(self.columns) {
+            gaps.iter_mut().zip(row).for_each(|(gaps, &x)| *gaps += usize::from(widen(x).is_nan()));
+        });
+        gaps
+    }
+
     /// The row and column of the first infinite cell, and what to say about it.
     pub(super) fn first_infinity(&self) -> Option<(usize, usize, String)> {
         // The test of a whole stretch has no early exit, so it is vectorised.

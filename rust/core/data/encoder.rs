@@ -94,6 +94,8 @@ pub struct Encoder {
     /// Whether the input gave those names. If not, columns are matched by position.
     pub(super) named: bool,
     pub(super) kinds: Vec<ColumnKind>,
+    /// Whether most training rows had a value in each column. Empty in a model of format 1.
+    pub(super) filled: Vec<bool>,
     pub(super) fields: Vec<Field>,
     pub(super) slots: Option<Slots>,
     pub(super) hash_buckets: Option<u32>,
@@ -230,6 +232,7 @@ impl Encoder {
         }
         let kinds: Vec<u8> = self.kinds.iter().map(|&kind| kind as u8).collect();
         writer.array("kinds", &kinds);
+        self.write_filled(writer);
         self.write_spellings(writer);
         let vocabularies = self
             .fields
@@ -262,6 +265,7 @@ impl Encoder {
             encoder.slots = Some(Slots::read(&reader.scope("sparse"))?);
         } else {
             encoder.read_columns(reader)?;
+            encoder.read_filled(reader)?;
             encoder.read_spellings(reader)?;
             encoder.read_vocabularies(reader)?;
         }

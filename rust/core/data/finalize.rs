@@ -101,6 +101,9 @@ impl DatasetBuilder {
                 quoted(&self.encoder.name(field))
             )));
         }
+        if self.encoding.is_some() {
+            self.encoder.settle_filled(&mut self.totals, dense.as_ref());
+        }
         if self.totals.rows < ROW_ID_ROWS {
             self.find_row_ids();
         }

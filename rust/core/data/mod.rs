@@ -17,6 +17,7 @@ mod encoder;
 mod encoding;
 mod files;
 mod finalize;
+mod gaps;
 mod holdout;
 mod input;
 mod schema;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::block::Block;
+use super::block::{Block, Features};
 use super::column::Column;
 use super::vocabulary::Vocabulary;
 use crate::limits::MAX_CLASSES;
@@ -150,7 +150,7 @@ pub(super) fn sorted(classes: &Vocabulary) -> Vec<usize> {
     order
 }
 
-/// Sums over the targets, taken row by row so that they don't depend on the batch size.
+/// Sums over the rows, taken one by one so that they don't depend on the batch size.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Totals {
     pub(crate) rows: usize,
@@ -161,11 +161,16 @@ pub(crate) struct Totals {
     /// The weighted mean of a regression target.
     pub(crate) mean: f64,
     squares: f64,
+    /// For each field: the rows that have no value in it.
+    pub(super) gaps: Vec<usize>,
 }
 
 impl Totals {
     pub(super) fn add(&mut self, block: &Block, classes: Option<usize>) {
         self.rows += block.rows();
+        if let Features::Columns(fields) = &block.features {
+            self.add_gaps(&Vec::from_iter(fields.iter().map(|cells| cells.gaps())));
+        }
         self.classes.resize(classes.unwrap_or(0), 0.0);
         for (row, &target) in block.targets.iter().enumerate() {
             let weight = f64::from(block.weight(row));
@@ -181,11 +186,17 @@ impl Totals {
     /// Adds the totals of other rows, whose class `c` is `classes[c]` here.
     pub(super) fn merge(&mut self, other: &Self, classes: &[u32]) {
         self.rows += other.rows;
+        self.add_gaps(&other.gaps);
         self.add_group(other.weight, other.mean, other.squares);
         for (&class, total) in classes.iter().zip(&other.classes) {
             self.classes.resize(self.classes.len().max(class as usize + 1), 0.0);
             self.classes[class as usize] += total;
         }
+    }
+
+    pub(super) fn add_gaps(&mut self, gaps: &[usize]) {
+        self.gaps.resize(self.gaps.len().max(gaps.len()), 0);
+        self.gaps.iter_mut().zip(gaps).for_each(|(total, more)| *total += more);
     }
 
     /// Adds a group with this weight, mean and sum of squared deviations (Chan's update).

@@ -27,6 +27,8 @@ pub struct Predictions {
     pub scores: Vec<f64>,
     /// For each field, or once for a sparse model: the counts of unseen and of all categories.
     pub unseen: Vec<(u64, u64)>,
+    /// The first field of each column that was mostly filled in training, and has no value here.
+    pub empty: Vec<usize>,
 }
 
 pub(super) fn row(
@@ -48,6 +50,7 @@ struct Worker {
     scratch: Scratch,
     rows: Vec<usize>,
     unseen: Vec<(u64, u64)>,
+    empty: Vec<usize>,
 }
 
 pub(super) fn batch(
@@ -64,6 +67,7 @@ pub(super) fn batch(
     check_memory("the scores", 8.0 * data.rows() as f64 * outputs as f64)?;
     let mut scores = vec![0.0; data.rows() * outputs];
     let mut unseen = vec![(0, 0); family.encoder().fields().len().max(1)];
+    let mut empty = family.encoder().filled_fields();
 
     let score = |worker: &mut Worker, index: usize, out: &mut [f64]| {
         control.check()?;
@@ -73,12 +77,14 @@ pub(super) fn batch(
             let part = dense.slice(range.clone());
             binding.check_dense(&part, range.start)?;
             if family.score_dense(&part, buffers, out) {
+                part.retain_empty(&mut worker.empty);
                 return Ok(());
             }
         }
         worker.rows.clear();
         worker.rows.extend(range);
         binding.encode(&worker.rows, encoding, features, &mut worker.unseen)?;
+        features.retain_empty(&mut worker.empty);
         family.score(features, buffers, out);
         Ok(())
     };
@@ -90,6 +96,7 @@ pub(super) fn batch(
             scratch: Scratch::default(),
             rows: Vec::new(),
             unseen: unseen.clone(),
+            empty: empty.clone(),
         });
         let result: Result<()> = score(&mut worker, index, out);
         idle.lock().into_iter().zip([worker]).for_each(|(mut idle, worker)| idle.push(worker));
@@ -104,9 +111,10 @@ pub(super) fn batch(
         )?,
     }
     for worker in idle.into_inner().unwrap_or_default() {
+        empty.retain(|field| worker.empty.binary_search(field).is_ok());
         for (total, (new, of)) in unseen.iter_mut().zip(worker.unseen) {
             *total = (total.0 + new, total.1 + of);
         }
     }
-    Ok(Predictions { scores, unseen })
+    Ok(Predictions { scores, unseen, empty })
 }
