@@ -5,10 +5,9 @@ from __future__ import annotations
 import inspect
 import numbers
 import os
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -18,13 +17,16 @@ from sklearn.exceptions import NotFittedError
 
 from . import _core
 from ._files.options import OPTION_ROLES
-from ._inputs import Reading, Source, Spec, column_spec
-from ._inputs.columns import as_array, label_key
+from ._inputs import Reading, Source, column_spec
+from ._inputs.building import add_validation as add_validation
+from ._inputs.building import build
+from ._inputs.building import encode_rows as encode_rows
 from ._parameters import COLUMN_LISTS, ENCODER_SETTINGS
 from ._running import running, to_json
 from ._saving import arguments_json
+from ._scoring import Labels, Scored, score_batches
+from ._scoring import Scores as Scores
 
-Scores = NDArray[np.float64]
 Columns = Sequence[str | int] | None
 T = TypeVar("T")
 
@@ -41,16 +43,6 @@ def documented(**parts: str) -> Callable[[T], T]:
         return owner
 
     return fill
-
-
-class Scored(NamedTuple):
-    """One batch's scores, and its targets and weights if they were asked for."""
-
-    scores: Scores
-    unseen: list[tuple[int, int]]
-    """For each field: how many categories were unseen, of how many."""
-    y: Any = None
-    weights: Scores | None = None
 
 
 class Estimator(BaseEstimator):
@@ -74,6 +66,7 @@ class Estimator(BaseEstimator):
             A path or a LazyFrame is streamed.
         y : array or str
             The target, or the name of its column in ``X``. A libsvm or libffm file has its own.
+            Rows with no value in such a column are left out, with a warning.
         sample_weight : array or str, optional
             A weight for each row, or the name of their column. Rows of weight zero affect nothing.
         """
@@ -191,7 +184,9 @@ class Estimator(BaseEstimator):
         roles = self._roles()
         if isinstance(y, str) and not is_classifier(self):
             roles[y] = "number"
-        return Source(X, y, sample_weight, roles=roles, threads=threads)
+        return Source(
+            X, y, sample_weight, roles=roles, threads=threads, classify=is_classifier(self)
+        )
 
     def _dataset(
         self,
@@ -212,7 +207,7 @@ class Estimator(BaseEstimator):
         unread = set(encoding["ignore"]) - {encoding.get("validate_by")}
         wanted = source.names and set(source.names) - unread
         ids = bool(encoding["categorical"] or encoding["text"])
-        return _build(builder, source, None, wanted, ids, run)
+        return build(builder, source, None, wanted, ids, run)
 
     def _more_rows(
         self, X: Any, y: Any, sample_weight: Any, run: _core.Run, classes: Any = None
@@ -222,7 +217,7 @@ class Estimator(BaseEstimator):
         if classes is not None:
             builder.set_classes(column_spec(classes, "classes"))
         source = self._source(X, y, sample_weight, run)
-        return _build(builder, source, reading.wanted, reading.wanted, reading.ids, run)
+        return build(builder, source, reading.wanted, reading.wanted, reading.ids, run)
 
     def _source(self, X: Any, y: Any, sample_weight: Any, run: _core.Run) -> Source:
         """An input for the fitted model."""
@@ -233,29 +228,11 @@ class Estimator(BaseEstimator):
         return source
 
     def _scored(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, labelled: bool = False
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, labels: Labels = "unread"
     ) -> Iterator[Scored]:
-        """Score batch by batch, and warn of columns in which nearly every category is unseen."""
-        model, reading = self._fitted, self._reading
-        rows = 0
-        unseen: list[Any] = []
         with self._running() as run:
             source = self._source(X, y, sample_weight, run)
-            parts = (
-                source.labelled(reading.wanted)
-                if labelled
-                else ((batch, None, None) for batch in source.batches(reading.wanted))
-            )
-            for batch, targets, weights in parts:
-                with source.locating(rows):
-                    found = model.predict(source.features(batch, reading.wanted, reading.ids), run)
-                rows += batch.rows
-                unseen = [np.sum([*unseen, found[1]], axis=0)] if unseen else [found[1]]
-                yield Scored(*found, targets, weights)
-                if source.streamed:
-                    run.report("rows scored", rows, source.rows)
-        if rows >= 100:
-            _warn_of_unseen(model, unseen[0])
+            yield from score_batches(self._fitted, self._reading, source, labels, run)
 
     def _scores(self, X: Any) -> Scores:
         """Each row's class probabilities, or its one value."""
@@ -268,62 +245,13 @@ class Estimator(BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any
     ) -> tuple[Scores, NDArray[Any], Scores | None]:
         """The scores, targets and weights of all rows, from one pass over them."""
-        parts = list(self._scored(X, y, sample_weight, labelled=True))
+        parts = list(self._scored(X, y, sample_weight, labels="any"))
         if not parts:
             raise ValueError("found 0 rows, and at least one is needed")
         scores = np.concatenate([part.scores for part in parts])
-        targets = np.concatenate([as_array(part.y) for part in parts])
+        targets = np.concatenate([part.targets for part in parts])
         weights = [part.weights for part in parts if part.weights is not None]
         return scores, targets, np.concatenate(weights) if weights else None
-
-
-def _build(
-    builder: _core.Builder, source: Source, read: Any, wanted: Any, ids: bool, run: _core.Run
-) -> _core.Dataset:
-    """``read`` are the columns that a stream must give, and ``wanted`` those that are converted."""
-    with source.locating():
-        if source.streamed:
-            rows = 0
-            for part in source.labelled(read):
-                builder.push(source.examples(part, wanted, ids), run)
-                rows += part.batch.rows
-                run.report("rows read", rows, source.rows)
-            dataset = builder.finish(run)
-        else:
-            (part,) = source.labelled()
-            dataset = builder.finish_with(source.examples(part, wanted, ids), run)
-    for warning in dataset.warnings:
-        warnings.warn(warning, stacklevel=4)
-    return dataset
-
-
-def add_validation(dataset: _core.Dataset, eval_set: Any, run: _core.Run) -> None:
-    """Encode ``(X, y)`` or ``(X, y, sample_weight)`` as the rows that early stopping monitors."""
-    if isinstance(eval_set, list) and len(eval_set) == 1 and isinstance(eval_set[0], tuple):
-        eval_set = eval_set[0]
-    if not isinstance(eval_set, tuple | list) or len(eval_set) not in (2, 3):
-        raise TypeError("eval_set must be (X, y) or (X, y, sample_weight)")
-    X, y, weights = (*eval_set, None)[:3]
-    try:
-        encode_rows(dataset, dataset.add_validation, X, y, weights, run)
-    except ValueError as error:
-        raise ValueError(f"eval_set: {error}") from None
-
-
-def encode_rows(
-    dataset: _core.Dataset,
-    add: Callable[[Spec, _core.Run], None],
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    run: _core.Run,
-) -> None:
-    """Read rows by the schema of ``dataset``, and give each batch to ``add``."""
-    reading = Reading(dataset)
-    source = reading.source(X, y, sample_weight, run.threads)
-    with source.locating():
-        for part in source.labelled(reading.wanted):
-            add(source.examples(part, reading.wanted, reading.ids), run)
 
 
 def _check_width(found: int, expected: int, name: str) -> None:
@@ -331,17 +259,6 @@ def _check_width(found: int, expected: int, name: str) -> None:
         raise ValueError(
             f"X has {found} features, but {name} is expecting {expected} features as input"
         )
-
-
-def _warn_of_unseen(model: _core.Model, unseen: Any) -> None:
-    for field, (new, total) in enumerate(unseen):
-        if total >= 100 and new >= 0.95 * total:
-            what = "features" if model.is_sparse else f"values of {model.fields()[field][0]!r}"
-            warnings.warn(
-                f"{new} of {total} {what} are unknown to the model; "
-                "check that they are written as they were in training",
-                stacklevel=5,
-            )
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -367,10 +284,7 @@ class Classifier(ClassifierMixin, Estimator):
         from sklearn.metrics import accuracy_score
 
         scores, targets, weights = self._scores_and_targets(X, y, sample_weight)
-        labels = self.classes_
-        if (labels.dtype.kind in "OU") != (targets.dtype.kind in "OU"):
-            labels, targets = (np.array([label_key(v) for v in a]) for a in (labels, targets))
-        return float(accuracy_score(targets, labels[scores.argmax(axis=1)], sample_weight=weights))
+        return float(accuracy_score(targets, scores.argmax(axis=1), sample_weight=weights))
 
 
 class Regressor(RegressorMixin, Estimator):

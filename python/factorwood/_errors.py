@@ -1,4 +1,4 @@
-"""The two errors that carry more than a built-in one."""
+"""The errors that carry more than a built-in one."""
 
 
 class CellError(ValueError):
@@ -7,6 +7,10 @@ class CellError(ValueError):
     def __str__(self) -> str:
         column, row, reason = self.args
         return f"{column}, row {row}: {reason}"
+
+
+class NoTargetError(ValueError):
+    """No row has a value in the target's column."""
 
 
 class TooLargeError(ValueError, MemoryError):

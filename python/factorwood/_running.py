@@ -68,7 +68,8 @@ def to_json(params: Mapping[str, Any]) -> str:
 def class_weights(class_weight: Mapping[Any, float] | str | None) -> Any:
     """``class_weight`` as the core's ``ClassWeight``."""
     if isinstance(class_weight, Mapping):
-        return {"by_label": [(label_key(label), weight) for label, weight in class_weight.items()]}
+        labels = (label.decode() if isinstance(label, bytes) else label for label in class_weight)
+        return {"by_label": list(zip(map(label_key, labels), class_weight.values(), strict=True))}
     if class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced"):
         return class_weight
     raise (ValueError if isinstance(class_weight, str) else TypeError)(

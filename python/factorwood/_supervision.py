@@ -22,7 +22,10 @@ def _holds_classes(X: Any, y: Any, threads: int) -> bool:
     """Words, booleans, and whole numbers of no more than 20 or sqrt(rows) values are classes."""
     parts: list[Any] = [y]
     if y is None or isinstance(y, str):
-        parts = [part.y for part in Source(X, y, threads=threads).labelled(())]
+        parts = [
+            part.y if part.has_target is None else as_array(part.y)[part.has_target]
+            for part in Source(X, y, threads=threads, classify=True).labelled(())
+        ]
     values = np.concatenate([np.ravel(as_array(part)) for part in parts or [[]]])
     if values.dtype.kind not in "iufO" or any(isinstance(v, str | None) for v in values[:100]):
         return True

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import numbers
+import re
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from ._core import items_come_first, side_of
 from ._forks import require_polars
 from ._inputs.columns import _is_missing, is_pandas, label_key
 
@@ -24,7 +26,8 @@ def recall_at_k(recommended: Any, relevant: Any, k: int = 10) -> float:
     recommended : frame
         The lists, as ``recommend`` gives them. Without a ``rank`` column, rows are best first.
     relevant : frame or array
-        The pairs that should be found: the columns ``user`` and ``item``, or else the first two.
+        The pairs that should be found: the columns named like users and items, such as ``userId``
+        and ``movie_id``, in any order, or else the first two.
         Ids match by their text, so ``7``, ``7.0`` and ``"7"`` are one id.
     k : int, default=10
 
@@ -100,7 +103,7 @@ def _pairs(table: Any, name: str, *, ranked: bool) -> pl.DataFrame:
         columns = dict(enumerate(array.T if array.size else [[], []]))
     if len(columns) < 2:
         raise ValueError(f"{name} needs a user and an item column, and has {len(columns)}")
-    user, item = ("user", "item") if {"user", "item"} <= set(columns) else list(columns)[:2]
+    user, item = _user_and_item(list(columns))
     pairs = pl.DataFrame({"user": _keys(columns[user]), "item": _keys(columns[item])})
     if pairs["user"].has_nulls() or pairs["item"].has_nulls():
         raise ValueError(f"{name} has a row with a missing user or item")
@@ -112,6 +115,23 @@ def _pairs(table: Any, name: str, *, ranked: bool) -> pl.DataFrame:
     if ranks.dtype.kind not in "iuf" or not (ranks >= 1).all():
         raise ValueError(f"the ranks in {name} must be numbers that count from 1")
     return pairs.with_columns(rank=ranks.astype(np.float64))
+
+
+def _user_and_item(labels: list[Any]) -> list[Any]:
+    """The columns whose names say what they hold, and failing that the first ones."""
+
+    def named(side: int, exact: str) -> Any:
+        fitting = [label for label in labels if side_of(str(label)) == side]
+        # ``movieId`` is the id, where ``movie_title`` and ``user_age`` describe one.
+        ids = [label for label in fitting if re.search(r"(?i)id\b", str(label))]
+        return exact if exact in labels else next(iter(ids + fitting), None)
+
+    found = [named(0, "user"), named(1, "item")]
+    if None not in found:
+        return found
+    first_two = [label for label in labels if label not in ("rank", "score")][:2]
+    pair = first_two if len(first_two) == 2 else labels[:2]
+    return pair[::-1] if items_come_first(*map(str, pair)) else pair
 
 
 def _keys(ids: Any) -> pl.Series:

@@ -1,14 +1,36 @@
 //! Encoded training rows, and their builder.
 
-use factorwood::{DatasetBuilder, Task};
+use factorwood::{DatasetBuilder, Examples, Task};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::errors::raise;
-use crate::input::{OwnedColumn, OwnedExamples};
+use crate::input::{OwnedColumn, OwnedData, OwnedExamples};
 use crate::params::parse;
 use crate::run::Run;
+
+fn task(classify: bool) -> Task {
+    if classify { Task::Classification } else { Task::Regression }
+}
+
+/// Whether each row of a column has a target.
+#[pyfunction]
+pub fn has_targets<'py>(
+    target: &Bound<'py, PyAny>,
+    classify: bool,
+) -> PyResult<Bound<'py, PyArray1<bool>>> {
+    Ok(OwnedColumn::new(target)?.view()?.has_targets(task(classify)).into_pyarray(target.py()))
+}
+
+/// The examples, without the rows that the flags at the end of `spec` leave out.
+fn chosen<'a>(owned: &'a OwnedExamples<'_>, spec: &Bound<'_, PyAny>) -> PyResult<Examples<'a>> {
+    Ok(match spec.get_item(4)?.extract::<Option<PyReadonlyArray1<'_, bool>>>()? {
+        Some(flags) => owned.view()?.only(flags.as_slice()?.to_vec()),
+        None => owned.view()?,
+    })
+}
 
 #[pyclass(module = "factorwood._core")]
 pub struct Dataset {
@@ -35,8 +57,21 @@ impl Dataset {
     }
 
     #[getter]
-    fn warnings(&self) -> &[String] {
-        self.rows.warnings()
+    fn warnings(&self) -> Vec<String> {
+        self.rows.warnings().iter().cloned().chain(self.rows.unlabelled_warning()).collect()
+    }
+
+    fn count_unlabelled(&mut self, rows: u64) {
+        self.rows.count_unlabelled(rows);
+    }
+
+    #[getter]
+    fn counts_from_one(&self) -> bool {
+        self.rows.encoder().counts_from_one()
+    }
+
+    fn index_warning(&self, data: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
+        Ok(self.rows.encoder().index_warning(&OwnedData::new(data)?.view()?))
     }
 
     #[getter]
@@ -64,13 +99,13 @@ impl Dataset {
     /// Adds rows to a dataset whose encoder is frozen.
     fn append(&mut self, examples: &Bound<'_, PyAny>, run: &Run) -> PyResult<()> {
         let owned = OwnedExamples::new(examples)?;
-        let view = owned.view()?;
+        let view = chosen(&owned, examples)?;
         run.execute(examples.py(), |_| self.rows.append(&view))
     }
 
     fn add_validation(&mut self, examples: &Bound<'_, PyAny>, run: &Run) -> PyResult<()> {
         let owned = OwnedExamples::new(examples)?;
-        let view = owned.view()?;
+        let view = chosen(&owned, examples)?;
         run.execute(examples.py(), |_| self.rows.add_validation(&view))
     }
 }
@@ -90,10 +125,11 @@ impl Builder {
     #[new]
     #[pyo3(signature = (classify, encoding, extent = "all"))]
     fn new(classify: bool, encoding: &str, extent: &str) -> PyResult<Self> {
-        let task = if classify { Task::Classification } else { Task::Regression };
         let extent = serde_json::from_value(extent.into())
             .map_err(|cause| PyValueError::new_err(cause.to_string()))?;
-        Ok(Self(Some(factorwood::Dataset::builder(task, &parse(encoding)?).extent(extent))))
+        Ok(Self(Some(
+            factorwood::Dataset::builder(task(classify), &parse(encoding)?).extent(extent),
+        )))
     }
 
     fn set_classes(&mut self, labels: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -103,7 +139,7 @@ impl Builder {
 
     fn push(&mut self, examples: &Bound<'_, PyAny>, run: &Run) -> PyResult<()> {
         let (builder, owned) = (self.take()?, OwnedExamples::new(examples)?);
-        let view = owned.view()?;
+        let view = chosen(&owned, examples)?;
         self.0 = Some(run.execute(examples.py(), |control| builder.push_with(&view, control))?);
         Ok(())
     }
@@ -116,7 +152,7 @@ impl Builder {
     /// Takes all the rows at once. A dense matrix is borrowed.
     fn finish_with(&mut self, examples: &Bound<'_, PyTuple>, run: &Run) -> PyResult<Dataset> {
         let (builder, owned) = (self.take()?, OwnedExamples::new(examples)?);
-        let view = owned.view()?;
+        let view = chosen(&owned, examples)?;
         let rows = run.execute(examples.py(), |control| builder.finish_with(view, control))?;
         // SAFETY: a dataset borrows nothing but the cells of a dense matrix. They belong to a numpy
         // array, which the immutable tuple keeps alive for as long as the dataset.

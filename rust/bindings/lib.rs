@@ -30,11 +30,25 @@ fn core_count() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
+/// Whether a column's name stands for users (0) or items (1).
+#[pyfunction]
+fn side_of(name: &str) -> Option<usize> {
+    factorwood::internal::side_of(name)
+}
+
+#[pyfunction]
+fn items_come_first(first: &str, second: &str) -> bool {
+    factorwood::internal::items_come_first(first, second)
+}
+
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(simd_name, module)?)?;
     module.add_function(wrap_pyfunction!(core_count, module)?)?;
+    module.add_function(wrap_pyfunction!(side_of, module)?)?;
+    module.add_function(wrap_pyfunction!(items_come_first, module)?)?;
+    module.add_function(wrap_pyfunction!(dataset::has_targets, module)?)?;
     module.add_class::<run::Run>()?;
     module.add_class::<model::Model>()?;
     module.add_class::<dataset::Dataset>()?;

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 
 use factorwood::internal::Encoder;
 use factorwood::{Control, SaveOptions};
-use numpy::{IntoPyArray, PyArray2, PyArrayMethods};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::dataset::Builder;
-use crate::input::OwnedData;
+use crate::errors::raise;
+use crate::input::{OwnedColumn, OwnedData};
 use crate::keys;
 use crate::run::{Run, serially};
 
@@ -50,7 +51,7 @@ pub fn fields(encoder: &Encoder) -> Vec<(String, usize, usize)> {
         .collect()
 }
 
-type Scored<'py> = (Bound<'py, PyArray2<f64>>, Vec<(u64, u64)>);
+type Scored<'py> = (Bound<'py, PyArray2<f64>>, Vec<(u64, u64)>, Vec<usize>);
 
 #[pymethods]
 impl Model {
@@ -75,7 +76,8 @@ impl Model {
         Ok((PyBytes::new(py, &bytes),))
     }
 
-    /// Each row's scores; and for each field, how many categories were unseen, of how many.
+    /// Each row's scores; for each field, how many categories were unseen, of how many; and the
+    /// fields that are empty although training had them filled.
     fn predict<'py>(&self, data: &Bound<'py, PyAny>, run: &Run) -> PyResult<Scored<'py>> {
         let (py, owned) = (data.py(), OwnedData::new(data)?);
         let data = owned.view()?;
@@ -84,7 +86,31 @@ impl Model {
         } else {
             run.execute(py, |control| self.0.predict_with(&data, control))
         }?;
-        Ok((found.scores.into_pyarray(py).reshape([data.rows(), self.0.outputs()])?, found.unseen))
+        let scores = found.scores.into_pyarray(py).reshape([data.rows(), self.0.outputs()])?;
+        Ok((scores, found.unseen, found.empty))
+    }
+
+    /// These rows' values, or their classes' positions; an unknown label gets the next one.
+    fn targets<'py>(
+        &self,
+        target: &Bound<'py, PyAny>,
+        rows: PyReadonlyArray1<'py, usize>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let owned = OwnedColumn::new(target)?;
+        let (column, rows) = (owned.view()?, rows.as_slice()?);
+        if rows.iter().any(|&row| row >= column.len()) {
+            return Err(PyValueError::new_err("a row is beyond the target"));
+        }
+        Ok(self.0.encoder().targets(&column, rows).map_err(raise)?.into_pyarray(target.py()))
+    }
+
+    #[getter]
+    fn counts_from_one(&self) -> bool {
+        self.0.encoder().counts_from_one()
+    }
+
+    fn index_warning(&self, data: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
+        Ok(self.0.encoder().index_warning(&OwnedData::new(data)?.view()?))
     }
 
     /// A builder of further rows for `partial_fit`.

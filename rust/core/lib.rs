@@ -45,6 +45,7 @@ pub mod internal {
     pub use crate::data::{Encoder, Extent, KeyBuffer, KeyType, Vocabulary};
     pub use crate::kernels::simd_name;
     pub use crate::model::Predictions;
+    pub use crate::retrieval::{items_come_first, side_of};
     pub use crate::values::Type;
 
     /// The SGD trainer, for callers that learn the model's kind at run time.

@@ -103,7 +103,7 @@ def test_any_model_scores_by_partition(client, files, fitted, tmp_path):
 def test_a_bad_line_is_reported_with_its_file(client, model, tmp_path):
     parts = shards(TRAIN.head(400), tmp_path)
     with open(tmp_path / "part-2.csv", "a") as file:
-        file.write("a1,b1,c1,d1,e1,\n")
+        file.write("a1,b1,c1,d1,e1,0.5\n")
     model = clone(model)
     with pytest.raises(ValueError, match=r"part-2\.csv, line 102, the target"):
         fw.distributed.fit(model, parts, "label", client=client)

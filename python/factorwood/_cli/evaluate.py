@@ -9,7 +9,6 @@ from typing import Any
 
 import click
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 from sklearn import metrics
 
@@ -17,6 +16,7 @@ from .._base import Estimator, Scores
 from .._files import DataFile
 from .._inputs.columns import label_key
 from .._saving import load
+from .._scoring import unseen_by_column
 from .inputs import open_labelled
 
 # The text report lists this many of the columns that have unseen values.
@@ -35,22 +35,16 @@ def evaluate(file: str, data: str, as_json: bool, target: str | None, read: Sequ
 def measure(estimator: Estimator, file: DataFile, target: str) -> dict[str, Any]:
     """A figure that is undefined on these rows is ``None``."""
     model = estimator._fitted
-    parts = list(estimator._scored(file, target, labelled=True))
+    parts = list(estimator._scored(file, target, labels="known"))
     scores = np.concatenate([part.scores for part in parts])
-    observed = pl.concat([pl.Series(part.y) for part in parts])
-    if observed.dtype.is_float():
-        observed = observed.set(~observed.is_finite().fill_null(False), None)
-    if observed.has_nulls():
-        place = file.locate(observed.is_null().arg_max() or 0)
-        raise ValueError(f"{place}: the target {target!r} is missing or not finite")
+    observed = np.concatenate([part.targets for part in parts])
     if model.classes is None:
-        figures = _regression(scores[:, 0], observed.cast(pl.Float64).to_numpy())
+        figures = _regression(scores[:, 0], observed)
     else:
         labels = [label_key(label) for label in model.classes]
-        figures = _classification(scores, _class_numbers(observed, labels, file), labels)
-    names = ["features"] if model.is_sparse else [name for name, _, _ in model.fields()]
-    counts = np.sum([part.unseen for part in parts], axis=0).tolist()
-    unseen = {name: new / seen for name, (new, seen) in zip(names, counts, strict=False) if seen}
+        figures = _classification(scores, observed.astype(np.int64), labels)
+    counts = unseen_by_column(model, np.sum([part.unseen for part in parts], axis=0))
+    unseen = {name: new / seen for name, (new, seen) in counts.items() if seen}
     return {"rows": len(scores), **figures, "unseen": unseen}
 
 
@@ -63,20 +57,6 @@ def _regression(predicted: Scores, observed: Scores) -> dict[str, Any]:
         "mean_prediction": float(predicted.mean()),
         "observed_mean": float(observed.mean()),
     }
-
-
-def _class_numbers(observed: pl.Series, labels: list[str], file: DataFile) -> NDArray[np.int64]:
-    numbers = {label: number for number, label in enumerate(labels)}
-    values = observed.unique(maintain_order=True)
-    for value in values:
-        if label_key(value) not in numbers:
-            known = ", ".join(map(repr, labels[:10])) + ", ..." * (len(labels) > 10)
-            raise ValueError(
-                f"{file.locate((observed == value).arg_max() or 0)}: the target is "
-                f"{label_key(value)!r}, and the model's classes are {known}"
-            )
-    found = observed.replace_strict(values, [numbers[label_key(value)] for value in values])
-    return found.cast(pl.Int64).to_numpy()
 
 
 def _classification(scores: Scores, truth: NDArray[np.int64], labels: list[str]) -> dict[str, Any]:

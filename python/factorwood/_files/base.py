@@ -23,6 +23,8 @@ class DataFile(ABC):
     """The name of the file's own target, which only libsvm and libffm files have."""
     rows: int | None = None
     """The number of rows, if opening the file showed it."""
+    partitions: Sequence[str] = ()
+    """The columns that come from the names of folders, such as ``year=2024``."""
 
     @property
     def columns(self) -> list[str]:

@@ -97,6 +97,17 @@ class Text(Batch):
         return self._batch.column(self._indices[name])
 
 
+def unmasked(values: Any) -> NDArray[Any]:
+    """Any values as a plain array, in which masked ones are missing."""
+    array = np.asarray(values)
+    if not isinstance(values, np.ma.MaskedArray) or not np.ma.getmaskarray(values).any():
+        return array
+    missing = np.array(np.nan if array.dtype.kind == "f" else None)
+    if array.dtype.kind in "mM":
+        missing = np.array("NaT", array.dtype)
+    return np.where(np.ma.getmaskarray(values), missing, array)
+
+
 def as_batch(X: Any) -> Batch:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c":
         return Matrix(X)
@@ -115,10 +126,10 @@ def as_batch(X: Any) -> Batch:
             "X must be a polars or pandas frame, a LazyFrame, a path, an array or a sparse matrix, "
             f"got {type(X).__name__}"
         )
+    if isinstance(X, np.ma.MaskedArray) and X.dtype.kind != "c":
+        X = np.ma.filled(X.astype(np.float64), np.nan) if X.dtype.kind in "iub" else unmasked(X)
     array = np.asarray(X)
-    if isinstance(X, np.ma.MaskedArray):
-        array = np.ma.filled(X.astype(np.float64), np.nan)
-    elif isinstance(X, list | tuple) and array.dtype.kind in "US":
+    if isinstance(X, list | tuple) and array.dtype.kind in "US":
         # numpy would turn the numbers beside text into text.
         array = np.array(X, dtype=object)
     if array.ndim != 2 or not array.size or array.dtype.kind == "c":

@@ -18,6 +18,8 @@ class Reading:
             (name, kind) for name, kind in schema.columns() if kind not in ("ignored", "row_id")
         ]
         self.wanted = dict.fromkeys(name for name, _ in read) if schema.is_named else None
+        self._classify = schema.classes is not None
+        self._counts_from_one = schema.counts_from_one
         self.ids = any(kind in ("category", "list", "text") for _, kind in read)
 
     def roles(self, target: object = None) -> dict[str, Any]:
@@ -27,7 +29,10 @@ class Reading:
 
     def source(self, X: Any, y: Any, sample_weight: Any, threads: int) -> Source:
         roles = self.roles(y) if is_file(X) else None
-        source = Source(X, y, sample_weight, roles=roles, threads=threads)
+        source = Source(X, y, sample_weight, roles=roles, threads=threads, classify=self._classify)
+        is_sparse_file = source.file is not None and source.file.target is not None
+        if is_sparse_file != self._counts_from_one:
+            source.check = self._schema.index_warning
         if self.wanted is not None and source.names is not None:
             source.require(self.wanted)
         return source

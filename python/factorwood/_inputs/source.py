@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -13,11 +13,12 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
 
-from .._errors import CellError
+from .. import _core
+from .._errors import CellError, NoTargetError
 from .._files import DataFile, lazy_batches, nearest_names, open_file, scanned_file
 from .._files.options import Roles
 from .._files.runtime import default_threads
-from .batches import Batch, as_batch
+from .batches import Batch, as_batch, unmasked
 from .columns import Spec, as_array, column_spec, is_pandas, plain
 
 
@@ -25,6 +26,8 @@ class Labelled(NamedTuple):
     batch: Batch
     y: Any
     weights: NDArray[np.float64] | None
+    has_target: NDArray[np.bool_] | None = None
+    """For each row, if some have none."""
 
 
 def is_path(X: object) -> bool:
@@ -42,6 +45,7 @@ class Source:
     """``X``, and optionally ``y`` and ``sample_weight``, each an array or the name of a column.
 
     A text file is read by ``roles``. A LazyFrame is executed each time that its batches are taken.
+    Rows with no value in a named target are flagged; ``classify`` says that ``NA`` may be a label.
     """
 
     def __init__(
@@ -52,6 +56,7 @@ class Source:
         *,
         roles: Roles | None = None,
         threads: int | None = None,
+        classify: bool = False,
     ) -> None:
         named = [name for name in (y, sample_weight) if isinstance(name, str)]
         if is_file(X):
@@ -85,6 +90,12 @@ class Source:
         self._non_features = named
         self.names = names and [name for name in names if name not in named]
         """The columns other than the target and the weights; None if they have no names."""
+        self.partitions = [] if self.file is None else self.file.partitions
+        self._classify = classify
+        self.unlabelled = 0
+        """The rows that ``labelled`` found to have no target."""
+        self.check: Callable[[Spec], str | None] | None = None
+        """Called with each batch's features until it gives a warning."""
 
     @property
     def target_name(self) -> str | None:
@@ -135,24 +146,50 @@ class Source:
             weights = None
         elif weights is not None and not isinstance(weights, str):
             weights = _weights(weights)
-        start = 0
+        start = self.unlabelled = 0
         for batch in self.batches(wanted):
             rows = slice(start, start + batch.rows)
             start = rows.stop
             part_y, part_weights = (self._part(batch, values, rows) for values in (y, weights))
             if not self.streamed:
                 self._check_lengths(start, y=y, sample_weight=weights)
-            yield Labelled(batch, part_y, None if weights is None else _weights(part_weights))
+            part_weights = None if weights is None else _weights(part_weights)
+            yield Labelled(batch, part_y, part_weights, self._flag_targets(part_y))
         self._check_lengths(start, y=y, sample_weight=weights)
+        if self.unlabelled == start > 0:
+            where = "X" if self.file is None else self.file.name
+            raise NoTargetError(f"the target {y!r} is missing in every row of {where}")
+
+    def _flag_targets(self, targets: Any) -> NDArray[np.bool_] | None:
+        if not isinstance(self.y, str):
+            return None
+        present = _core.has_targets(column_spec(targets, "y"), self._classify)
+        self.unlabelled += (gaps := len(present) - int(np.count_nonzero(present)))
+        return present if gaps else None
+
+    def warn_of_unlabelled(self, purpose: str) -> None:
+        if rows := self.unlabelled:
+            which = "row, which is" if rows == 1 else "rows, which are"
+            warnings.warn(
+                f"the target {self.y!r} is missing in {rows} {which} left out of {purpose}",
+                stacklevel=4,
+            )
 
     def examples(self, part: Labelled, wanted: Collection[str] | None, ids: bool) -> Spec:
         """A labelled batch as the core takes it."""
         data = self.features(part.batch, wanted, ids)
-        return (data, column_spec(part.y, "y"), part.weights, self.target_name)
+        return (data, column_spec(part.y, "y"), part.weights, self.target_name, part.has_target)
 
     def features(self, batch: Batch, wanted: Collection[str] | None, ids: bool) -> Spec:
         spelt = set(self._as_spelt(wanted)) if batch.names and wanted is not None else None
-        return batch.spec(self._non_features, spelt, ids)
+        spec = batch.spec(self._non_features, spelt, ids)
+        if self.check is not None and (warning := self.check(spec)):
+            self.check = None
+            warnings.warn(warning, stacklevel=6)
+        return spec
+
+    def locate(self, row: int) -> str:
+        return f"row {row}" if self.file is None else self.file.locate(row)
 
     @contextmanager
     def locating(self, earlier_rows: int = 0) -> Iterator[None]:
@@ -161,9 +198,27 @@ class Source:
             yield
         except CellError as error:
             column, row, reason = error.args
-            row += earlier_rows
-            where = f"row {row}" if self.file is None else self.file.locate(row)
-            raise ValueError(f"{where}, {column}: {reason}") from None
+            raise ValueError(f"{self.locate(row + earlier_rows)}, {column}: {reason}") from None
+
+    @contextmanager
+    def locating_among_kept(self) -> Iterator[None]:
+        """Like ``locating``, for an error that counts only the rows with a target and a weight."""
+        with self.locating():
+            try:
+                yield
+            except CellError as error:
+                column, row, reason = error.args
+                raise CellError(column, self._row_of_kept(row), reason) from None
+
+    def _row_of_kept(self, number: int) -> int:
+        start = 0
+        for batch, _, weights, has_target in self.labelled(()):
+            kept = np.ones(batch.rows, bool) if has_target is None else has_target
+            rows = np.flatnonzero(kept if weights is None else kept & (weights > 0))
+            if number < len(rows):
+                return start + int(rows[number])
+            start, number = start + batch.rows, number - len(rows)
+        return start
 
     def _part(self, batch: Batch, values: Any, rows: slice) -> Any:
         if isinstance(values, str):
@@ -185,7 +240,7 @@ class Source:
 def _flat(values: Any, name: str) -> Any:
     if isinstance(values, pl.Series) or is_pandas(values, "Series", "Index"):
         return values
-    array = np.asarray(values)
+    array = unmasked(values)
     if isinstance(values, list | tuple) and array.dtype.kind in "US":
         array = np.array(values, dtype=object)
     if array.ndim == 2 and array.shape[1] == 1:
@@ -204,7 +259,8 @@ def _flat(values: Any, name: str) -> Any:
 
 def _weights(values: Any) -> NDArray[np.float64]:
     try:
-        weights = plain(as_array(values), np.float64)
+        array = unmasked(values) if np.ma.isMaskedArray(values) else as_array(values)
+        weights = plain(array, np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"sample_weight must hold numbers: {error}") from None
     if weights.ndim != 1:

@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from .. import _core
-from .._base import Regressor, _build, add_validation
+from .._base import Regressor
 from .._inputs import Source
+from .._inputs.building import add_validation, build
 from .._running import RandomState, seed, to_json
 from .ids import ITEMS, USERS, EncodedIds, by_id, decode_ids, encode_ids
 from .pairs import choose_columns, unpack_sparse
@@ -21,7 +22,8 @@ Ranking = Literal["interest", "rating"]
 
 # The parameters that every rating model documents last.
 SHARED_PARAMETERS = """user, item : str or int, optional
-        The name or position of their columns. By default ``X`` has these two alone, in this order.
+        The name or position of their columns. By default ``X`` has these two alone, and the user
+        comes first unless their names, such as ``movieId`` and ``userId``, say otherwise.
     random_state : int, numpy generator or None, default=None
         Equal seeds give equal models at any ``n_jobs``.
     n_jobs : int, optional
@@ -60,13 +62,13 @@ class RatingModel(Regressor):
             pair, others = choose_columns(source, X, self.user, self.item)
             encoding = {"categorical": pair, "ignore": others, "drop_row_ids": False}
             builder = _core.Builder(False, to_json(encoding))
-            dataset = _build(builder, source, None, pair, True, run)
+            dataset = build(builder, source, None, pair, True, run)
             if isinstance(eval_set, tuple | list) and len(eval_set) in (2, 3):
                 eval_set = (*unpack_sparse(*eval_set[:2]), *eval_set[2:])
             if eval_set is not None:
                 add_validation(dataset, eval_set, run)
             params |= {"user": pair[0], "item": pair[1], "random_state": seed(self.random_state)}
-            with source.locating():
+            with source.locating_among_kept():
                 model = _core.fit_ratings(self._kind, to_json(params), dataset, run)
             return self._set_fitted(model)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from .._core import items_come_first
 from .._inputs import Source
 
 
@@ -22,6 +23,9 @@ def unpack_sparse(X: Any, y: Any) -> tuple[Any, Any]:
         )
     matrix = X.tocsr(copy=True)
     matrix.sum_duplicates()
+    # These formats fill up their blocks and diagonals with zeros, which are no ratings.
+    if X.format == "dia" or (X.format == "bsr" and X.blocksize != (1, 1)):
+        matrix.eliminate_zeros()
     entries = matrix.tocoo()
     return np.column_stack([entries.row, entries.col]), entries.data
 
@@ -41,16 +45,23 @@ def choose_columns(source: Source, X: Any, user: Any, item: Any) -> tuple[list[s
             f"a rating model needs a user and an item column, and X has {len(names)} feature(s)"
         )
     chosen = [_column_name(source, names, "user", user), _column_name(source, names, "item", item)]
+    if chosen[0] is not None and chosen[0] == chosen[1]:
+        raise ValueError(f"user and item must be different columns, got {chosen[0]!r} for both")
     rest = [name for name in names if name not in chosen]
-    if None in chosen and len(names) > 2:
+    # Folders such as ``year=2024`` say how ratings are stored, unless they hold the users or items.
+    own = [name for name in rest if name not in source.partitions]
+    free = own if len(own) >= chosen.count(None) else rest
+    if None in chosen and len(free) > chosen.count(None):
         raise ValueError(
             f"a rating model reads two columns, but X has {len(names)}: "
             f"{', '.join(map(repr, names[:6]))}{', ...' if len(names) > 6 else ''}. Name them with "
             "user= and item= to leave the others out, or use FMRegressor for side features"
         )
-    if chosen[0] is not None and chosen[0] == chosen[1]:
-        raise ValueError(f"user and item must be different columns, got {chosen[0]!r} for both")
-    return [rest.pop(0) if name is None else name for name in chosen], rest
+    if chosen == [None, None] and items_come_first(*free):
+        free = free[::-1]
+    unnamed = iter(free)
+    pair = [next(unnamed) if name is None else name for name in chosen]
+    return pair, [name for name in names if name not in pair]
 
 
 def _column_name(source: Source, names: list[str], option: str, column: Any) -> str | None:

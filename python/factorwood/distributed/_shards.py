@@ -28,10 +28,12 @@ class Part(NamedTuple):
 
 def split(X: Any, y: Any, sample_weight: Any) -> list[Any]:
     """A delayed ``Part`` for each file or partition."""
+    # Dask's optimizer fuses the partitions of a frame and of its series in different ways.
+    optimize = all(isinstance(values, str | None) for values in (y, sample_weight))
     if is_path(X):
-        shards: list[Any] = [os.path.abspath(file.name) for file in expand(X)]
+        shards: list[Any] = [os.path.abspath(os.path.expanduser(file.name)) for file in expand(X)]
     elif hasattr(X, "to_delayed") and hasattr(X, "columns"):
-        shards = X.to_delayed()
+        shards = X.to_delayed(optimize_graph=optimize)
     else:
         raise TypeError(
             f"X must be a list or glob of files, or a Dask frame, got {type(X).__name__}"
@@ -44,7 +46,7 @@ def split(X: Any, y: Any, sample_weight: Any) -> list[Any]:
             raise TypeError(
                 f"{name} must be the name of a column, or a Dask series with the partitions of X"
             )
-        return list(values.to_delayed())
+        return list(values.to_delayed(optimize_graph=optimize))
 
     columns = zip(shards, per_shard(y, "y"), per_shard(sample_weight, "sample_weight"), strict=True)
     return [delayed(Part)(number, *column) for number, column in enumerate(columns)]

@@ -176,12 +176,14 @@ pub struct Examples<'a> {
     pub(super) target: Column<'a>,
     pub(super) target_name: Option<String>,
     pub(super) weights: Option<Cow<'a, [f64]>>,
+    /// Whether each row counts. By default all do.
+    chosen: Option<Vec<bool>>,
 }
 
 impl<'a> Examples<'a> {
     /// Pairs each row of `data` with its class or value.
     pub fn new(data: Data<'a>, target: Column<'a>) -> Self {
-        Self { data, target, target_name: None, weights: None }
+        Self { data, target, target_name: None, weights: None, chosen: None }
     }
 
     /// Weighs the rows. A row of weight zero affects nothing.
@@ -196,7 +198,14 @@ impl<'a> Examples<'a> {
         Self { target_name: Some(name.into()), ..self }
     }
 
-    /// The rows of positive weight, once the lengths and the weights have been checked.
+    /// Leaves out the rows whose flag is false. The others keep their numbers in errors.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn only(self, chosen: Vec<bool>) -> Self {
+        Self { chosen: Some(chosen), ..self }
+    }
+
+    /// The chosen rows of positive weight, once the lengths and the weights have been checked.
     pub(super) fn kept_rows(&self) -> Result<Vec<usize>> {
         let rows = self.data.rows();
         let weights = self.weights.as_deref();
@@ -209,12 +218,18 @@ impl<'a> Examples<'a> {
                 )));
             }
         }
-        let Some(weights) = weights else { return Ok((0..rows).collect()) };
-        if let Some(row) = weights.iter().position(|weight| !(0.0..=1e30).contains(weight)) {
-            let message = format!("found {:?}, but a weight must be from 0 to 1e30", weights[row]);
+        let is_chosen =
+            |&row: &usize| self.chosen.as_ref().is_none_or(|c| c.get(row) == Some(&true));
+        let chosen = (0..rows).filter(is_chosen);
+        let Some(weights) = weights else { return Ok(chosen.collect()) };
+        if let Some(row) = chosen.clone().find(|&row| !(0.0..=1e30).contains(&weights[row])) {
+            let message = match weights[row] {
+                gap if gap.is_nan() => "it is missing (NaN or null); give the row a weight".into(),
+                weight => format!("found {weight:?}, but a weight must be from 0 to 1e30"),
+            };
             return Err(Error::Cell { column: "sample_weight".into(), row: row as u64, message });
         }
-        Ok((0..rows).filter(|&row| weights[row] as f32 > 0.0).collect())
+        Ok(chosen.filter(|&row| weights[row] as f32 > 0.0).collect())
     }
 
     pub(super) fn weights_of(&self, rows: &[usize]) -> Option<Vec<f32>> {

@@ -7,6 +7,8 @@ use std::borrow::Cow;
 use hashbrown::HashMap;
 
 use super::block::UNSEEN;
+use super::encoder::Encoder;
+use super::input::{Data, Form};
 use crate::file::{Reader, Writer, check};
 use crate::{Error, Result};
 
@@ -173,5 +175,43 @@ impl Slots {
             check(fits && slots.insert(index, field) as usize == slot, "the sparse indices")?;
         }
         Ok(slots)
+    }
+}
+
+impl Encoder {
+    /// Whether the training input was a libsvm or libffm file whose indices may count from 1.
+    pub fn counts_from_one(&self) -> bool {
+        let from_file = self.slots.as_ref().filter(|slots| slots.columns.is_none());
+        !self.is_hashed() && from_file.is_some_and(|slots| slots.get(0) == UNSEEN)
+    }
+
+    /// A warning if `data` seems to number its features one off from the training input. Most
+    /// libsvm files count from 1, and scikit-learn loads feature 1 into column 0.
+    pub fn index_warning(&self, data: &Data<'_>) -> Option<String> {
+        let indices = match &data.form {
+            Form::Sparse(matrix) => &matrix.indices[..],
+            _ => &[],
+        };
+        let (width, sparse_width) = (self.input_width(), self.slots.as_ref().map(|s| s.columns));
+        let Some(found) = data.width() else {
+            let is_shifted = sparse_width != Some(None)
+                && indices.contains(&(width as i64))
+                && indices.iter().all(|index| (1..=width as i64).contains(index));
+            return is_shifted.then(|| {
+                format!(
+                    "the file's indices seem to count from 1 to {width}, but the model was trained \
+                     on a matrix, whose columns count from 0; load the file as that matrix was loaded"
+                )
+            });
+        };
+        let uses_zero = || match data.as_dense() {
+            Some(dense) => (0..dense.rows).any(|row| dense.get(row, 0) != 0.0),
+            None => indices.contains(&0),
+        };
+        (self.counts_from_one() && (found + 1 == width || uses_zero())).then(|| {
+            "the training file's indices count from 1, but this matrix seems to hold its feature 1 \
+             in column 0; give the model the file's path, or load it with zero_based=True"
+                .into()
+        })
     }
 }

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::block::{Block, Features};
 use super::column::Column;
+use super::dataset::Dataset;
+use super::encoder::Encoder;
 use super::vocabulary::Vocabulary;
 use crate::limits::MAX_CLASSES;
 use crate::values::{KeyBuffer, KeyType, Spelling, Value, quoted};
@@ -49,7 +51,7 @@ impl ClassWeight {
                     "from 0 to 1e30 for each class",
                 ));
             }
-            match classes.find(label) {
+            match find_class(classes, label) {
                 Some(class) => weights[class as usize] = Some(*weight),
                 None => unknown = Some(label),
             }
@@ -67,6 +69,17 @@ impl ClassWeight {
     }
 }
 
+/// A label's class. As in Python, 0 and 1 are the same labels as `false` and `true`.
+fn find_class(classes: &Vocabulary, label: &str) -> Option<u32> {
+    classes.find(label).or_else(|| match (classes.key_type(), label) {
+        (KeyType::Bool, "0") => classes.get("false"),
+        (KeyType::Bool, "1") => classes.get("true"),
+        (KeyType::Integer | KeyType::Float, "false") => classes.get("0"),
+        (KeyType::Integer | KeyType::Float, "true") => classes.get("1"),
+        _ => None,
+    })
+}
+
 /// The first few keys, for a message.
 pub(super) fn listing(keys: &Vocabulary) -> String {
     let first: Vec<String> = keys.keys().take(10).map(quoted).collect();
@@ -78,6 +91,54 @@ fn cell_error(row: usize, message: String) -> Error {
 }
 
 const MISSING_TARGET: &str = "it is missing (NaN or null); drop the row or give it a target";
+
+impl Column<'_> {
+    /// Whether each row has a target. A word like `NA` is a gap among numbers, but may be a class.
+    #[doc(hidden)]
+    pub fn has_targets(&self, task: Task) -> Vec<bool> {
+        let is_present = |value| match (value, task) {
+            (Value::Text(label), Task::Classification) => !label.is_empty(),
+            _ => !Spelling::unknown().number(value, false).is_ok_and(f64::is_nan),
+        };
+        (0..self.len()).map(|row| is_present(self.value(row))).collect()
+    }
+}
+
+impl Encoder {
+    /// The targets to score against: each row's value, or the position of its class. A label that
+    /// is none of the classes gets the position after the last.
+    pub fn targets(&self, target: &Column<'_>, rows: &[usize]) -> Result<Vec<f64>> {
+        let Some(classes) = &self.classes else {
+            return values(target, rows, &self.target_spelling);
+        };
+        indices(
+            target,
+            rows,
+            |label| Ok(find_class(classes, label).unwrap_or(classes.len() as u32)),
+        )
+    }
+}
+
+impl Dataset<'_> {
+    /// Records that this many rows were left out for having no target.
+    #[doc(hidden)]
+    pub fn count_unlabelled(&mut self, rows: u64) {
+        self.totals.unlabelled += rows;
+    }
+
+    #[doc(hidden)]
+    pub fn unlabelled_warning(&self) -> Option<String> {
+        let (name, rows) = (self.encoder.target_name().unwrap_or("y"), self.totals.unlabelled);
+        unlabelled_warning(name, rows)
+    }
+}
+
+/// Says how many rows were left out for having no target, if any were.
+pub(super) fn unlabelled_warning(target: &str, rows: u64) -> Option<String> {
+    let which = if rows == 1 { "row, which is" } else { "rows, which are" };
+    (rows > 0)
+        .then(|| format!("the target {} is missing in {rows} {which} left out", quoted(target)))
+}
 
 pub(super) fn values(
     target: &Column<'_>,
@@ -117,7 +178,7 @@ pub(super) fn known_classes(
     classes: &Vocabulary,
 ) -> Result<Vec<f64>> {
     indices(target, rows, |label| {
-        classes.find(label).ok_or_else(|| {
+        find_class(classes, label).ok_or_else(|| {
             format!("found the new class {}; the classes are {}", quoted(label), listing(classes))
         })
     })
@@ -163,6 +224,8 @@ pub(crate) struct Totals {
     squares: f64,
     /// For each field: the rows that have no value in it.
     pub(super) gaps: Vec<usize>,
+    /// The rows that were left out for having no target. Nothing else here counts them.
+    unlabelled: u64,
 }
 
 impl Totals {
@@ -186,6 +249,7 @@ impl Totals {
     /// Adds the totals of other rows, whose class `c` is `classes[c]` here.
     pub(super) fn merge(&mut self, other: &Self, classes: &[u32]) {
         self.rows += other.rows;
+        self.unlabelled += other.unlabelled;
         self.add_gaps(&other.gaps);
         self.add_group(other.weight, other.mean, other.squares);
         for (&class, total) in classes.iter().zip(&other.classes) {

@@ -71,7 +71,7 @@ def test_infinity_is_an_error_with_its_row(model, tmp_path):
 def test_a_missing_target_is_an_error_with_its_row(model):
     frame = frame_for(model, 100)
     with pytest.raises(ValueError, match=r"row 17.*(target|rating)"):
-        model.fit(frame.with_columns(frame["y"].clone().scatter(17, None)), "y")
+        model.fit(frame.drop("y"), frame["y"].clone().scatter(17, None))
 
 
 @each(FEATURE_MODELS)

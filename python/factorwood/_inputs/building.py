@@ -1,0 +1,64 @@
+"""Encoding an input's rows, with their targets, as a dataset."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from .. import _core
+from .columns import Spec
+from .reading import Reading
+from .source import Source
+
+
+def build(
+    builder: _core.Builder, source: Source, read: Any, wanted: Any, ids: bool, run: _core.Run
+) -> _core.Dataset:
+    """``read`` are the columns that a stream must give, and ``wanted`` those that are converted."""
+    with source.locating():
+        if source.streamed:
+            rows = 0
+            for part in source.labelled(read):
+                builder.push(source.examples(part, wanted, ids), run)
+                rows += part.batch.rows
+                run.report("rows read", rows, source.rows)
+            dataset = builder.finish(run)
+        else:
+            (part,) = source.labelled()
+            dataset = builder.finish_with(source.examples(part, wanted, ids), run)
+    dataset.count_unlabelled(source.unlabelled)
+    for warning in dataset.warnings:
+        warnings.warn(warning, stacklevel=4)
+    return dataset
+
+
+def add_validation(dataset: _core.Dataset, eval_set: Any, run: _core.Run) -> None:
+    """Encode ``(X, y)`` or ``(X, y, sample_weight)`` as the rows that early stopping monitors."""
+    if isinstance(eval_set, list) and len(eval_set) == 1 and isinstance(eval_set[0], tuple):
+        eval_set = eval_set[0]
+    if not isinstance(eval_set, tuple | list) or len(eval_set) not in (2, 3):
+        raise TypeError("eval_set must be (X, y) or (X, y, sample_weight)")
+    X, y, weights = (*eval_set, None)[:3]
+    try:
+        source = encode_rows(dataset, dataset.add_validation, X, y, weights, run)
+    except ValueError as error:
+        raise ValueError(f"eval_set: {error}") from None
+    source.warn_of_unlabelled("eval_set")
+
+
+def encode_rows(
+    dataset: _core.Dataset,
+    add: Callable[[Spec, _core.Run], None],
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    run: _core.Run,
+) -> Source:
+    """Read rows by the schema of ``dataset``, and give each batch to ``add``."""
+    reading = Reading(dataset)
+    source = reading.source(X, y, sample_weight, run.threads)
+    with source.locating():
+        for part in source.labelled(reading.wanted):
+            add(source.examples(part, reading.wanted, reading.ids), run)
+    return source
