@@ -5,6 +5,7 @@
 
 use super::knots;
 use super::rows::Rows;
+use super::scales::Scales;
 use super::statistics::Statistics;
 use crate::data::{Cells, ColumnKind, Encoder, Features, MISSING, SparseRows, UNSEEN, span};
 use crate::file::{Reader, Writer, check};
@@ -13,8 +14,6 @@ use crate::{Error, Result};
 
 /// Ids of a field before its first category or knot.
 pub(super) const RESERVED: u32 = 2;
-/// Scaled sparse values are clipped to this magnitude, so that no score overflows.
-const MAX_VALUE: f64 = 1e4;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Layout {
@@ -25,8 +24,8 @@ pub(crate) struct Layout {
     /// Whether a field's id for missing values has been trained. If not, a missing category is
     /// the fallback, and a missing number is the middle knot.
     pub(super) has_missing: Vec<bool>,
-    /// Each slot's multiplier, which scales its training values into [-1, 1].
-    pub(super) scales: Vec<f32>,
+    /// What brings each slot's training values into [-1, 1].
+    pub(super) scales: Scales,
     /// Whether rows carry values. If not, every feature's value is 1.
     pub(super) has_values: bool,
 }
@@ -61,10 +60,7 @@ impl Layout {
             *has_missing |= column.has_missing;
         }
         if encoder.is_sparse() {
-            let largest = &statistics.columns[0].numbers[self.scales.len()..];
-            layout
-                .scales
-                .extend(largest.iter().map(|x| (x.max(1.0).recip() as f32).max(f32::MIN_POSITIVE)));
+            layout.scales.grow(&statistics.columns[0].counts, &statistics.magnitudes);
         }
         layout.assign_ids(encoder)?;
         Ok(layout)
@@ -174,11 +170,9 @@ impl Layout {
         for row in 0..rows.ends.len() {
             let (slots, values) = rows.row(row);
             for (&slot, &value) in slots.iter().zip(values) {
-                let scaled = value * f64::from(self.scales[slot as usize]);
-                // The comparison also drops NaN.
-                if scaled.abs() > 1e-12 {
+                if let Some(scaled) = self.scales.apply(slot, value) {
                     out.ids.push(slot);
-                    out.values.push(scaled.clamp(-MAX_VALUE, MAX_VALUE) as f32);
+                    out.values.push(scaled);
                 }
             }
             out.ends.push(out.ids.len());
@@ -191,9 +185,7 @@ impl Layout {
         writer.array("knot_counts", &counts);
         writer.array("knots", &self.knots.concat());
         writer.array("has_missing", &has_missing);
-        if self.scales.iter().any(|&scale| scale != 1.0) {
-            writer.array("scales", &self.scales);
-        }
+        self.scales.write(writer);
     }
 
     pub(super) fn read(encoder: &Encoder, reader: &Reader<'_>) -> Result<Self> {
@@ -211,8 +203,7 @@ impl Layout {
             )?;
         }
         let slots = if encoder.is_sparse() { encoder.width() } else { 0 };
-        let scales =
-            if reader.has("scales") { reader.floats("scales", slots)? } else { vec![1.0; slots] };
+        let scales = Scales::read(slots, reader)?;
         let flags: Vec<u8> = reader.array_of("has_missing", fields.len())?;
         let has_missing = flags.iter().map(|&flag| flag != 0).collect();
         let mut layout = Self { knots, has_missing, scales, ..Self::default() };

@@ -15,6 +15,7 @@ mod network;
 mod objective;
 mod packed;
 mod rows;
+mod scales;
 mod shard;
 mod statistics;
 mod summary;

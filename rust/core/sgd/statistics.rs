@@ -1,5 +1,6 @@
 //! Column and target statistics, computed over all rows before training.
 
+use super::scales::Magnitudes;
 use crate::data::{Features, Totals};
 use crate::{Control, Dataset, Result};
 
@@ -14,7 +15,7 @@ pub(super) struct ColumnStatistics {
     pub(super) counts: Vec<u64>,
     /// Whether some row lacks a value.
     pub(super) has_missing: bool,
-    /// A sample of a numeric field; for sparse rows, each slot's largest magnitude.
+    /// A sample of a numeric field.
     pub(super) numbers: Vec<f64>,
 }
 
@@ -22,6 +23,8 @@ pub(super) struct ColumnStatistics {
 pub(super) struct Statistics {
     pub(super) totals: Totals,
     pub(super) columns: Vec<ColumnStatistics>,
+    /// Empty for a table.
+    pub(super) magnitudes: Magnitudes,
 }
 
 impl Statistics {
@@ -33,24 +36,24 @@ impl Statistics {
         for (at, column) in columns.iter_mut().enumerate() {
             column.counts = data.counts(at).to_vec();
             column.has_missing = data.missing(at) > 0;
-            column.numbers = samples.next().unwrap_or_else(|| vec![0.0; encoder.width()]);
+            column.numbers = samples.next().unwrap_or_default();
         }
+        let mut magnitudes = Magnitudes::default();
         if encoder.is_sparse() || encoder.fields().iter().any(|field| field.kind.is_numeric()) {
             data.for_each_block(|_, block| {
-                accumulate(&block.features, &mut columns);
+                accumulate(&block.features, &mut columns, &mut magnitudes);
                 control.check()
             })?;
         }
-        Ok(Self { totals: data.totals().clone(), columns })
+        Ok(Self { totals: data.totals().clone(), columns, magnitudes })
     }
 }
 
-fn accumulate(features: &Features, columns: &mut [ColumnStatistics]) {
+fn accumulate(features: &Features, columns: &mut [ColumnStatistics], magnitudes: &mut Magnitudes) {
     match features {
         Features::Sparse(rows) => {
             for (&slot, value) in rows.slots.iter().zip(&rows.values) {
-                let largest = &mut columns[0].numbers[slot as usize];
-                *largest = largest.max(value.abs());
+                magnitudes.add(slot, 1, value.abs());
             }
         }
         Features::Columns(all) => {

@@ -3,6 +3,7 @@
 
 use super::context::FitContext;
 use super::network::TrainerParams;
+use super::scales::Magnitudes;
 use super::statistics::{ColumnStatistics, SAMPLE_ROWS, Statistics};
 use crate::data::UNSEEN;
 use crate::file::{Archive, Writer};
@@ -13,14 +14,13 @@ use crate::{Control, Dataset, Encoding, Result};
 pub fn summarize(data: &Dataset<'_>, control: &Control<'_>) -> Result<Vec<u8>> {
     let mut writer = Writer::default();
     data.write_summary(&mut writer);
-    let columns = Statistics::of(data, control)?.columns;
+    let Statistics { columns, magnitudes, .. } = Statistics::of(data, control)?;
+    writer.scope("magnitudes", |writer| magnitudes.write(writer));
     let lengths: Vec<u64> = columns.iter().map(|column| column.numbers.len() as u64).collect();
     let has_missing: Vec<u8> = columns.iter().map(|column| column.has_missing.into()).collect();
     let mut numbers: Vec<f64> = Vec::new();
     for mut column in columns {
-        if !data.encoder().is_sparse() {
-            column.numbers.sort_unstable_by(f64::total_cmp);
-        }
+        column.numbers.sort_unstable_by(f64::total_cmp);
         numbers.extend(column.numbers);
     }
     writer.array("lengths", &lengths);
@@ -29,7 +29,7 @@ pub fn summarize(data: &Dataset<'_>, control: &Control<'_>) -> Result<Vec<u8>> {
     writer.finish("survey")
 }
 
-fn read(bytes: &[u8]) -> Result<(Dataset<'static>, Vec<ColumnStatistics>)> {
+fn read(bytes: &[u8]) -> Result<(Dataset<'static>, Statistics)> {
     let archive = Archive::open(bytes)?;
     let reader = archive.reader();
     let mut numbers = reader.array::<f64>("numbers")?.into_iter();
@@ -40,7 +40,10 @@ fn read(bytes: &[u8]) -> Result<(Dataset<'static>, Vec<ColumnStatistics>)> {
     };
     let columns =
         reader.array("lengths")?.into_iter().zip(reader.array("has_missing")?).map(column);
-    Ok((Dataset::read_summary(&reader)?, columns.collect()))
+    let (shard, columns) = (Dataset::read_summary(&reader)?, columns.collect());
+    let magnitudes = Magnitudes::read(&reader.scope("magnitudes"))?;
+    let statistics = Statistics { totals: shard.totals().clone(), columns, magnitudes };
+    Ok((shard, statistics))
 }
 
 /// The fit context for all the shards' rows, and the warnings about the data.
@@ -54,15 +57,10 @@ pub(super) fn merge(
     let whole = Dataset::merge_summaries(&shards, encoding)?;
     let encoder = whole.encoder();
     let mut statistics = Statistics::of(&whole, &Control::default())?;
-    for (shard, columns) in shards.iter().zip(&samples) {
+    for (shard, Statistics { columns, magnitudes, .. }) in shards.iter().zip(&samples) {
         if let Some((slots, own)) = encoder.slots().zip(shard.encoder().slots()) {
-            let merged = own.indices.iter().map(|&index| slots.get(index));
-            for (slot, &largest) in
-                merged.zip(&columns[0].numbers).filter(|(slot, _)| *slot != UNSEEN)
-            {
-                let known = &mut statistics.columns[0].numbers[slot as usize];
-                *known = known.max(largest);
-            }
+            let merged = |slot: usize| Some(slots.get(own.indices[slot])).filter(|&s| s != UNSEEN);
+            statistics.magnitudes.merge(magnitudes, merged);
         }
         // Each shard's sorted sample is thinned to its share of the rows.
         let sampled = shard.rows().min(SAMPLE_ROWS) as f64 / shard.rows() as f64;
@@ -76,5 +74,6 @@ pub(super) fn merge(
             merged.has_missing |= own.has_missing;
         }
     }
-    Ok((FitContext::new(settings, encoder, &statistics)?, whole.warnings().to_vec()))
+    let warnings = whole.warnings().iter().cloned().chain(whole.unlabelled_warning());
+    Ok((FitContext::new(settings, encoder, &statistics)?, warnings.collect()))
 }
