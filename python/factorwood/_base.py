@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 from sklearn.exceptions import NotFittedError
 
 from . import _core
-from ._files.options import OPTION_ROLES
+from ._files.options import OPTION_ROLES, date_format_roles
 from ._inputs import Reading, Source, column_spec
 from ._inputs.building import add_validation as add_validation
 from ._inputs.building import build
@@ -154,9 +154,9 @@ class Estimator(BaseEstimator):
             raise TypeError(f"{option} must list the names or positions of columns, got {value!r}")
         return listed
 
-    def _roles(self) -> dict[str, str]:
+    def _roles(self) -> dict[str, Any]:
         """How a text file's columns are read in a first fit."""
-        return {
+        return date_format_roles(getattr(self, "date_format", None)) | {
             name: role
             for option, role in OPTION_ROLES.items()
             for name in self._chosen(option)

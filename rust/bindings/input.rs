@@ -11,7 +11,7 @@ use pyo3::pybacked::PyBackedStr;
 
 use crate::arrow;
 use crate::errors::raise;
-use crate::text::TextBatch;
+use crate::text::{FrameSurvey, TextBatch};
 
 /// A slice of values, whoever owns it.
 pub type Values<'py, T> = Box<dyn AsRef<[T]> + 'py>;
@@ -51,6 +51,8 @@ pub enum OwnedColumn<'py> {
     Masked(Values<'py, bool>, Box<Self>),
     Lists(Vec<usize>, Box<Self>),
     Text(TextBatch),
+    Categorical(Box<Self>),
+    Float32(Box<Self>),
 }
 
 impl<'py> OwnedColumn<'py> {
@@ -69,6 +71,8 @@ impl<'py> OwnedColumn<'py> {
             "masked" => Self::Masked(values(&first)?, inner()?),
             "lists" => Self::Lists(first.extract()?, inner()?),
             "text" => Self::Text(first.cast::<TextBatch>()?.get().clone()),
+            "categorical" => Self::Categorical(Self::new(&first)?.into()),
+            "float32" => Self::Float32(Self::new(&first)?.into()),
             "arrow" => arrow::import(&first)?,
             other => return Err(PyTypeError::new_err(format!("no column is tagged {other}"))),
         })
@@ -84,6 +88,8 @@ impl<'py> OwnedColumn<'py> {
             Self::Texts(texts) => Column::texts(texts.iter().map(|text| &**text)),
             Self::ArrowTexts(chunks, key_bytes) => Column::texts(arrow::texts(chunks, *key_bytes)),
             Self::Text(TextBatch(batch, index)) => batch.column_at(*index).map_err(raise)?,
+            Self::Categorical(inner) => inner.view()?.categorical(),
+            Self::Float32(inner) => inner.view()?.float32(),
             Self::Digits(digits) => Column::digits(digits.clone()),
             Self::Coded(codes, inner) => Column::coded(slice(codes), inner.view()?),
             Self::Masked(present, inner) => {
@@ -109,6 +115,8 @@ pub enum OwnedData<'py> {
     /// A batch of a text file, without these columns.
     Text(TextBatch, Vec<String>),
     Table(Option<Vec<PyBackedStr>>, Vec<OwnedColumn<'py>>),
+    /// The first batch of a stream, and what the whole stream holds.
+    Surveyed(Box<Self>, PyRef<'py, FrameSurvey>),
 }
 
 impl<'py> OwnedData<'py> {
@@ -137,6 +145,7 @@ impl<'py> OwnedData<'py> {
                     spec.get_item(2)?.try_iter()?.map(|column| OwnedColumn::new(&column?));
                 Self::Table(first.extract()?, columns.collect::<PyResult<_>>()?)
             }
+            "surveyed" => Self::Surveyed(Self::new(&first)?.into(), spec.get_item(2)?.extract()?),
             other => return Err(PyTypeError::new_err(format!("no input is tagged {other}"))),
         })
     }
@@ -152,6 +161,7 @@ impl<'py> OwnedData<'py> {
             Self::Text(TextBatch(batch, _), without) => {
                 batch.data(&Vec::from_iter(without.iter().map(String::as_str)))
             }
+            Self::Surveyed(data, survey) => Ok(data.view()?.surveyed(&survey.columns)),
             Self::Table(names, columns) => {
                 let columns =
                     columns.iter().map(OwnedColumn::view).collect::<PyResult<Vec<_>>>()?;

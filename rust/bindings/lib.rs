@@ -61,5 +61,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     lars::register(module)?;
     module.add_class::<text::TextFile>()?;
     module.add_class::<text::TextBatch>()?;
+    module.add_class::<text::FrameSurvey>()?;
     Ok(())
 }

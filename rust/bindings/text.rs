@@ -1,14 +1,17 @@
 //! The text reader. Its batches reach a model as they are, and polars through Arrow.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use factorwood::text::{self, Batches, Blocking, Decoder, Source};
+use factorwood::Encoding;
+use factorwood::text::{self, Batches, Blocking, Decoder, Source, Statistics};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
 use crate::arrow;
+use crate::input::OwnedData;
 use crate::params::parse;
 use crate::run::{Run, serially};
 
@@ -83,6 +86,31 @@ impl TextBatches {
 
     fn __next__(&mut self, py: Python<'_>) -> PyResult<Option<TextBatch>> {
         Ok(serially(py, || self.0.next().transpose())?.map(|batch| TextBatch(batch.into(), 0)))
+    }
+}
+
+/// What the columns of a stream of frames hold, gathered before a first fit.
+#[pyclass(module = "factorwood._core")]
+pub struct FrameSurvey {
+    encoding: Encoding,
+    rows: u64,
+    pub columns: HashMap<String, Statistics>,
+}
+
+#[pymethods]
+impl FrameSurvey {
+    #[new]
+    fn new(encoding: &str) -> PyResult<Self> {
+        Ok(Self { encoding: parse(encoding)?, rows: 0, columns: HashMap::new() })
+    }
+
+    /// Adds the next batch, and returns the columns whose types later ones could still change.
+    fn add(&mut self, py: Python<'_>, data: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
+        let owned = OwnedData::new(data)?;
+        let data = owned.view()?;
+        let first_row = self.rows;
+        self.rows += data.rows() as u64;
+        serially(py, || data.survey(&self.encoding, first_row, &mut self.columns))
     }
 }
 

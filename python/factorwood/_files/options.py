@@ -31,6 +31,14 @@ class ReadOptions(TypedDict, total=False):
     missing: Sequence[str]
     text: Sequence[str]
     numeric: Sequence[str]
+    date_format: str | None
+
+
+def date_format_roles(date_format: object) -> dict[str, Any]:
+    """The hint that gives a model's ``date_format`` to the columns with no role of their own."""
+    if date_format is None:
+        return {}
+    return {"": ["any", {"date_format": _typed("date_format", date_format)}]}
 
 
 def checked(options: ReadOptions) -> dict[str, Any]:

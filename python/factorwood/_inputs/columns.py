@@ -55,6 +55,8 @@ def column_spec(values: Any, what: str) -> Spec:
 
 def _numpy(array: NDArray[Any], what: str) -> Spec:
     match array.dtype.kind:
+        case "f" if array.dtype.itemsize == 4:
+            return ("float32", ("floats", plain(array, np.float64)))
         case "f":
             return ("floats", plain(array, np.float64))
         case "u" if array.size and int(array.max()) >= 2**63:
@@ -84,7 +86,7 @@ def _pandas(series: Any, what: str) -> Spec:
     pandas, dtype = sys.modules["pandas"], series.dtype
     if isinstance(dtype, pandas.CategoricalDtype):
         codes = plain(series.array.codes, np.int64)
-        return ("coded", codes, column_spec(dtype.categories, what))
+        return ("categorical", ("coded", codes, column_spec(dtype.categories, what)))
     if isinstance(dtype, pandas.StringDtype):
         codes, words = series.factorize()
         return ("coded", plain(codes, np.int64), ("texts", words.tolist()))

@@ -25,7 +25,8 @@ fn convert<'py>(schema: &Schema, chunks: Vec<Chunk>) -> Option<OwnedColumn<'py>>
     let (format, detail) = schema.format().split_once(':').unwrap_or((schema.format(), ""));
     if let Some(words) = schema.dictionary() {
         let key_bytes = ["C", "S", "I"].iter().position(|key| *key == format).map(|at| 1 << at);
-        return Some(ArrowTexts(chunks, key_bytes.filter(|_| words.format() == "vu")?));
+        let texts = ArrowTexts(chunks, key_bytes.filter(|_| words.format() == "vu")?);
+        return Some(OwnedColumn::Categorical(texts.into()));
     }
     let seconds = || -> Option<Values<'py, f64>> {
         let per = 1000i64.pow("smun".find(format.get(2..)?)? as u32);
@@ -41,7 +42,7 @@ fn convert<'py>(schema: &Schema, chunks: Vec<Chunk>) -> Option<OwnedColumn<'py>>
         "+L" | "+w" => return lists(schema.child()?, detail.parse().ok(), &chunks),
         "b" => Bools(Box::new(Vec::from_iter(chunks.iter().flat_map(|chunk| chunk.bits(1))))),
         "g" => Floats(borrowed(&chunks)),
-        "f" => Floats(Box::new(mapped::<f32, _>(&chunks, f64::from))),
+        "f" => OwnedColumn::Float32(Floats(Box::new(mapped::<f32, _>(&chunks, f64::from))).into()),
         "e" => Floats(Box::new(mapped(&chunks, half_float))),
         "l" => Integers(borrowed(&chunks)),
         "i" => Integers(Box::new(mapped::<i32, _>(&chunks, i64::from))),

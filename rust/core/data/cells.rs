@@ -6,18 +6,47 @@ use std::ops::Deref;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::block::{Cells, MISSING, UNSEEN, end_list};
-use super::column::Raw;
+use super::column::{Origin, Raw};
+use super::dense::DenseCells;
 use super::encoder::{ColumnKind, Field};
 use super::input::{Data, Form};
-use super::vocabulary::Vocabulary;
+use super::vocabulary::{Vocabulary, rounded_fraction};
 use crate::Result;
-use crate::values::{KeyBuffer, Spelling, Type, Value, finite, unpadded};
+use crate::values::{KeyBuffer, Spelling, Type, Value, finite, normalized};
 
 /// The seed of every hash that a model file depends on.
 const HASH_SEED: u64 = 0x6661_6374_6f72_776f;
 
 pub(super) fn bucket(bytes: &[u8], buckets: u32) -> u64 {
     xxh3_64_with_seed(bytes, HASH_SEED) % u64::from(buckets)
+}
+
+/// What is wrong with a large id of 32 bits.
+pub(super) const ROUNDED_ID: &str = "a 32-bit float beyond 2^24, where different ids look alike; \
+                                     give ids as integers or text";
+
+impl Data<'_> {
+    /// The first of these rows, with its value, in which a 32-bit float is too large to be exact.
+    pub(super) fn rounded_id(
+        &self,
+        position: usize,
+        rows: impl Iterator<Item = usize>,
+    ) -> Option<(usize, f64)> {
+        let value = |row: usize| match &self.form {
+            Form::Table { columns, .. } => columns[position].value(row),
+            Form::Dense(dense) => dense.get(row, position).into(),
+            Form::Sparse(_) => Value::Missing,
+        };
+        let has_32_bits = match &self.form {
+            Form::Table { columns, .. } => columns[position].origin == Origin::Float32,
+            Form::Dense(dense) => matches!(dense.cells, DenseCells::F32(_)),
+            Form::Sparse(_) => false,
+        };
+        rows.take_while(|_| has_32_bits).find_map(|row| match value(row) {
+            Value::Number(id) if id.abs() > 16_777_216.0 && id.is_finite() => Some((row, id)),
+            _ => None,
+        })
+    }
 }
 
 /// A vocabulary that is fixed, or one that grows.
@@ -93,26 +122,53 @@ impl<K: Keys> FieldEncoder<'_, K> {
         let Some(mut key) = key else { return Ok(MISSING) };
         let ids = self.spelling.filter(|spelling| spelling.kind == Type::TextId);
         let digits = || ids.and_then(|spelling| spelling.whole(key));
+        // The number that the key is one way to write: an instant, or a float of any precision.
+        let meant = || match (value, self.spelling) {
+            (Value::Number(number), _) => Some(number),
+            (Value::Integer(integer), _) => Some(integer as f64),
+            (_, Some(spelling)) if spelling.kind == Type::TextDate => spelling.seconds(key, true),
+            (_, Some(spelling)) if spelling.kind == Type::Float => key.parse().ok(),
+            _ => None,
+        };
         if let Some(buckets) = self.buckets {
+            let kind = self.spelling.map(|spelling| spelling.kind);
+            let mut other = KeyBuffer::default();
+            let number = match kind {
+                Some(Type::TextDate) => meant(),
+                Some(Type::Float) => meant().and_then(rounded_fraction).map(f64::from),
+                _ => None,
+            };
+            let key = number.and_then(|x| Value::Number(x).key(&mut other).ok()?).unwrap_or(key);
             let number = bucket(digits().as_deref().unwrap_or(key).as_bytes(), buckets);
             hashed.clear();
             write!(hashed, "#{number}").expect("a string takes any text");
             return Ok(self.keys.new_code(hashed));
         }
+        let by_number = |number: f64| {
+            // Dates that `partial_fit` brought as instants have their seconds as keys.
+            let as_instant =
+                || self.keys.get(Value::Number(number).key(&mut KeyBuffer::default()).ok()??);
+            self.keys.find_number(number, self.spelling).or_else(as_instant)
+        };
         let respelt = || match value {
-            _ if !self.is_fitted || self.spelling.is_none() => None,
+            _ if !self.is_fitted => None,
             // A frame's reader may have made numbers of `007`, `1.10` or dates.
-            Value::Number(number) => self.keys.find_number(number),
-            Value::Integer(integer) => self.keys.find_number(integer as f64),
-            _ => self.keys.find(digits().as_deref().unwrap_or(key)),
+            Value::Number(_) | Value::Integer(_) => self.keys.find_number(meant()?, self.spelling),
+            _ if self.spelling.is_none() => None,
+            _ => self.keys.find(digits().as_deref().unwrap_or(key)).or_else(|| by_number(meant()?)),
         };
         if let Some(code) = self.keys.get(key).or_else(respelt) {
             return Ok(code);
         }
-        // Padding never counts, but ids are given back as they were first written.
+        let dates =
+            self.spelling.filter(|s| s.has_dates() && s.date_order.is_none() && self.is_fitted);
+        if let Some(fault) = dates.and_then(|spelling| spelling.order_fault(key)) {
+            return Err(fault);
+        }
+        // Padding and the form of accents never count, but ids are given back as first written.
         if let Value::Text(cell) = value
             && self.spelling.is_some_and(Spelling::is_text)
-            && unpadded(cell) == key
+            && normalized(cell) == key
         {
             key = cell;
         }
@@ -138,6 +194,15 @@ impl<K: Keys> FieldEncoder<'_, K> {
         Ok(())
     }
 
+    /// Refuses ids that were exact in training and have been rounded to 32-bit floats since.
+    fn check_precision(&self, (data, position, rows): (&Data<'_>, usize, &[usize])) -> Result<()> {
+        let were_exact = self.spelling.is_some_and(|spelling| spelling.kind != Type::Float);
+        let found = (were_exact && !self.kind.is_numeric())
+            .then(|| data.rounded_id(position, rows.iter().copied()));
+        let Some((row, id)) = found.flatten() else { return Ok(()) };
+        Err(data.cell_error(position, row, format!("found {id}, {ROUNDED_ID}")))
+    }
+
     /// Appends some rows of the column at `position` of a table or dense matrix to `cells`.
     pub(super) fn extend(
         &mut self,
@@ -152,7 +217,17 @@ impl<K: Keys> FieldEncoder<'_, K> {
             Some(at) => finite(numbers[at]).map(drop).map_err(located(rows[at])),
             None => Ok(()),
         };
-        let keeps_numbers = self.spelling.is_none_or(|spelling| spelling.missing.is_empty());
+        let is_typed_time = match &data.form {
+            Form::Table { columns, .. } => {
+                matches!(columns[position].raw.innermost(), Raw::Times(_))
+            }
+            _ => false,
+        };
+        // Any other number in a column of times may be in another unit than seconds.
+        let keeps_numbers = self
+            .spelling
+            .is_none_or(|spelling| spelling.missing.is_empty() && self.kind != ColumnKind::Time);
+        self.check_precision((data, position, rows))?;
         let column = match (&data.form, &mut *cells) {
             (Form::Table { columns, .. }, _) => &columns[position].raw,
             (Form::Dense(dense), Cells::Numbers(numbers)) if keeps_numbers => {
@@ -168,11 +243,17 @@ impl<K: Keys> FieldEncoder<'_, K> {
         // The commonest pairs get loops of their own, in which the type is known.
         match (column, &mut *cells) {
             (Raw::Floats(values) | Raw::Times(values), Cells::Numbers(numbers))
-                if keeps_numbers =>
+                if keeps_numbers || is_typed_time =>
             {
                 let start = numbers.len();
                 numbers.extend(rows.iter().map(|&row| values[row]));
                 all_finite(&numbers[start..])
+            }
+            (_, Cells::Numbers(numbers)) if is_typed_time && !column.is_list() => {
+                each(&mut |row| {
+                    numbers.push(Spelling::unknown().number(column.value(row), false)?);
+                    Ok(())
+                })
             }
             (Raw::Integers(values), Cells::Numbers(numbers)) if keeps_numbers => {
                 numbers.extend(rows.iter().map(|&row| values[row] as f64));

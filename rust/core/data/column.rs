@@ -4,18 +4,33 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::block::span;
+use crate::text::Statistics;
 use crate::values::{KeyType, Spelling, Value};
 use crate::{Error, Result};
 
 /// The values of one column, or of a target, for a batch of rows.
 ///
 /// Text, boolean and list columns are categories by default, and so are integers under a name
-/// like an id's. The others are numbers. [`Encoding`](crate::Encoding) overrides that.
+/// like an id's. Text that holds dates or amounts is read as a file's would be. The others are
+/// numbers. [`Encoding`](crate::Encoding) overrides that.
 #[derive(Clone, Debug)]
 pub struct Column<'a> {
     pub(super) raw: Raw<'a>,
     /// How the values were written, if they come from a text file.
     pub(super) spelling: Option<&'a Spelling>,
+    /// What the whole column holds, if this is one batch of a frame's stream.
+    pub(super) surveyed: Option<&'a Statistics>,
+    pub(super) origin: Origin,
+}
+
+/// What a frame's type for a column says beyond its values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Origin {
+    Plain,
+    /// It was declared categorical.
+    Categorical,
+    /// Its floats had 32 bits.
+    Float32,
 }
 
 #[derive(Clone, Debug)]
@@ -46,7 +61,7 @@ pub(super) enum Raw<'a> {
 
 impl<'a> Column<'a> {
     fn of(raw: Raw<'a>) -> Self {
-        Self { raw, spelling: None }
+        Self { raw, spelling: None, surveyed: None, origin: Origin::Plain }
     }
 
     /// Numbers. NaN is a missing value.
@@ -94,7 +109,7 @@ impl<'a> Column<'a> {
                 "a mask needs one flag for each row of a single-valued column",
             ));
         }
-        Ok(Self::of(Raw::Masked { present, values: Box::new(self.raw) }))
+        Ok(Self { raw: Raw::Masked { present, values: Box::new(self.raw) }, ..self })
     }
 
     /// A column with nothing in it.
@@ -113,6 +128,20 @@ impl<'a> Column<'a> {
     #[doc(hidden)]
     pub fn coded(codes: impl Into<Cow<'a, [i64]>>, values: Self) -> Self {
         Self::of(Raw::Coded { codes: codes.into(), values: Box::new(values.raw) })
+    }
+
+    /// This column, which its frame declares to be categorical.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn categorical(self) -> Self {
+        Self { origin: Origin::Categorical, ..self }
+    }
+
+    /// This column, whose floats had 32 bits.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn float32(self) -> Self {
+        Self { origin: Origin::Float32, ..self }
     }
 
     /// The number of rows.

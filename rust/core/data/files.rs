@@ -5,8 +5,8 @@ use std::path::Path;
 use super::builder::DatasetBuilder;
 use super::column::Column;
 use super::input::{Data, Examples};
-use crate::text::{Batch, Hint, Hints, ReadOptions, Role, TextFile, Values};
-use crate::values::{Type, datetime, no_such_column};
+use crate::text::{Batch, Hint, Hints, OTHER_COLUMNS, ReadOptions, Role, TextFile, Values};
+use crate::values::{DateFormat, Spelling, Type, datetime, no_such_column};
 use crate::{Error, Result};
 
 impl Batch {
@@ -73,11 +73,11 @@ impl DatasetBuilder {
         weight: Option<&str>,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let mut hints = self.hints();
+        let mut hints = self.hints()?;
         let is_new = self.encoder.classes().is_some_and(|classes| classes.is_empty());
         hints.insert(
             target.into(),
-            if is_new { Hint::default() } else { self.encoder.target_hint() },
+            if is_new { Hint(Role::Label, None) } else { self.encoder.target_hint() },
         );
         hints.extend(weight.map(|name| (name.into(), Hint(Role::Number, None))));
         let file = TextFile::open_for(paths, options, &hints)?;
@@ -88,8 +88,7 @@ impl DatasetBuilder {
             let batch = batch?;
             let mut examples = Examples::new(batch.data(&apart)?, batch.column(target)?);
             if let Some(weights) = weight.map(|name| batch.column(name)).transpose()? {
-                let number =
-                    |row| crate::values::Spelling::unknown().number(weights.value(row), false);
+                let number = |row| Spelling::unknown().number(weights.value(row), false);
                 let numbers = (0..batch.rows()).map(|row| number(row).unwrap_or(f64::INFINITY));
                 examples = examples.weights(Vec::from_iter(numbers));
             }
@@ -100,17 +99,23 @@ impl DatasetBuilder {
     }
 
     /// The schema, or before the first batch the caller's choices.
-    fn hints(&self) -> Hints {
+    fn hints(&self) -> Result<Hints> {
         let Some(encoding) = self.encoding.as_ref().filter(|_| self.code_counts.is_empty()) else {
-            return self.encoder.hints();
+            return Ok(self.encoder.hints());
         };
         let choices = [
             (&encoding.categorical, Role::Category),
             (&encoding.numeric, Role::Number),
             (&encoding.ignore, Role::Verbatim),
+            (&encoding.text, Role::Verbatim),
         ];
         let roles =
             choices.into_iter().flat_map(|(names, role)| names.iter().map(move |n| (n, role)));
-        roles.map(|(name, role)| (name.clone(), Hint(role, None))).collect()
+        let mut hints: Hints = roles.map(|(name, role)| (name.clone(), Hint(role, None))).collect();
+        if let Some(date_format) = DateFormat::of(&encoding.date_format)? {
+            let spelling = Spelling { date_format: Some(date_format), ..Spelling::default() };
+            hints.insert(OTHER_COLUMNS.into(), Hint(Role::Any, Some(spelling)));
+        }
+        Ok(hints)
     }
 }

@@ -6,11 +6,22 @@ use crate::Result;
 use crate::file::{Reader, Writer, check};
 use crate::text::{Hint, Hints, OTHER_COLUMNS, Role};
 use crate::values::classify::{COMMA, POINTS, classify, is_missing_word};
-use crate::values::{KeyType, MissingWords, Spelling, Type, is_id_name, unpadded};
+use crate::values::times::EARLY;
+use crate::values::{KeyType, MissingWords, Spelling, Type, Value, is_id_name, unpadded};
 
 impl Column<'_> {
     /// What the text reader inferred, or else what this column's type and cells show.
     pub(super) fn infer_spelling(&self, name: &str, is_numeric: bool) -> Spelling {
+        self.spelling_from(self.spelling.cloned(), name, is_numeric)
+    }
+
+    /// The spelling to store, given what a survey of the cells has found, if anything.
+    pub(super) fn spelling_from(
+        &self,
+        found: Option<Spelling>,
+        name: &str,
+        is_numeric: bool,
+    ) -> Spelling {
         let kind = match self.raw.innermost() {
             Raw::Floats(_) => Type::Float,
             Raw::Times(_) => Type::Utc,
@@ -19,8 +30,9 @@ impl Column<'_> {
             _ if is_id_name(name) => Type::TextId,
             _ => Type::Text,
         };
-        let mut spelling = self.spelling.cloned().unwrap_or_else(|| Spelling::plain(kind));
-        if let (Raw::Texts(cells), true) = (self.raw.innermost(), is_numeric) {
+        let is_typed = found.as_ref().is_some_and(|spelling| !spelling.is_text());
+        let mut spelling = found.unwrap_or_else(|| Spelling::plain(kind));
+        if let (Raw::Texts(cells), true) = (self.raw.innermost(), is_numeric && !is_typed) {
             let marks = cells.iter().map(|cell| classify(cell) & (POINTS | COMMA));
             spelling.decimal_comma =
                 marks.into_iter().find(|&kinds| kinds != 0).map(|kinds| kinds == COMMA);
@@ -34,6 +46,15 @@ impl Column<'_> {
             Type::Integer if is_numeric => Spelling { kind: Type::Float, ..spelling },
             _ => spelling,
         }
+    }
+
+    /// Whether the first rows of this column of times have one before 1980.
+    pub(super) fn has_early_times(&self, spelling: &Spelling) -> bool {
+        let is_typed = matches!(self.raw.innermost(), Raw::Times(_));
+        (0..self.len().min(1000)).any(|row| match self.value(row) {
+            Value::Number(seconds) if is_typed => seconds < EARLY,
+            value => spelling.number(value, true).is_ok_and(|seconds| seconds < EARLY),
+        })
     }
 }
 
@@ -56,6 +77,8 @@ impl Field {
     pub(super) fn merge_spelling(&mut self, other: &Self) {
         if let Some((own, other)) = self.spelling.as_mut().zip(other.spelling.as_ref()) {
             own.decimal_comma = own.decimal_comma.or(other.decimal_comma);
+            own.date_order = own.date_order.or(other.date_order);
+            own.has_early_times |= other.has_early_times;
             if other.is_text() || (other.kind == Type::Float && !own.is_text()) {
                 own.kind = other.kind;
             }

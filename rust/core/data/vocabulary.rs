@@ -1,14 +1,19 @@
 //! Keys and their codes, which count from zero in the order of insertion.
 
+mod numbers;
+
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
 
-use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+use hashbrown::{DefaultHashBuilder, HashTable};
 
+use self::numbers::NumberIndex;
+pub(super) use self::numbers::rounded_fraction;
 use super::block::span;
 use crate::Result;
 use crate::file::{Reader, Writer, check};
-use crate::values::{KeyBuffer, KeyType, Spelling, Value, unpadded};
+use crate::values::{KeyBuffer, KeyType, Spelling, Value, normalized};
 
 /// A slot of the hash table. `fingerprint` and `len` identify a key of up to eight bytes, which
 /// saves a cache miss on its text.
@@ -27,10 +32,10 @@ pub struct Vocabulary {
     table: HashTable<Entry>,
     hasher: DefaultHashBuilder,
     key_type: KeyType,
-    /// Whether keys are compared without their padding. They are still stored with it.
+    /// Whether keys are compared [`normalized`]. They are still stored as they were written.
     ignores_padding: bool,
-    /// The codes of text keys such as `007`, by the bits of their numbers. It is made on first use.
-    by_number: OnceLock<HashMap<u64, Option<u32>>>,
+    /// It is made on first use.
+    by_number: OnceLock<NumberIndex>,
 }
 
 impl Vocabulary {
@@ -49,8 +54,8 @@ impl Vocabulary {
         chosen
     }
 
-    fn compared<'a>(&self, key: &'a str) -> &'a str {
-        if self.ignores_padding { unpadded(key) } else { key }
+    fn compared<'a>(&self, key: &'a str) -> Cow<'a, str> {
+        if self.ignores_padding { normalized(key) } else { key.into() }
     }
 
     /// The distinct ones of `keys`, in order.
@@ -90,7 +95,7 @@ impl Vocabulary {
         self.text.starts_with(&other.text) && self.ends.starts_with(&other.ends)
     }
 
-    /// The code of exactly this key, which must have no padding if padding is ignored.
+    /// The code of exactly this key, which must be normalized if keys are compared so.
     #[inline(always)]
     pub fn get(&self, key: &str) -> Option<u32> {
         let (fingerprint, len) = (self.fingerprint(key.as_bytes()), key.len() as u32);
@@ -100,8 +105,9 @@ impl Vocabulary {
                 self.table.find(hash, |entry| (entry.fingerprint, entry.len) == (fingerprint, len))
             }
             _ => self.table.find(hash, |entry| {
+                let stored = || self.key(entry.code as usize);
                 entry.fingerprint == fingerprint
-                    && self.compared(self.key(entry.code as usize)) == key
+                    && (stored() == key || self.compared(stored()) == key)
             }),
         };
         found.map(|entry| entry.code)
@@ -111,24 +117,25 @@ impl Vocabulary {
     /// `true`, and `7.0` finds the number 7.
     #[inline(always)]
     pub fn find(&self, key: &str) -> Option<u32> {
-        self.get(self.compared(key)).or_else(|| self.other_spelling(key))
+        self.get(&self.compared(key)).or_else(|| self.other_spelling(key))
     }
 
-    /// The code of the one text key that is another way to write this number or instant.
-    pub(super) fn find_number(&self, number: f64) -> Option<u32> {
-        let index = || {
-            let mut index = HashMap::new();
-            (0..).zip(self.keys()).for_each(|(code, key)| index_number(&mut index, key, code));
-            index
+    /// The code of the one key that is another way to write this number or instant. `spelling` is
+    /// that of the vocabulary's field.
+    pub(super) fn find_number(&self, number: f64, spelling: Option<&Spelling>) -> Option<u32> {
+        let may_differ = match self.key_type {
+            KeyType::Text => number.abs() < 2f64.powi(53),
+            key_type => key_type == KeyType::Float && number.fract() != 0.0,
         };
-        let is_exact = self.key_type == KeyType::Text && number.abs() < 2f64.powi(53);
-        *is_exact.then(|| self.by_number.get_or_init(index))?.get(&number.to_bits())?
+        may_differ
+            .then(|| self.by_number.get_or_init(|| NumberIndex::of(self, spelling)))?
+            .find(number)
     }
 
     /// The code of `key`, which is added unless [`find`](Self::find) finds it.
     #[inline(always)]
     pub(crate) fn insert(&mut self, key: &str) -> u32 {
-        match self.get(self.compared(key)) {
+        match self.get(&self.compared(key)) {
             Some(code) => code,
             None if self.key_type == KeyType::Text => self.add(key),
             None => self.other_spelling(key).unwrap_or_else(|| self.add(key)),
@@ -184,7 +191,7 @@ impl Vocabulary {
     #[cold]
     fn add(&mut self, key: &str) -> u32 {
         let (code, compared) = (self.ends.len() as u32, self.compared(key));
-        self.by_number.get_mut().into_iter().for_each(|index| index_number(index, key, code));
+        self.by_number.get_mut().into_iter().for_each(|index| index.add(key, code));
         let entry = Entry {
             fingerprint: self.fingerprint(compared.as_bytes()),
             len: compared.len() as u32,
@@ -239,18 +246,8 @@ impl Vocabulary {
     }
 
     pub(super) fn read_key(&mut self, key: &str) -> Result<()> {
-        check(self.get(self.compared(key)).is_none(), "a key is listed twice")?;
+        check(self.get(&self.compared(key)).is_none(), "a key is listed twice")?;
         self.add(key);
         Ok(())
-    }
-}
-
-/// Lists `key` under its number, unless it is that number's own key. Two with one number cancel.
-fn index_number(index: &mut HashMap<u64, Option<u32>>, key: &str, code: u32) {
-    if key.starts_with('0') || !key.bytes().all(|byte| byte.is_ascii_digit()) {
-        let parse = |is_time| Spelling::unknown().parse(key.trim(), is_time);
-        if let Some(number) = parse(false).or_else(|| parse(true)).filter(|x| x.is_finite()) {
-            index.entry(number.to_bits()).and_modify(|shared| *shared = None).or_insert(Some(code));
-        }
     }
 }

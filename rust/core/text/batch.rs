@@ -10,7 +10,7 @@ use super::sparse::SparseRows;
 use crate::Result;
 use crate::values::classify::{boolean, is_missing_word};
 use crate::values::short::Short;
-use crate::values::{Spelling, Type, datetime, quoted};
+use crate::values::{Spelling, Type, normalized, quoted};
 
 /// Some rows of a [`TextFile`](super::TextFile), parsed.
 #[derive(Debug)]
@@ -74,7 +74,7 @@ impl Batch {
         let lines = super::records::count_lines(text.as_bytes()) as usize;
         let capacity = lines.min(text.len() / part.layout.names.len()) + 1;
         let empty = |field: &Field| match field.spelling.kind {
-            Type::Text | Type::TextId | Type::NumberId => {
+            Type::Text | Type::TextId | Type::TextDate | Type::NumberId => {
                 Values::Texts(Vec::with_capacity(capacity))
             }
             Type::Float => Values::Floats(Vec::with_capacity(capacity)),
@@ -156,7 +156,7 @@ impl Values {
         offset: usize,
         rewritten: &mut String,
     ) -> Option<()> {
-        let (bare, start) = (cell.trim_ascii(), offset + rewritten.len());
+        let (bare, start) = (&*normalized(cell.trim_ascii()), offset + rewritten.len());
         let is_missing = is_missing_word(bare.as_bytes());
         match self {
             Self::Texts(spans) => {
@@ -178,7 +178,7 @@ impl Values {
                         bare.parse().ok().or_else(|| spelling.whole(bare)?.parse().ok())?
                     }
                     Type::Boolean => boolean(bare.as_bytes())?.into(),
-                    _ => datetime::parse(bare.as_bytes())?.1,
+                    _ => spelling.written_time(bare)?.read(spelling.date_order)?,
                 });
             }
         }

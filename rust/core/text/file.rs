@@ -89,6 +89,7 @@ impl TextFile {
         };
         file.options.missing.extend(file.new_missing(hints));
         let (mut options, mut survey) = (file.options.clone(), Survey::default());
+        options.date_format = file.date_format(hints);
         let listed = hints.keys().chain(&options.text).chain(&options.numeric);
         let mut known: Names = listed.filter(|name| *name != OTHER_COLUMNS).cloned().collect();
         for source in sources {
@@ -101,6 +102,7 @@ impl TextFile {
                 options.header = Some(false);
             }
             if part.format == Format::Csv {
+                file.warnings.extend(part.skip_units(&options, hints));
                 let own = part.survey(blocking, control)?;
                 file.warnings.extend(part.layout.warning.take());
                 file.warnings.extend(own.totals_warning(&part.source.name));
@@ -124,7 +126,11 @@ impl TextFile {
         blocking: Blocking,
         control: &Control<'_>,
     ) -> Result<Self> {
-        if !self.new_missing(hints).is_empty() {
+        let surveyed = |part: &Arc<Part>| {
+            part.date_format.clone().map(String::from) == self.date_format(hints)
+                && part.skips_units() == part.should_skip_units(&self.options, hints)
+        };
+        if !self.new_missing(hints).is_empty() || !self.parts.iter().all(surveyed) {
             let sources = self.parts.iter().map(|part| part.source.clone()).collect();
             return Self::open_with(sources, &self.options, hints, blocking, control);
         }
@@ -139,6 +145,12 @@ impl TextFile {
     fn new_missing(&self, hints: &Hints) -> BTreeSet<String> {
         let words = hints.values().flat_map(|hint| &hint.1).flat_map(|stored| &stored.missing);
         words.filter(|word| !self.options.missing.contains(word)).cloned().collect()
+    }
+
+    /// The user's format of dates, or else that of training.
+    fn date_format(&self, hints: &Hints) -> Option<String> {
+        let mut stored = hints.values().flat_map(|hint| &hint.1).flat_map(|s| &s.date_format);
+        self.options.date_format.clone().or_else(|| stored.next().cloned().map(Into::into))
     }
 
     /// The format, as given or detected.

@@ -18,8 +18,11 @@ fn sort<'a>(first: &'a Row, body: &'a [Row]) -> [Vec<Headed<'a>>; 3] {
         let column = Headed { top: &first.cells[at], below: below.collect() };
         let count = |class| column.below.iter().filter(|cell| cell.class == class).count();
         let mostly_values = 2 * count(Class::Word) + count(Class::Missing) < column.below.len();
+        // Dates name the columns of a table that has one for each day.
+        let is_name = count(Class::OtherValue) == 0 && count(Class::Missing) < column.below.len();
         match column.top.class {
             Class::Missing => {}
+            Class::OtherValue if is_name => sorted[if mostly_values { 0 } else { 2 }].push(column),
             Class::Word if mostly_values && !column.is_like_data() => sorted[0].push(column),
             Class::Word => sorted[2].push(column),
             _ => sorted[1].push(column),

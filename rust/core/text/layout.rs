@@ -6,6 +6,7 @@ use super::blocks::Block;
 use super::header::{is_digits, is_header, shows_header};
 use super::records::Dialect;
 use super::sample::{Class, Row, SAMPLE_ROWS, Sampled, informative, sample, usual_width};
+use super::units::{self, UnitsRow};
 use super::{Names, ReadOptions, line_error, separator};
 use crate::limits::MAX_COLUMNS;
 use crate::{Error, Result};
@@ -20,6 +21,7 @@ pub(super) struct Layout {
     /// The line on which the rows begin.
     pub line: u64,
     pub warning: Option<String>,
+    pub units: Option<UnitsRow>,
 }
 
 /// The layout, or `None` if the file has no values. `known` names are expected as columns.
@@ -74,7 +76,8 @@ pub(super) fn detect(
     let first = rows.first().filter(|_| untitled).unwrap_or(&top);
     let line = if has_header { top.next_line } else { first.line };
     let warning = doubt.map(|doubt| doubt.to_string());
-    Ok(Some(Layout { dialect: options.dialect(separator), names, header, line, warning }))
+    let units = has_header.then(|| units::detect(&body, names.len())).flatten();
+    Ok(Some(Layout { dialect: options.dialect(separator), names, header, line, warning, units }))
 }
 
 fn column_names(header: &[String], width: usize) -> Result<Vec<String>, String> {

@@ -20,13 +20,16 @@ mod records;
 mod sample;
 mod separator;
 mod sparse;
+mod statistics;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod units;
 mod unpack;
 
 pub use batch::Batch;
 pub use file::TextFile;
+pub(crate) use infer::FrameColumn;
 pub use options::{Format, ReadOptions};
 #[doc(hidden)]
 pub use {
@@ -35,6 +38,7 @@ pub use {
     infer::{Hint, Hints, OTHER_COLUMNS, Role},
     part::{Batches, Blocking},
     sparse::SparseRows,
+    statistics::Statistics,
 };
 
 /// The names that a table's columns are expected to have.

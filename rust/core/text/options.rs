@@ -43,6 +43,8 @@ params! {
         text: Vec<String> = Vec::new(),
         /// Columns to read as numbers.
         numeric: Vec<String> = Vec::new(),
+        /// How dates are written, in the notation of `strftime`, such as `"%d/%m/%Y"`.
+        date_format: Option<String> = None,
     }
 }
 

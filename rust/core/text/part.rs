@@ -7,8 +7,10 @@ use super::blocks::{Block, Blocks, Source};
 use super::layout::{self, Layout};
 use super::records::{Dialect, Records, count_lines};
 use super::sparse::{SparseRows, detect_format};
+use super::statistics::Statistics;
 use super::survey::Survey;
 use super::{Format, Names, ReadOptions};
+use crate::values::DateFormat;
 use crate::{Control, Error, Result};
 
 /// The batches of a file, in order.
@@ -29,6 +31,7 @@ pub(super) struct Part {
     pub format: Format,
     pub layout: Layout,
     pub missing: Vec<String>,
+    pub date_format: Option<DateFormat>,
     /// `None` in a sparse file, which has no survey.
     pub rows: Option<u64>,
 }
@@ -57,8 +60,9 @@ impl Part {
             let dialect = Dialect { comment: "#".into(), ..Dialect::default() };
             Some(Layout { dialect, line, ..Layout::default() })
         };
-        let missing = options.missing.clone();
-        Ok(layout.map(|layout| Self { source, format, layout, missing, rows: None }))
+        let (missing, date_format) =
+            (options.missing.clone(), DateFormat::of(&options.date_format)?);
+        Ok(layout.map(|layout| Self { source, format, layout, missing, date_format, rows: None }))
     }
 
     /// Takes the names of the `first` part, which this one repeats or, as after `split`, lacks.
@@ -86,9 +90,13 @@ impl Part {
     pub(super) fn survey(&mut self, blocking: Blocking, control: &Control<'_>) -> Result<Survey> {
         let attempt = |part: Self| {
             let blocks = part.blocks(blocking.bytes)?;
+            let names = part.layout.names.iter();
+            let blank =
+                Vec::from_iter(names.map(|n| Statistics::new(n, part.date_format.is_some())));
+            let none = Survey::of_none(blank.clone());
             let mut all =
-                blocks.map_ahead(blocking.threads, move |block| Survey::of(&block, &part));
-            all.try_fold(Survey::default(), |sum, next| Ok(sum.merge(control.check().and(next)?)))
+                blocks.map_ahead(blocking.threads, move |block| Survey::of(&block, &part, &blank));
+            all.try_fold(none, |sum, next| Ok(sum.merge(control.check().and(next)?)))
         };
         // Databases write a quote inside quotes as \" where CSV doubles it.
         let survey = attempt(self.clone()).or_else(|error: Error| {

@@ -35,6 +35,11 @@ impl Row {
         self.cells.iter().filter(|cell| cell.class == class).count()
     }
 
+    /// Whether it is one cell, which is a date or a time.
+    pub(super) fn is_one_time(&self) -> bool {
+        self.cells.len() == 1 && self.cells[0].class == Class::OtherValue
+    }
+
     pub(super) fn is_filled(&self, from: usize) -> bool {
         self.cells[from..].iter().any(|cell| !cell.text.is_empty())
     }

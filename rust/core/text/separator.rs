@@ -12,6 +12,10 @@ pub(super) fn detect(split: impl Fn(&str) -> Option<Vec<Row>>, known: &Names) ->
     let tried = MARKS.into_iter().chain([" ", "\0"]);
     let splits: Vec<_> =
         tried.filter_map(|separator| Some((separator, split(separator)?))).collect();
+    let has_parts = match column_of_times(&splits) {
+        Some(Header::OneName) => return "\0",
+        header => header.is_some(),
+    };
     let mut fits: Vec<_> = splits.iter().filter_map(|(s, rows)| Fit::of(s, rows)).collect();
     // A title or a bad line may cost the right separator a row or two that a wrong one keeps.
     let most =
@@ -20,7 +24,7 @@ pub(super) fn detect(split: impl Fn(&str) -> Option<Vec<Row>>, known: &Names) ->
     let names_known = |fit: &Fit| fit.top.cells.iter().any(|cell| known.contains(&cell.text));
     // Any file is regular as one column, so that wins over a mark only under a known name.
     let has_mark = fits.iter().any(|fit| MARKS.contains(&fit.separator));
-    fits.retain(|fit| fit.separator != "\0" || !has_mark || names_known(fit));
+    fits.retain(|fit| fit.separator != "\0" || !(has_mark || has_parts) || names_known(fit));
     let score = |fit: &Fit| {
         // Under a wrong separator, the header has another width than the rows, or is left unsplit.
         let lines = || fits.iter().map(|other| other.top.line);
@@ -45,6 +49,32 @@ pub(super) fn detect(split: impl Fn(&str) -> Option<Vec<Row>>, known: &Names) ->
     };
     let best = fits.iter().rev().max_by(|a, b| score(a).total_cmp(&score(b)));
     best.map_or("\0", |fit| fit.separator)
+}
+
+/// What stands above lines that are each one date, such as `Dec 17, 2024`.
+enum Header {
+    /// One name, or none.
+    OneName,
+    /// A name for each part of the date.
+    NamesOfParts,
+}
+
+/// The header, if the other lines are such dates.
+fn column_of_times(splits: &[(&str, Vec<Row>)]) -> Option<Header> {
+    let Some(("\0", lines)) = splits.last() else { return None };
+    let body = lines.get(1..).unwrap_or_default();
+    let is_gap = |line: &Row| line.count(Class::Missing) == line.cells.len();
+    let names_parts = |(_, rows): &(&str, Vec<Row>)| match &rows[..] {
+        [top, next, ..] if top.cells.len() > 1 && top.cells.len() == next.cells.len() => {
+            !lines[0].is_one_time() && !top.cells.iter().any(|cell| cell.text == "of")
+        }
+        _ => false,
+    };
+    let has_times = lines.iter().any(Row::is_one_time)
+        && body.iter().all(|line| line.is_one_time() || is_gap(line));
+    has_times.then(|| {
+        if splits.iter().any(names_parts) { Header::NamesOfParts } else { Header::OneName }
+    })
 }
 
 /// How well a separator splits the first rows.

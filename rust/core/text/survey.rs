@@ -3,11 +3,10 @@
 use super::blocks::Block;
 use super::line_error;
 use super::part::Part;
-use super::records::{Cell, Fault, Records};
+use super::records::{Fault, Records};
+use super::statistics::{Attention, Statistics};
 use crate::limits::MAX_COLUMNS;
-use crate::values::classify::{
-    CODE, Kinds, MISSING_WORD, MIXED, NUMBER, WORD, classify, classify_within,
-};
+use crate::values::classify::{MIXED, WORD, classify, classify_within};
 use crate::values::quoted;
 use crate::{Error, Result};
 
@@ -22,54 +21,19 @@ pub(super) struct Survey {
     totals: (u64, bool),
 }
 
-/// The cells of one column.
-#[derive(Clone, Default)]
-pub(super) struct Statistics {
-    pub kinds: Kinds,
-    pub numbers: u64,
-    /// Cells that are neither numbers nor missing.
-    pub others: u64,
-    /// Those of the others that are no dates, times or booleans either.
-    pub words: u64,
-    /// The first cell of each kind, in the file's order: its kinds, its place and its quoted text.
-    pub examples: Vec<(Kinds, String, String)>,
-    /// The column is text whatever else it holds, so the rest of the block needn't be classified.
-    is_text: bool,
-}
-
-impl Statistics {
-    #[cold]
-    fn add_example(&mut self, kinds: Kinds, cell: &Cell<'_>, name: &str, line: u64) {
-        self.examples.push((kinds, format!("{name}, line {line}"), quoted(cell.raw())));
-        self.kinds |= kinds;
-    }
-
-    #[inline(always)]
-    fn add(&mut self, kinds: Kinds, cell: &Cell<'_>, name: &str, line: u64) {
-        if kinds & !self.kinds != 0 {
-            self.add_example(kinds, cell, name, line);
-        }
-        if kinds & NUMBER != 0 {
-            self.numbers += 1;
-        } else if kinds != MISSING_WORD {
-            self.others += 1;
-            self.words += u64::from(kinds & (MIXED | WORD) != 0);
-            // A few dozen cells are counted first, to judge warnings by.
-            self.is_text = self.kinds & (MIXED | CODE) != 0
-                && self.kinds & (MIXED | WORD) != 0
-                && self.words > 32 + self.numbers + self.others / 2;
-        }
-    }
-}
-
 impl Survey {
-    pub(super) fn of(block: &Block, part: &Part) -> Result<Self> {
+    pub(super) fn of_none(columns: Vec<Statistics>) -> Self {
+        Self { columns, ..Self::default() }
+    }
+
+    /// `blank` has the statistics of no cell for each column.
+    pub(super) fn of(block: &Block, part: &Part, blank: &[Statistics]) -> Result<Self> {
         let (name, header) = (&part.source.name, &part.layout.header);
         let width = part.layout.names.len();
         // A header of numbers can't be told from a row.
         let is_word = |cell: &String| classify(cell) & (MIXED | WORD) != 0;
         let word = header.iter().position(is_word).filter(|_| width > 1);
-        let mut survey = Self { columns: vec![Statistics::default(); width], ..Self::default() };
+        let mut survey = Self::of_none(blank.to_vec());
         let mut records = Records::new(&block.text, &part.layout.dialect, block.line);
         while part.next_row(&mut records)? {
             let (cells, line) = (&records.cells[..], records.line);
@@ -87,13 +51,17 @@ impl Survey {
             let is_total = width > 1 && is_totals_label(cells[0].bytes);
             survey.totals = (survey.totals.0 + u64::from(is_total), is_total);
             for (column, cell) in survey.columns.iter_mut().zip(cells) {
-                if !column.is_text && !part.is_missing(cell.bytes) {
-                    column.add(
-                        classify_within(cell.bytes, block.text.as_bytes()),
-                        cell,
-                        name,
-                        line,
-                    );
+                let place = || format!("{name}, line {line}");
+                match column.attention {
+                    Attention::Nothing => {}
+                    _ if part.is_missing(cell.bytes) => {}
+                    Attention::Kinds => {
+                        let kinds = classify_within(cell.bytes, block.text.as_bytes());
+                        column.add(kinds, cell.bytes, &place);
+                    }
+                    Attention::Cells => {
+                        column.add_cell(cell.raw(), part.date_format.as_ref(), &place)
+                    }
                 }
             }
         }
@@ -107,14 +75,10 @@ impl Survey {
 
     /// Adds the survey of what comes next.
     pub(super) fn merge(mut self, later: Self) -> Self {
-        self.columns.resize(later.columns.len().max(self.columns.len()), Statistics::default());
-        for (own, more) in self.columns.iter_mut().zip(later.columns) {
-            own.examples
-                .extend(more.examples.into_iter().filter(|(kinds, ..)| kinds & !own.kinds != 0));
-            own.kinds |= more.kinds;
-            own.numbers += more.numbers;
-            own.others += more.others;
-            own.words += more.words;
+        if self.columns.is_empty() {
+            self.columns = later.columns;
+        } else {
+            self.columns.iter_mut().zip(later.columns).for_each(|(own, more)| own.merge(more));
         }
         if later.rows > 0 {
             self.rows += later.rows + std::mem::take(&mut self.trailing);

@@ -1,8 +1,8 @@
 //! The kinds of value that one cell could be, before its column's type is known.
 
-use super::datetime;
 use super::number::{shape, split_sign};
 use super::short::Short;
+use super::{dates, datetime, normalized};
 
 /// A set of the constants below.
 pub(crate) type Kinds = u32;
@@ -44,8 +44,24 @@ pub(crate) const UNIT: Kinds = 1 << 18;
 pub(crate) const PADDED: Kinds = 1 << 19;
 /// It comes with `1.23457E+15`, which is what a spreadsheet leaves of a long id.
 pub(crate) const ROUNDED: Kinds = 1 << 20;
-/// It comes with [`WORD`] for `01/02/2024`, whose order is unknown.
-pub(crate) const LOCAL_DATE: Kinds = 1 << 21;
+/// It comes with a word that starts like a date but is none: `31/02/2024`, `1 May 2024 noon`.
+pub(crate) const DATE_LIKE: Kinds = 1 << 21;
+/// It comes with a date or time that isn't in ISO 8601, and so do the kinds below.
+pub(crate) const NON_ISO: Kinds = 1 << 22;
+/// It has the name of a month.
+pub(crate) const LETTERED: Kinds = 1 << 23;
+/// `17/12/2024`
+pub(crate) const DAY_FIRST: Kinds = 1 << 24;
+/// `12/17/2024`
+pub(crate) const MONTH_FIRST: Kinds = 1 << 25;
+/// `03/04/2024`, which is another day in each order.
+pub(crate) const ANY_ORDER: Kinds = 1 << 26;
+/// `17/12/24`, whose year could also be the first number.
+pub(crate) const SHORT_YEAR: Kinds = 1 << 27;
+/// `17-Dec-45`, which could be in either century.
+pub(crate) const OPEN_CENTURY: Kinds = 1 << 28;
+/// It can't be a version or a score, as `2024.3.1` and `13-10-12` can.
+pub(crate) const DATE_PROOF: Kinds = 1 << 29;
 
 pub(crate) const NUMBER: Kinds =
     INTEGER | WHOLE | SPACED | REAL | POINT | COMMA | EITHER_POINT | EITHER_COMMA;
@@ -53,6 +69,15 @@ pub(crate) const NUMBER: Kinds =
 pub(crate) const POINTS: Kinds = POINT | WHOLE;
 pub(crate) const EITHER: Kinds = EITHER_POINT | EITHER_COMMA;
 pub(crate) const INSTANT: Kinds = DATE | LOCAL_TIME | ZONED_TIME;
+/// The kinds that only come with a date or time, and say how it is written.
+pub(crate) const DATE_FORM: Kinds = NON_ISO
+    | LETTERED
+    | DAY_FIRST
+    | MONTH_FIRST
+    | ANY_ORDER
+    | SHORT_YEAR
+    | OPEN_CENTURY
+    | DATE_PROOF;
 
 /// [`classify`] for a cell that is a part of `text`, which lets short numbers be read faster.
 #[inline(always)]
@@ -119,7 +144,17 @@ fn number(cell: &[u8]) -> Option<Kinds> {
 }
 
 fn word(cell: &[u8]) -> Kinds {
-    if !cell.iter().any(u8::is_ascii_digit) || cell == b"#DIV/0!" {
+    let has_digit = cell.iter().any(u8::is_ascii_digit);
+    let text = || String::from_utf8_lossy(cell);
+    // A value may have no-break spaces or invisible marks, which start with these bytes.
+    if !cell.is_ascii()
+        && cell.iter().any(|byte| matches!(byte, 0xc2 | 0xe2 | 0xef))
+        && (has_digit || cell.len() <= 12)
+        && let Some(plain) = Some(normalized(&text())).filter(|plain| plain.as_bytes() != cell)
+    {
+        return if plain.is_empty() { MISSING_WORD } else { classify(&plain) };
+    }
+    if !has_digit || cell == b"#DIV/0!" {
         return match cell {
             _ if is_missing_word(cell) => MISSING_WORD,
             _ if boolean(cell).is_some() => BOOLEAN,
@@ -127,22 +162,18 @@ fn word(cell: &[u8]) -> Kinds {
             _ => WORD,
         };
     }
-    let text = || String::from_utf8_lossy(cell);
+    let date_like = match dates::parse(cell).map_or(0, |time| time.kinds) {
+        kinds if kinds & NON_ISO != 0 => return kinds,
+        kinds => kinds & DATE_LIKE,
+    };
     if cell.iter().any(u8::is_ascii_alphabetic)
         || (!cell.is_ascii() && text().chars().any(char::is_alphabetic))
     {
-        return MIXED;
+        return MIXED | date_like;
     }
     let bare = text().replace(['$', '€', '£', '¥', '%', '(', ')'], "");
-    if number(bare.trim().trim_end_matches('-').as_bytes()).is_some() {
-        return WORD | UNIT;
-    }
-    let date = cell.split(|&byte| byte == b' ').next().unwrap_or(cell);
-    let mut lengths = date.split(|byte| b"/.-".contains(byte)).map(<[u8]>::len);
-    match std::array::from_fn(|_| lengths.next().unwrap_or(0)) {
-        [1 | 2, 1 | 2, 4, 0] | [4, 1 | 2, 1 | 2, 0] => WORD | LOCAL_DATE,
-        _ => WORD,
-    }
+    let is_amount = number(bare.trim().trim_end_matches('-').as_bytes()).is_some();
+    WORD | if is_amount { UNIT } else { date_like }
 }
 
 #[inline]

@@ -1,4 +1,4 @@
-//! ISO 8601 dates and times. No other order of day and month can be read without guessing.
+//! ISO 8601 dates and times, which most logs have. [`dates`](super::dates) reads the other forms.
 
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime};
 
@@ -17,25 +17,33 @@ pub(crate) fn parse(cell: &[u8]) -> Option<(Kinds, i64)> {
         return None;
     };
     let (month, day) = (digits(&[*m1, *m2])?, digits(&[*d1, *d2])?);
-    let date = NaiveDate::from_ymd_opt(digits(year)? as i32, month, day)?;
-    let midnight = i64::from(date.to_epoch_days()) * 86_400_000_000;
+    let midnight = midnight(NaiveDate::from_ymd_opt(digits(year)? as i32, month, day)?);
     let (time, zone) = match rest {
         [] => return Some((DATE, midnight)),
         [b'T' | b' ', time @ ..] => clock(time)?,
         _ => return None,
     };
-    let (sign, minutes) = match *zone.trim_ascii_start() {
-        [] => return Some((LOCAL_TIME, midnight + time)),
-        [b'Z'] | [b'U', b'T', b'C'] => (b'+', 0),
-        [sign @ (b'+' | b'-'), h1, h2, ref minutes @ ..] => match *minutes {
-            [] => (sign, digits(&[h1, h2])? * 60),
-            [m1, m2] | [b':', m1, m2] => (sign, digits(&[h1, h2])? * 60 + digits(&[m1, m2])?),
-            _ => return None,
-        },
+    match zone.trim_ascii_start() {
+        [] => Some((LOCAL_TIME, midnight + time)),
+        b"Z" | b"UTC" => Some((ZONED_TIME, midnight + time)),
+        zone => Some((ZONED_TIME, midnight + time - offset(zone)?)),
+    }
+}
+
+/// The microseconds from 1970 to the start of a day.
+pub(super) fn midnight(date: NaiveDate) -> i64 {
+    i64::from(date.to_epoch_days()) * 86_400_000_000
+}
+
+/// `+01`, `-0530` or `+05:30`, in microseconds.
+pub(super) fn offset(zone: &[u8]) -> Option<i64> {
+    let [sign @ (b'+' | b'-'), h1, h2, ref minutes @ ..] = *zone else { return None };
+    let minutes = match *minutes {
+        [] => digits(&[h1, h2])? * 60,
+        [m1, m2] | [b':', m1, m2] => digits(&[h1, h2])? * 60 + digits(&[m1, m2])?,
         _ => return None,
     };
-    let offset = i64::from(minutes) * if sign == b'+' { 60_000_000 } else { -60_000_000 };
-    Some((ZONED_TIME, midnight + time - offset))
+    Some(i64::from(minutes) * if sign == b'+' { 60_000_000 } else { -60_000_000 })
 }
 
 /// The same for the looser forms that a column of times also takes, such as `2024-3-1 9:05`.
@@ -61,13 +69,18 @@ fn clock(text: &[u8]) -> Option<(i64, &[u8])> {
         [b':', s1, s2, rest @ ..] => ([*s1, *s2], (&[][..], rest)),
         _ => (*b"00", (&[][..], rest)),
     };
-    let kept = fraction.len().min(6);
-    let micro = digits(&fraction[..kept])? * 10u32.pow(6 - kept as u32);
+    let micro = microseconds(fraction)?;
     let (hour, minute) = (digits(&[*h1, *h2])?, digits(&[*m1, *m2])?);
     let second = digits(&second).filter(|&second| hour < 24 && minute < 60 && second < 60)?;
     Some((i64::from((hour * 60 + minute) * 60 + second) * 1_000_000 + i64::from(micro), rest))
 }
 
-fn digits(text: &[u8]) -> Option<u32> {
+/// The digits after a second's decimal mark, in microseconds.
+pub(super) fn microseconds(fraction: &[u8]) -> Option<u32> {
+    let kept = fraction.len().min(6);
+    Some(digits(&fraction[..kept])? * 10u32.pow(6 - kept as u32))
+}
+
+pub(super) fn digits(text: &[u8]) -> Option<u32> {
     text.iter().try_fold(0, |n, &byte| Some(n * 10 + char::from(byte).to_digit(10)?))
 }

@@ -5,6 +5,9 @@
 //! What the grammar leaves open, such as the decimal mark, is a column's [`Spelling`].
 
 pub(crate) mod classify;
+pub(crate) mod counts;
+mod date_format;
+pub(crate) mod dates;
 pub(crate) mod datetime;
 mod names;
 pub(crate) mod number;
@@ -12,10 +15,17 @@ pub(crate) mod short;
 mod spelling;
 #[cfg(test)]
 mod tests;
+pub(crate) mod times;
+mod unicode;
 mod value;
 
-pub(crate) use names::{is_id_name, no_such_column};
-pub(crate) use spelling::{MissingWords, unpadded};
+pub(crate) use date_format::DateFormat;
+pub(crate) use names::{
+    is_date_name, is_id_name, is_log, is_pandas_index, is_version_name, may_name_counts,
+    no_such_column,
+};
+pub(crate) use spelling::MissingWords;
 pub use spelling::{Spelling, Type};
+pub(crate) use unicode::{normalized, unpadded};
 pub use value::{KeyBuffer, KeyType, Value};
 pub(crate) use value::{finite, quoted};

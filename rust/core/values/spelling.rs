@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use arrayvec::ArrayString;
 use serde::{Deserialize, Serialize};
 
-use super::classify::{self, CODE, EITHER_COMMA, TIME_OF_DAY, classify, is_missing_word};
+use super::classify::{self, CODE, EITHER_COMMA, classify, is_missing_word};
+use super::dates::DateOrder;
 use super::value::{KeyBuffer, LARGEST_EXACT, Value, finite, quoted};
-use super::{datetime, number};
+use super::{DateFormat, normalized, number, unpadded};
 
 /// The type of a column's cells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +19,8 @@ pub enum Type {
     Text,
     /// Ids as text. One that is unknown as written is tried as a whole number, `7.0` as `7`.
     TextId,
+    /// Dates that are categories, kept as text. One that is unknown as written is tried as an instant.
+    TextDate,
     /// Whole-number ids, kept as text: `7.0` is `7`, `1,005` is `1005`, and `NA` is missing.
     NumberId,
     /// 64-bit integers.
@@ -65,12 +68,15 @@ pub struct Spelling {
     /// The cells that the user listed as missing.
     pub(crate) missing: Vec<String>,
     pub(crate) missing_words: MissingWords,
-}
-
-/// A cell without the spaces and tabs around it, which never count.
-#[inline]
-pub(crate) fn unpadded(cell: &str) -> &str {
-    cell.trim_matches([' ', '\t'])
+    /// The order of day and month in `03/04/2024`, if the cells or the user showed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) date_order: Option<DateOrder>,
+    /// The user's format, which is tried first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) date_format: Option<DateFormat>,
+    /// Whether training had times before 1980, so that a small number can well be seconds.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_early_times: bool,
 }
 
 impl Spelling {
@@ -91,7 +97,11 @@ impl Spelling {
     }
 
     pub(crate) fn is_text(&self) -> bool {
-        matches!(self.kind, Type::Text | Type::TextId)
+        matches!(self.kind, Type::Text | Type::TextId | Type::TextDate)
+    }
+
+    pub(crate) fn has_dates(&self) -> bool {
+        matches!(self.kind, Type::Date | Type::Datetime | Type::Utc | Type::TextDate)
     }
 
     /// A value as a finite number, or NaN if it is missing. A time is in seconds.
@@ -102,18 +112,37 @@ impl Spelling {
             Value::Number(number) => number,
             Value::Integer(integer) => integer as f64,
             Value::Bool(truth) => f64::from(u8::from(truth)),
-            Value::Text(text) => self.parse(text.trim(), is_time).ok_or_else(|| {
-                let holds = match classify(text) & EITHER_COMMA {
-                    _ if is_time => "times, such as 2024-03-01T12:30:00Z",
-                    0 => "numbers",
-                    _ => "numbers, and its comma may be decimal or may group thousands",
-                };
-                format!("found {}, but this column holds {holds}", quoted(text.trim()))
-            })?,
+            Value::Text(text) => return self.text_number(unpadded(text.trim()), is_time),
             Value::List(_) => return Err("found a list, but this column holds numbers".into()),
         };
+        let number = self.unless_listed(number)?;
+        if is_time { self.seconds_of_number(number) } else { Ok(number) }
+    }
+
+    #[inline(always)]
+    fn unless_listed(&self, number: f64) -> Result<f64, String> {
         let is_listed = self.missing.iter().any(|word| self.float(word) == Some(number));
         finite(if is_listed { f64::NAN } else { number })
+    }
+
+    fn text_number(&self, cell: &str, is_time: bool) -> Result<f64, String> {
+        if is_time
+            && !self.missing.iter().any(|word| word == cell)
+            && let Some(seconds) = self.seconds(cell, true)
+        {
+            return Ok(seconds);
+        }
+        if let Some(number) = self.parse(cell, is_time) {
+            return self.number(number.into(), is_time);
+        }
+        let holds = match classify(cell) & EITHER_COMMA {
+            _ if is_time => "times, such as 2024-03-01T12:30:00Z; date_format= reads other forms",
+            0 => "numbers",
+            _ => "numbers, and its comma may be decimal or may group thousands",
+        };
+        let fault = self.order_fault(cell).filter(|_| is_time);
+        Err(fault
+            .unwrap_or_else(|| format!("found {}, but this column holds {holds}", quoted(cell))))
     }
 
     /// The number that an unpadded cell stands for, if any.
@@ -121,13 +150,12 @@ impl Spelling {
         if is_missing_word(cell.as_bytes()) || self.missing.iter().any(|word| word == cell) {
             return Some(f64::NAN);
         }
-        self.float(cell).or_else(|| match datetime::parse(cell.as_bytes()) {
-            Some((kind, time)) => {
-                ((kind != TIME_OF_DAY) == is_time).then(|| datetime::seconds(time))
-            }
-            None if is_time => datetime::parse_loosely(cell).map(datetime::seconds),
-            None => classify::boolean(cell.as_bytes()).map(f64::from),
-        })
+        let truth = || classify::boolean(cell.as_bytes()).filter(|_| !is_time).map(f64::from);
+        let respaced = || match normalized(cell) {
+            Cow::Owned(plain) => self.parse(&plain, is_time),
+            Cow::Borrowed(_) => None,
+        };
+        self.float(cell).or_else(|| self.seconds(cell, is_time)).or_else(truth).or_else(respaced)
     }
 
     fn float(&self, cell: &str) -> Option<f64> {
@@ -159,7 +187,7 @@ impl Spelling {
         let key = match value {
             Value::Text(cell) if self.is_text() => match (unpadded(cell), &self.missing_words) {
                 (word, MissingWords::Missing) if is_missing_word(word.as_bytes()) => None,
-                (word, _) => Some(word).filter(|word| !word.is_empty()),
+                (word, _) => Some(buffer.hold(normalized(word))).filter(|word| !word.is_empty()),
             },
             Value::Text(cell) => self.typed_key(unpadded(cell), buffer)?,
             _ => value.key(buffer)?,
@@ -179,16 +207,18 @@ impl Spelling {
         cell: &'a str,
         buffer: &'a mut KeyBuffer,
     ) -> Result<Option<&'a str>, String> {
-        if let Some(digits) = self.whole(cell).filter(|_| self.kind != Type::Float) {
+        if let Some(seconds) = self.has_dates().then(|| self.seconds(cell, true)).flatten() {
+            return Value::Number(seconds).key(buffer);
+        }
+        if let Some(digits) = self.whole(&normalized(cell)).filter(|_| self.kind != Type::Float) {
             // Among ids, such as telephone numbers, a plus is a part of the id.
             let plus = digits.starts_with('+') && self.kind != Type::NumberId;
             digits[usize::from(plus)..].clone_into(&mut buffer.text);
             return Ok(Some(&buffer.text));
         }
-        let is_time = matches!(self.kind, Type::Date | Type::Datetime | Type::Utc);
-        match self.parse(cell, is_time).filter(|_| classify(cell) & CODE == 0) {
+        match self.parse(cell, self.has_dates()).filter(|_| classify(cell) & CODE == 0) {
             Some(x) if x.is_nan() || x.abs() <= LARGEST_EXACT => Value::Number(x).key(buffer),
-            _ => Ok(Some(cell)),
+            _ => Ok(Some(buffer.hold(normalized(cell)))),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! One raw value, and how it is read as a category or as a number.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 /// One field of a raw row.
@@ -8,7 +9,8 @@ use std::fmt::Write;
 pub enum Value<'a> {
     /// No value. NaN and empty text mean the same.
     Missing,
-    /// A number. For a date or time column, seconds since 1970 in UTC.
+    /// A number. For a date or time column, seconds since 1970 in UTC, unless its size shows it to be
+    /// in milliseconds, microseconds or nanoseconds, or it is a date like 20240105.
     Number(f64),
     /// A whole number.
     Integer(i64),
@@ -62,6 +64,20 @@ impl KeyType {
 pub struct KeyBuffer {
     integer: itoa::Buffer,
     pub(super) text: String,
+}
+
+impl KeyBuffer {
+    /// Keeps a key alive, unless it is borrowed.
+    #[inline]
+    pub(super) fn hold<'a>(&'a mut self, key: Cow<'a, str>) -> &'a str {
+        match key {
+            Cow::Borrowed(key) => key,
+            Cow::Owned(key) => {
+                self.text = key;
+                &self.text
+            }
+        }
+    }
 }
 
 pub(super) const LARGEST_EXACT: f64 = (1u64 << 53) as f64;

@@ -1,5 +1,7 @@
 """Public files in the form in which they are published."""
 
+import datetime as dt
+
 import pytest
 
 import factorwood as fw
@@ -11,10 +13,14 @@ TABLES = {
     "criteo_head1000.tsv": ("\t", 0, "I" * 14 + "S" * 26),
     "ml1m_ratings_head5000.dat": ("::", 0, "IIII"),
     "movies.dat": ("::", 0, "ISS"),
-    "u.item": ("|", 0, "ISSFS" + "I" * 19),
+    "u.item": ("|", 0, "ISDFS" + "I" * 19),
     "u.user": ("|", 0, "IISSS"),
     "yeast_head300.data": (None, 0, "SFFFFFFFFS"),
 }
+
+
+def day(cell):
+    return dt.datetime.strptime(cell, "%d-%b-%Y").date()
 
 
 @pytest.mark.parametrize("name", TABLES)
@@ -22,7 +28,7 @@ def test_tables_match_a_plain_split(data, name):
     separator, above, types = TABLES[name]
     path = data / "as-found" / name
     lines = path.read_text("latin-1").splitlines()[above:]
-    convert = [{"I": int, "F": float, "S": str}[letter] for letter in types]
+    convert = [{"I": int, "F": float, "S": str, "D": day}[letter] for letter in types]
     cells = ([cell.strip().strip('"') for cell in line.split(separator)] for line in lines)
     expected = [tuple(f(c) if c else None for f, c in zip(convert, r, strict=True)) for r in cells]
     found = fw.read(path)

@@ -239,3 +239,26 @@ def test_a_category_called_total_is_no_row_of_totals(last, tmp_path):
     path = tmp_path / "visits.csv"
     path.write_bytes((CSV + last).encode())
     assert fw.read(path).height == 5
+
+
+@pytest.mark.parametrize(
+    "units", [",kg,m/s", "-,[°C],(arb. units)", "text,%,µmol m-2 s-1", ",kg,", "name,W/m²,kWh"]
+)
+def test_a_row_of_units_is_skipped_with_a_warning(read_text, units):
+    with pytest.warns(UserWarning, match="line 2: this line is skipped as a row of units"):
+        found = read_text(f"site,mass,speed\n{units}\nnorth,1.5,3\nsouth,2,4\n")
+    assert found.rows() == [("north", 1.5, 3), ("south", 2, 4)]
+
+
+@pytest.mark.parametrize(
+    ("row", "options"),
+    [
+        ("east,kg,7", {}),
+        ("north,m,", {}),
+        ("east,unknown,unknown", {}),
+        (",kg,m", {"missing": ["kg", "m"]}),
+        (",kg,m", {"text": ["mass", "speed"]}),
+    ],
+)
+def test_a_first_row_that_may_be_data_is_kept(read_text, row, options):
+    assert read_text(f"site,mass,speed\n{row}\nnorth,1.5,3\nsouth,2,4\n", **options).height == 3

@@ -10,6 +10,8 @@ import factorwood as fw
 
 pytestmark = pytest.mark.filterwarnings("error")
 
+DAY = dt.date(2024, 12, 1)
+
 
 @pytest.mark.parametrize("separator", [",", ", ", ";", "\t", "|", "::"])
 @pytest.mark.parametrize("header", [["time", "site", "kind"], ["start time", "site", "kind"], []])
@@ -24,9 +26,9 @@ def test_a_timestamp_in_every_row(read_text, separator, header, title):
 @pytest.mark.parametrize(
     ("text", "row"),
     [
-        ("kind, seen, level\ntap, 1 Dec 2024, 1\ntap, 2 Dec 2024, 2\n", ("tap", "1 Dec 2024", 1)),
-        ("tap, 1 Dec 2024, 1\ntap, 2 Dec 2024, 2\n", ("tap", "1 Dec 2024", 1)),
-        ("my day,my level\n9 Dec 2024,884\n7 Dec 2024,981\n", ("9 Dec 2024", 884)),
+        ("kind, seen, level\ntap, 1 Dec 2024, 1\ntap, 2 Dec 2024, 2\n", ("tap", DAY, 1)),
+        ("tap, 1 Dec 2024, 1\ntap, 2 Dec 2024, 2\n", ("tap", DAY, 1)),
+        ("my day,my level\n1 Dec 2024,884\n7 Dec 2024,981\n", (DAY, 884)),
         ("site;change\na;1,5\nb;\u22124,25\nc;2,75\n", ("a", 1.5)),
         ("price, EUR;town\n1,5;Paris, France\n2,5;Oslo, Norway\n", (1.5, "Paris, France")),
         ("home\taway\na;b\ta;b\nc;d\tc;d\n", ("a;b", "a;b")),

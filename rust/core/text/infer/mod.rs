@@ -1,5 +1,10 @@
 //! Infers each column's [`Spelling`] from the survey of the whole table.
 
+mod dates;
+mod frames;
+
+pub(crate) use frames::FrameColumn;
+
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
@@ -7,9 +12,13 @@ use serde::{Deserialize, Serialize};
 use super::ReadOptions;
 use super::batch::Field;
 use super::part::Part;
-use super::survey::{Statistics, Survey};
+use super::statistics::{Example, Statistics};
+use super::survey::Survey;
 use crate::values::classify::*;
-use crate::values::{Spelling, Type, is_id_name, no_such_column};
+use crate::values::counts::{Frequencies, Histogram};
+use crate::values::{
+    DateFormat, Spelling, Type, is_id_name, is_log, is_version_name, no_such_column, normalized,
+};
 use crate::{Error, Result};
 
 /// What the user or a model says that a column is.
@@ -27,8 +36,10 @@ pub enum Role {
     Category,
     /// Numbers, dates or times; any other cell is an error.
     Number,
-    /// Dates and times alone. A number could be in any unit.
+    /// Dates and times, or numbers if the model can tell their unit.
     Time,
+    /// The classes of a first fit: as `Any`, but only ISO 8601 makes dates, and no name counts.
+    Label,
 }
 
 /// A column's role, and its spelling in training if a model stores one.
@@ -60,15 +71,22 @@ pub(super) fn fields(
     let is_unnamed = |at: usize| first.layout.header.get(at).is_some_and(String::is_empty);
     // A separator at the end of each line makes no column.
     let last = (0..names.len()).rfind(|&at| !is_unnamed(at) || survey.columns[at].kinds != 0);
+    let (date_format, may_count) =
+        (first.date_format.as_ref(), !is_log(names.iter().map(|n| &**n)));
+    let respelt = |name: &str| {
+        let mut others = hints.iter().filter(|_| !name.is_ascii());
+        others.find(|(other, _)| normalized(other) == normalized(name)).map(|(_, hint)| hint)
+    };
     let field = |(position, (name, seen)): (usize, (&String, _))| {
-        let hint = hints.get(name).or(hints.get(OTHER_COLUMNS));
+        let hint = hints.get(name).or_else(|| respelt(name)).or(hints.get(OTHER_COLUMNS));
         let (role, stored) = hint.map_or((Role::Any, None), |h| (h.0, h.1.as_ref()));
         let role = match role {
             _ if options.text.contains(name) => Role::Verbatim,
             _ if options.numeric.contains(name) => Role::Number,
             role => role,
         };
-        let evidence = Evidence { name, seen, table, separator, options, stored };
+        let evidence =
+            Evidence { name, seen, table, separator, options, date_format, stored, may_count };
         let mut spelling = evidence.infer(role, warnings)?;
         // pandas and R write the row numbers under an empty name. As ids, models leave them out.
         if (position, role, spelling.kind) == (0, Role::Any, Type::Integer) && is_unnamed(0) {
@@ -87,7 +105,11 @@ struct Evidence<'a> {
     table: Kinds,
     separator: &'a str,
     options: &'a ReadOptions,
+    /// The user's, or that of training.
+    date_format: Option<&'a DateFormat>,
     stored: Option<&'a Spelling>,
+    /// Whether the column may hold counts although it is named like an id.
+    may_count: bool,
 }
 
 impl Evidence<'_> {
@@ -98,48 +120,59 @@ impl Evidence<'_> {
             (is_id_name(self.name), others == 0 && numbers > 0 && !self.has(CODE));
         // As numbers, the versions 1.1 and 1.10 would merge.
         let are_amounts = all_numbers && !(self.has(PADDED) && self.has(FRACTION));
-        let uniform = [
-            (BOOLEAN, Type::Boolean),
-            (DATE, Type::Date),
-            (DATE | LOCAL_TIME, Type::Datetime),
-            (INSTANT, Type::Utc),
-            (TIME_OF_DAY, Type::Time),
-        ];
-        let uniform =
-            uniform.into_iter().find(|&(allowed, _)| self.only(allowed)).map(|found| found.1);
-        let kind = match (role, self.stored.map(|stored| stored.kind), uniform) {
+        let is_boolean = self.only(BOOLEAN);
+        let times = self.times(role).filter(|_| role != Role::Label || !self.has(NON_ISO));
+        let kind = match (role, self.stored, times) {
             (Role::Verbatim, ..) => Type::Text,
             // The encoder reads a model's categories. Only what needs the file's dialect is done here.
-            (Role::Text | Role::Category, Some(stored), _) => match stored {
-                Type::NumberId | Type::Integer => return self.id(),
-                Type::TextId => self.id().map(|_| Type::Text)?,
-                Type::Float if all_numbers => return self.number(),
+            (Role::Text | Role::Category, Some(stored), times) => match (stored.kind, times) {
+                (Type::NumberId | Type::Integer, _) => return self.id(),
+                (Type::TextId, _) => self.id().map(|_| Type::Text)?,
+                (Type::Float, _) if all_numbers => return self.number(),
+                (_, Some(Ok(times)))
+                    if stored.has_dates() && times.date_order != stored.date_order =>
+                {
+                    return Ok(times);
+                }
                 _ => Type::Text,
             },
-            (Role::Any, ..) if is_id && are_amounts && self.has(FRACTION) && !self.has(ROUNDED) => {
+            (Role::Any | Role::Label, ..)
+                if is_id && are_amounts && self.has(FRACTION) && !self.has(ROUNDED) =>
+            {
                 return self.number();
             }
-            (Role::Any | Role::Text, ..) if is_id => return self.id(),
-            (Role::Category, _, Some(Type::Boolean)) => Type::Boolean,
+            (Role::Any, ..) if is_id && self.holds_counts(warnings) => return self.number(),
+            (Role::Any | Role::Label | Role::Text, ..) if is_id => return self.id(),
+            (Role::Text, ..) => Type::Text,
+            (Role::Category, _, Some(_)) if !is_id => return Ok(self.dates_as_categories()),
+            _ if is_boolean => Type::Boolean,
             (Role::Category, ..) if are_amounts && !self.has(REAL) => return self.number(),
-            (Role::Text | Role::Category, ..) => {
-                if is_id {
-                    Type::TextId
-                } else {
-                    Type::Text
-                }
+            (Role::Category, ..) if is_id => Type::TextId,
+            (Role::Category, ..) => Type::Text,
+            // The user's format leaves no doubt, so a column that contradicts it is an error.
+            (Role::Any, _, Some(Err(why)))
+                if self.date_format.and_then(DateFormat::order).is_none() =>
+            {
+                warnings.push(frames::as_text(&why));
+                Type::Text
             }
-            (_, _, Some(kind)) => kind,
+            (_, _, Some(times)) => return times,
+            (Role::Time, Some(_), _) if all_numbers => return self.number(),
             (Role::Time, ..) if numbers + others > 0 => {
-                let what =
-                    format!("which is not an ISO date or time such as 2024-03-01 12:30; {fix}");
-                Err(self.error(!(INSTANT | MISSING_WORD), &what))?
+                let what = format!(
+                    "which is not an ISO date or time such as 2024-03-01 12:30; {fix}; \
+                     date_format= reads other forms"
+                );
+                Err(self.error(self.stray() & !(INSTANT | TIME_OF_DAY) | NUMBER, &what))?
             }
             (Role::Number, ..) if others > 0 => {
                 Err(self.error(self.stray(), &format!("which is not a number; {fix}")))?
             }
-            (Role::Any, ..) if !all_numbers && kinds != 0 => self.text(warnings)?,
-            _ => return self.number(),
+            (Role::Any | Role::Label, ..) if !all_numbers && kinds != 0 => self.text(warnings)?,
+            _ => {
+                warnings.extend(self.dates_as_numbers().filter(|_| role == Role::Any));
+                return self.number();
+            }
         };
         Ok(self.spelling(kind, None))
     }
@@ -147,7 +180,23 @@ impl Evidence<'_> {
     fn spelling(&self, kind: Type, decimal_comma: Option<bool>) -> Spelling {
         let (separator, missing) =
             (Some(self.separator.to_owned().into()), self.options.missing.clone());
-        Spelling { kind, decimal_comma, separator, missing, ..Spelling::default() }
+        let spelling = Spelling { kind, decimal_comma, separator, missing, ..Spelling::default() };
+        let has_times = spelling.has_dates() || kind == Type::Time;
+        Spelling { date_format: self.date_format.filter(|_| has_times).cloned(), ..spelling }
+    }
+
+    /// Whether a column that is named like an id holds counts.
+    fn holds_counts(&self, warnings: &mut Vec<String>) -> bool {
+        let histogram = self.seen.histogram.as_ref().filter(|_| self.may_count);
+        let frequencies = histogram.map_or(Frequencies::Ids, Histogram::frequencies);
+        warnings.extend((frequencies == Frequencies::Doubtful).then(|| {
+            format!(
+                "column {:?} is named like an id and is read as one, but its small numbers may be \
+                 counts; list it in numeric= if they are, and else in a model's categorical=",
+                self.name
+            )
+        }));
+        frequencies == Frequencies::Counts
     }
 
     fn has(&self, kinds: Kinds) -> bool {
@@ -187,23 +236,40 @@ impl Evidence<'_> {
         let Statistics { numbers, others, words, .. } = *self.seen;
         let keep = format!("or pass text=[{:?}]", self.name);
         let (fix, coded) =
-            (format!("correct it, list it in missing=, {keep}"), self.has(CODE | MIXED));
+            (format!("correct it, list it in missing=, {keep}"), self.has(CODE | MIXED | LETTERED));
+        let among_dates = self.has(INSTANT) && numbers == 0 && words > 0;
+        // 3:05 PM among numbers is a cell with letters, like any other.
+        let coded = coded || self.has(NON_ISO) && self.has(TIME_OF_DAY);
         if !coded && others > 0 && others * 99 < numbers {
             return Err(self.error(self.stray(), &format!("among numbers; {fix}")));
-        } else if self.has(INSTANT) && numbers == 0 && words > 0 && words * 100 < others {
+        } else if among_dates && words * 100 < others && !self.has(NON_ISO) {
             return Err(self.error(self.stray(), &format!("among dates; {fix}")));
         }
         // A few codes in capitals among whole numbers are ordinary: postcodes, ISBNs.
-        let prose = self.example(MIXED).is_some_and(|(.., cell)| cell.contains(char::is_lowercase));
+        let prose = self.example(MIXED | NON_ISO).is_some_and(|example| {
+            example.kinds & MIXED == 0 || example.quoted.contains(char::is_lowercase)
+        });
         let mut warn = |kinds, what: String| warnings.push(self.error(kinds, &what).to_string());
         if others > 0 && others * 9 <= numbers && (!coded || prose || self.has(FRACTION)) {
             warn(self.stray(), format!("so its {numbers} numbers are read as text; {fix}"));
         } else if self.has(UNIT) && !coded {
             warn(UNIT, format!("so it is read as text; write amounts without symbols, {keep}"));
-        } else if self.has(LOCAL_DATE) && !coded {
-            warn(LOCAL_DATE, format!("so it is read as text; write dates as 2024-03-01, {keep}"));
+        } else if self.has(INSTANT) && words + numbers > 0 && (words + numbers) * 9 <= others {
+            let what =
+                format!("so its dates are read as text; {fix}; date_format= reads other forms");
+            warn(WORD | MIXED | NUMBER | BOOLEAN | TIME_OF_DAY, what);
+        } else if self.examples_are_mostly(DATE_LIKE | DATE_PROOF) && !is_version_name(self.name) {
+            let what = "so it is read as text; if it holds dates, pass their form as date_format=";
+            warn(DATE_LIKE | DATE_PROOF, format!("{what}, {keep}"));
         }
         Ok(Type::Text)
+    }
+
+    /// Whether at least half of the sorts of cell in this column have one of `kinds`.
+    fn examples_are_mostly(&self, kinds: Kinds) -> bool {
+        let examples = || self.seen.examples.iter().filter(|example| example.kinds != MISSING_WORD);
+        let found = examples().filter(|example| example.kinds & kinds != 0).count();
+        found > 0 && 2 * found >= examples().count()
     }
 
     fn number(&self) -> Result<Spelling> {
@@ -222,8 +288,8 @@ impl Evidence<'_> {
         if self.has(wrong) && (fitted.is_none() || self.has(EITHER)) {
             let fix = format!("use one decimal mark, or pass text=[{:?}]", self.name);
             let what = match self.example((POINTS | COMMA) & !wrong) {
-                Some((_, place, cell)) => {
-                    format!("but {} has {cell}; {fix}", place.rsplit(", ").next().unwrap_or(""))
+                Some(Example { place, quoted, .. }) => {
+                    format!("but {} has {quoted}; {fix}", place.rsplit(", ").next().unwrap_or(""))
                 }
                 None if given.is_some() => format!("but decimal={mark:?} was given; {fix}"),
                 None => format!(
@@ -238,7 +304,7 @@ impl Evidence<'_> {
 
     /// Goes by this column's cells, else the other columns', else the separator and the model.
     fn decimal_comma(&self) -> Result<Option<bool>> {
-        if let Some((kinds, ..)) = self.example(POINTS | COMMA) {
+        if let Some(Example { kinds, .. }) = self.example(POINTS | COMMA) {
             return Ok(Some(kinds & COMMA != 0));
         }
         let (either, stored) =
@@ -262,14 +328,14 @@ impl Evidence<'_> {
     }
 
     /// The first cell that has one of `kinds`.
-    fn example(&self, kinds: Kinds) -> Option<&(Kinds, String, String)> {
-        self.seen.examples.iter().find(|(own, ..)| own & kinds != 0)
+    fn example(&self, kinds: Kinds) -> Option<&Example> {
+        self.seen.examples.iter().find(|example| example.kinds & kinds != 0)
     }
 
     /// An error about that cell.
     fn error(&self, kinds: Kinds, what: &str) -> Error {
-        let (_, place, cell) =
+        let Example { place, quoted, .. } =
             self.example(kinds).or(self.example(!0)).cloned().unwrap_or_default();
-        Error::data(format!("{place}: column {:?} has {cell}, {what}", self.name))
+        Error::data(format!("{place}: column {:?} has {quoted}, {what}", self.name))
     }
 }
