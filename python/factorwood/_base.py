@@ -182,8 +182,8 @@ class Estimator(BaseEstimator):
 
     def _first_source(self, X: Any, y: Any, sample_weight: Any, threads: int) -> Source:
         roles = self._roles()
-        if isinstance(y, str) and not is_classifier(self):
-            roles[y] = "number"
+        if isinstance(y, str):
+            roles[y] = roles.get(y, "label") if is_classifier(self) else "number"
         return Source(
             X, y, sample_weight, roles=roles, threads=threads, classify=is_classifier(self)
         )
@@ -207,7 +207,7 @@ class Estimator(BaseEstimator):
         unread = set(encoding["ignore"]) - {encoding.get("validate_by")}
         wanted = source.names and set(source.names) - unread
         ids = bool(encoding["categorical"] or encoding["text"])
-        return build(builder, source, None, wanted, ids, run)
+        return build(builder, source, None, wanted, ids, run, to_json(encoding))
 
     def _more_rows(
         self, X: Any, y: Any, sample_weight: Any, run: _core.Run, classes: Any = None

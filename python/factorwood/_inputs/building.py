@@ -10,18 +10,29 @@ from .. import _core
 from .columns import Spec
 from .reading import Reading
 from .source import Source
+from .survey import surveyed
 
 
 def build(
-    builder: _core.Builder, source: Source, read: Any, wanted: Any, ids: bool, run: _core.Run
+    builder: _core.Builder,
+    source: Source,
+    read: Any,
+    wanted: Any,
+    ids: bool,
+    run: _core.Run,
+    encoding: str = "",
 ) -> _core.Dataset:
-    """``read`` are the columns that a stream must give, and ``wanted`` those that are converted."""
+    """``read`` are the columns that a stream must give, and ``wanted`` those that are converted.
+
+    Given the ``encoding`` of a first fit, the whole of a stream decides its columns' types.
+    """
     with source.locating():
         if source.streamed:
             rows = 0
-            for part in source.labelled(read):
-                builder.push(source.examples(part, wanted, ids), run)
-                rows += part.batch.rows
+            parts = ((source.examples(p, wanted, ids), p.batch.rows) for p in source.labelled(read))
+            for examples, count in surveyed(parts, source, encoding) if encoding else parts:
+                builder.push(examples, run)
+                rows += count
                 run.report("rows read", rows, source.rows)
             dataset = builder.finish(run)
         else:

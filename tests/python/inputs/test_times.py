@@ -143,3 +143,23 @@ def test_times_of_day_as_text_are_numbers():
     model = forest().fit(cells, LATE)
     assert model.schema_["kind"].to_list() == ["number"]
     assert model.predict(pl.DataFrame({"at": ["9:15", "17:45:00"]})).tolist() == [False, True]
+
+
+@pytest.mark.filterwarnings("ignore:.*read as text")
+@pytest.mark.parametrize("stream", ["lazy", "parquet"])
+def test_the_whole_of_a_stream_decides(stream, tmp_path):
+    usual = {"day": "03/04/2024", "depth": "1.5", "seen": "2024-01-01", "gaps": None}
+    last = {"day": "04/13/2024", "depth": "deep", "seen": "never", "gaps": "2.5"}
+    parts = [pl.DataFrame([row] * 50).cast(pl.String) for row in (usual, usual, last)]
+    paths = [saved(part, tmp_path / f"{k}.parquet") for k, part in enumerate(parts)]
+    X = paths if stream == "parquet" else fw.scan(paths).select(list(usual))
+    y = np.arange(150) >= 100
+    model = forest().fit(X, y)
+    assert model.schema_["kind"].to_list() == ["time", "category", "category", "number"]
+    whole = pl.concat(parts)
+    assert np.array_equal(model.predict_proba(X), forest().fit(whole, y).predict_proba(whole))
+
+
+def test_labels_that_look_like_dates_come_back_as_written(write):
+    model = forest().fit(write("n,y\n" + "1,17 Dec 2024\n2,18 Dec 2024\n" * 30), "y")
+    assert model.classes_.tolist() == ["17 Dec 2024", "18 Dec 2024"]

@@ -39,9 +39,9 @@ impl Column<'_> {
     fn may_hide_values(&self, name: &str, format: Option<&DateFormat>) -> bool {
         match self.raw.innermost() {
             _ if self.raw.is_list() || self.spelling.is_some() => false,
-            Raw::Times(_) | Raw::Bools(_) => false,
+            Raw::Times(_) | Raw::Bools(_) | Raw::Absent(_) => false,
             _ if is_id_name(name) => may_name_counts(name),
-            Raw::Texts(_) | Raw::Absent(_) => true,
+            Raw::Texts(_) => true,
             _ => format.is_some(),
         }
     }
@@ -49,7 +49,7 @@ impl Column<'_> {
     /// Adds these cells, until the rest can't matter. Returns whether later ones can.
     fn survey(&self, seen: &mut Statistics, format: Option<&DateFormat>, first_row: u64) -> bool {
         let (has_text, mut buffer) =
-            (matches!(self.raw.innermost(), Raw::Texts(_) | Raw::Absent(_)), KeyBuffer::default());
+            (matches!(self.raw.innermost(), Raw::Texts(_)), KeyBuffer::default());
         for row in 0..self.len() {
             if seen.is_prose() || !(has_text || seen.needs_numbers()) {
                 return false;

@@ -89,6 +89,14 @@ impl Evidence<'_> {
         }
     }
 
+    /// Whether a column of text starts with something like a date, or is mostly dates.
+    pub(super) fn looks_like_dates(&self) -> bool {
+        let (cells, strays) =
+            (self.seen.others + self.seen.numbers, self.seen.words + self.seen.numbers);
+        self.example(!MISSING_WORD).is_some_and(|first| first.kinds & DATE_LIKE != 0)
+            || self.has(DATE_PROOF) && 2 * strays < cells
+    }
+
     /// A warning if this column is named like a date, and its numbers look like dates too.
     pub(super) fn dates_as_numbers(&self) -> Option<String> {
         let first = self.example(NUMBER).filter(|_| is_date_name(self.name))?;

@@ -157,6 +157,7 @@ impl Evidence<'_> {
                 Type::Text
             }
             (_, _, Some(times)) => return times,
+            (Role::Label, ..) if self.has(NON_ISO) && numbers == 0 => Type::Text,
             (Role::Time, Some(_), _) if all_numbers => return self.number(),
             (Role::Time, ..) if numbers + others > 0 => {
                 let what = format!(
@@ -258,18 +259,11 @@ impl Evidence<'_> {
             let what =
                 format!("so its dates are read as text; {fix}; date_format= reads other forms");
             warn(WORD | MIXED | NUMBER | BOOLEAN | TIME_OF_DAY, what);
-        } else if self.examples_are_mostly(DATE_LIKE | DATE_PROOF) && !is_version_name(self.name) {
+        } else if self.looks_like_dates() && !is_version_name(self.name) {
             let what = "so it is read as text; if it holds dates, pass their form as date_format=";
             warn(DATE_LIKE | DATE_PROOF, format!("{what}, {keep}"));
         }
         Ok(Type::Text)
-    }
-
-    /// Whether at least half of the sorts of cell in this column have one of `kinds`.
-    fn examples_are_mostly(&self, kinds: Kinds) -> bool {
-        let examples = || self.seen.examples.iter().filter(|example| example.kinds != MISSING_WORD);
-        let found = examples().filter(|example| example.kinds & kinds != 0).count();
-        found > 0 && 2 * found >= examples().count()
     }
 
     fn number(&self) -> Result<Spelling> {
