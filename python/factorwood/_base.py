@@ -201,6 +201,10 @@ class Estimator(BaseEstimator):
         """Encode the rows of a first fit. ``extent`` says which of the training rows they are."""
         source = self._first_source(X, y, sample_weight, run.threads)
         encoding = self._encoding(source.names)
+        if source.file is not None:
+            chosen = {name for option in COLUMN_LISTS for name in encoding[option]}
+            marked = set(source.file.categories).intersection(source.names or ())
+            encoding["categorical"] += sorted(marked - chosen)
         builder = _core.Builder(is_classifier(self), to_json(encoding), extent)
         if classes is not None:
             builder.set_classes(column_spec(classes, "classes"))

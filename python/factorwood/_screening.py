@@ -161,7 +161,7 @@ class FeatureScreener(SelectorMixin, BaseEstimator):
         else:
             positions = np.flatnonzero(self.support_).tolist()
         if isinstance(X, pl.LazyFrame):
-            return X.select(pl.selectors.by_name([names[index] for index in positions]))
+            return X.select(pl.nth(positions))
         if isinstance(X, pl.DataFrame):
             return pl.DataFrame([X.to_series(index) for index in positions])
         return X.iloc[:, positions]

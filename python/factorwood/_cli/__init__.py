@@ -15,7 +15,9 @@ from .commands import group
 
 # The library's messages name keyword arguments. Here these are given through an option.
 _OPTIONS = {
-    "--read": "format|separator|header|skip_lines|encoding|decimal|quote|comment|missing|text",
+    "--read": (
+        "format|sheet|separator|header|skip_lines|encoding|decimal|quote|comment|missing|text"
+    ),
     "--set": "categorical|numeric|ignore|user|item|hash_buckets|min_count|learning_rate|rank",
 }
 

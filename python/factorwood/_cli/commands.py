@@ -34,8 +34,8 @@ class _Group(click.Group):
 def group() -> None:
     """Factorization machines, rating models and deep forests for CPUs.
 
-    DATA is a CSV, TSV, Parquet, libsvm or libffm file, a quoted glob of parts, or - for standard
-    input. FILE is a model file.
+    DATA is a CSV, TSV, Parquet, JSON Lines, Excel, libsvm or libffm file, a quoted glob of parts, a
+    folder of Parquet or JSON Lines, or - for standard input. FILE is a model file.
     """
 
 

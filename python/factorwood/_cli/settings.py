@@ -20,6 +20,7 @@ _TEXTS = (
     "encoding",
     "decimal",
     "quote",
+    "sheet",
     "comment",
     "date_format",
     "validate_by",
@@ -49,7 +50,7 @@ def require_known(names: Collection[str], known: Collection[str], owner: str) ->
 
 def read_options(pairs: Sequence[str]) -> dict[str, Any]:
     options = parse(pairs, "--read")
-    require_known(options, ReadOptions.__optional_keys__, "--read")
+    require_known(options, ReadOptions.__optional_keys__ | {"sheet"}, "--read")
     return options
 
 

@@ -1,4 +1,4 @@
-"""Reading data files: text by the core, in ``table``, and Parquet by polars."""
+"""Reading data files: text by the core, in ``table``, and other formats by polars."""
 
 from .api import open_file, read, scan, scanned_file
 from .base import DataFile, nearest_names

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
-from typing import Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
-from .base import DataFile
+from . import workbook
+from .base import DataFile, are_fitted
+from .json_lines import JsonLinesTable
 from .options import ReadOptions, Roles, checked
 from .parquet import ParquetTable
-from .paths import Paths, expand
+from .paths import File, Paths, expand, warn_of_unread_keys
 from .runtime import default_threads, require_polars
 from .table import TextTable
 
@@ -20,17 +22,39 @@ def open_file(
     roles: Roles | None = None,
     *,
     threads: int | None = None,
+    sheet: str | int | None = None,
     **options: Unpack[ReadOptions],
 ) -> DataFile:
     """Detect how a file is written, check all of it, and infer its columns' types.
 
     ``roles`` fixes how columns of text are read, and its names help to recognise the header.
     """
-    given, files = checked(options), expand(path)
+    roles = roles or {}
+    given, files = checked(options), expand(path, roles)
     name = os.fsdecode(path) if isinstance(path, str | os.PathLike) else files[0].name
-    if given.get("format", "parquet" if files[0].is_parquet else None) == "parquet":
-        return ParquetTable(name, files, given.get("text", []), given.get("numeric", []))
-    return TextTable(name, files, given, roles or {}, threads or default_threads())
+    table = _table(name, files, given, sheet, roles, threads or default_threads())
+    # A fitted model asks for the partitions that it reads.
+    if not are_fitted(roles):
+        warn_of_unread_keys(files[0], table.schema)
+    return table
+
+
+def _table(
+    name: str, files: list[File], options: dict[str, Any], sheet: Any, roles: Roles, threads: int
+) -> DataFile:
+    format = options.get("format") or next((f.format for f in files if f.format != "text"), "text")
+    if type(sheet) is bool or not isinstance(sheet, str | int | None):
+        raise TypeError(f"sheet must be a name or a position, got {sheet!r}")
+    if sheet is not None and format != "workbook":
+        raise ValueError(f"{name} is no workbook, so it has no sheet {sheet!r}")
+    if format == "parquet":
+        return ParquetTable(name, files, options)
+    if format == "jsonl":
+        return JsonLinesTable(name, files, options).with_roles(roles, threads)
+    if format == "workbook":
+        files = [workbook.as_text(file, sheet) for file in files]
+        options = options | workbook.AS_WRITTEN
+    return TextTable(name, files, options, roles, threads)
 
 
 def scanned_file(X: object) -> DataFile | None:
@@ -38,8 +62,10 @@ def scanned_file(X: object) -> DataFile | None:
     return vars(X).get("_factorwood_file") if isinstance(X, pl.LazyFrame) else None
 
 
-def read(path: Paths, **options: Unpack[ReadOptions]) -> pl.DataFrame:
-    """Read a CSV, TSV, Parquet, libsvm or libffm file, detecting how it is written.
+def read(
+    path: Paths, *, sheet: str | int | None = None, **options: Unpack[ReadOptions]
+) -> pl.DataFrame:
+    """Read a CSV, TSV, Parquet, JSON Lines, Excel, libsvm or libffm file, detecting its format.
 
     The whole of each column decides its type. A file that is damaged or ambiguous is refused with
     the line, the column and the option that would settle it.
@@ -47,7 +73,10 @@ def read(path: Paths, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     Parameters
     ----------
     path : str, path or list of them
-        A file, perhaps compressed (gzip, bzip2, xz, zip), or a glob or list of a table's parts.
+        A file, perhaps compressed (gzip, bzip2, xz, zip), a glob or list of a table's parts,
+        or a folder of Parquet or JSON Lines, whose partitions (``year=2024``) become columns.
+    sheet : str or int, optional
+        The name or position of a workbook's sheet, if it has several.
     format : {"csv", "parquet", "libsvm", "libffm"}, optional
         ``"csv"`` stands for delimited text with any separator.
     separator : str, optional
@@ -90,10 +119,12 @@ def read(path: Paths, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     [('007', 2.5), ('7', None)]
     """
     require_polars()
-    return open_file(path, **options).whole()
+    return open_file(path, sheet=sheet, **options).whole()
 
 
-def scan(path: Paths, **options: Unpack[ReadOptions]) -> pl.LazyFrame:
+def scan(
+    path: Paths, *, sheet: str | int | None = None, **options: Unpack[ReadOptions]
+) -> pl.LazyFrame:
     """Open a file as :func:`read` does, but as a LazyFrame that streams it.
 
     A text table is checked at once, in one pass and in constant memory. It is parsed each time that
@@ -104,7 +135,7 @@ def scan(path: Paths, **options: Unpack[ReadOptions]) -> pl.LazyFrame:
     ----------
     path : str, path or list of them
         As for :func:`read`.
-    **options
+    sheet, **options
         As for :func:`read`.
 
     Returns
@@ -122,7 +153,7 @@ def scan(path: Paths, **options: Unpack[ReadOptions]) -> pl.LazyFrame:
     4.0
     """
     require_polars()
-    file = open_file(path, **options)
+    file = open_file(path, sheet=sheet, **options)
     frame = file.lazy()
     if isinstance(file, TextTable) and file.target is None:
         vars(frame)["_factorwood_file"] = file

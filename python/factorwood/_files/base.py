@@ -30,6 +30,11 @@ class DataFile(ABC):
     def columns(self) -> list[str]:
         return self.schema.names()
 
+    @property
+    def categories(self) -> Sequence[str]:
+        """The columns of numbers that the file marks as categories."""
+        return ()
+
     @abstractmethod
     def frames(
         self, columns: Sequence[str] | None = None, verbatim: bool = False
@@ -60,6 +65,11 @@ class DataFile(ABC):
             if name not in self.schema:
                 hint = nearest_names(name, self.columns)
                 raise ValueError(f"{self.name} has no column {name!r}; {hint}")
+
+
+def are_fitted(roles: Roles) -> bool:
+    """Whether a fitted model gave these roles. It leaves all other columns, named "", verbatim."""
+    return bool(roles.get("", [None])[0] == "verbatim")
 
 
 def nearest_names(name: str, names: Sequence[str]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.utils import check_array
 
 from .._files.table import TextRows
 from .columns import Spec, column_spec, is_pandas, plain
+from .extensions import is_period, restored
 
 
 class Batch:
@@ -21,6 +22,8 @@ class Batch:
 
     names: list[str] | None = None
     rows: int
+    reads_ordinals: Callable[[str], bool] | None = None
+    """Whether the model takes a column of periods as their numbers, and not as times."""
 
     def spec(self, without: Container[str], wanted: Container[str] | None, ids: bool) -> Spec:
         """Describe the rows to the core.
@@ -46,7 +49,7 @@ class Table(Batch):
     def spec(self, without: Container[str], wanted: Container[str] | None, ids: bool) -> Spec:
         names = [name for name in self._columns if name not in without]
         columns = [
-            column_spec(self._columns[name], f"column {name!r}")
+            column_spec(self.column(name), f"column {name!r}")
             if wanted is None or name in wanted
             else ("absent", self.rows)
             for name in names
@@ -54,7 +57,10 @@ class Table(Batch):
         return ("table", names if self.names else None, columns)
 
     def column(self, name: str) -> Any:
-        return self._columns[name]
+        column = self._columns[name]
+        if is_period(column) and self.reads_ordinals is not None and self.reads_ordinals(name):
+            return column
+        return restored(column)
 
 
 class Matrix(Batch):

@@ -33,6 +33,13 @@ class Reading:
         is_sparse_file = source.file is not None and source.file.target is not None
         if is_sparse_file != self._counts_from_one:
             source.check = self._schema.index_warning
+        source.reads_ordinals = lambda name: self._reads_ordinals(name, source.y)
         if self.wanted is not None and source.names is not None:
             source.require(self.wanted)
         return source
+
+    def _reads_ordinals(self, name: str, target: object) -> bool:
+        """A model that learned numbers does. One of format 1 learned periods in Parquet so."""
+        role, spelling = self.roles(target).get(name.strip(), ("number", None))
+        is_target = isinstance(target, str) and name == target
+        return role != "time" and (spelling is None or (role == "number" and not is_target))

@@ -96,6 +96,7 @@ class Source:
         """The rows that ``labelled`` found to have no target."""
         self.check: Callable[[Spec], str | None] | None = None
         """Called with each batch's features until it gives a warning."""
+        self.reads_ordinals: Callable[[str], bool] | None = None
 
     @property
     def target_name(self) -> str | None:
@@ -119,6 +120,11 @@ class Source:
 
     def batches(self, wanted: Collection[str] | None = None) -> Iterator[Batch]:
         """Given ``wanted``, a stream reads only those columns, the target and the weights."""
+        for batch in self._batches(wanted):
+            batch.reads_ordinals = self.reads_ordinals
+            yield batch
+
+    def _batches(self, wanted: Collection[str] | None) -> Iterator[Batch]:
         rows = self._rows
         if isinstance(rows, Batch):
             yield rows
@@ -127,10 +133,10 @@ class Source:
         if wanted is not None and self.names is not None:
             columns = list(dict.fromkeys([*self._as_spelt(wanted), *self._non_features]))
         if isinstance(rows, pl.LazyFrame):
-            yield from map(
-                as_batch,
-                lazy_batches(rows.select(pl.selectors.by_name(columns)) if columns else rows),
-            )
+            # A name such as "^x$" would be taken for a pattern.
+            positions = {name: at for at, name in enumerate(self._known)}
+            query = rows.select(pl.nth([positions[name] for name in columns])) if columns else rows
+            yield from map(as_batch, lazy_batches(query))
         else:
             yield from map(as_batch, rows.batches(columns))
 

@@ -38,7 +38,7 @@ def fit(
     ----------
     estimator : estimator
         Its ``n_jobs`` is the number of threads of each task.
-    X : list or glob of files, or Dask frame
+    X : folder, list or glob of files, or Dask frame
         Each file or partition is a shard. Every worker must reach the files by these paths.
     y : str or Dask series
         The target's column, or a series with the partitions of ``X``. libsvm and libffm files
@@ -63,9 +63,9 @@ def fit(
         )
     seeded = clone(estimator).set_params(random_state=seed(estimator.random_state), verbose=False)
     with estimator._running() as run:
-        return estimator._set_fitted(
-            train(seeded, split(X, y, sample_weight), _client(client), run)
-        )
+        client = _client(client)
+        parts = split(X, y, sample_weight, estimator._roles(), client)
+        return estimator._set_fitted(train(seeded, parts, client, run))
 
 
 def predict(estimator: Any, X: Any, *, client: Any = None, method: str = "predict") -> Any:
@@ -74,7 +74,7 @@ def predict(estimator: Any, X: Any, *, client: Any = None, method: str = "predic
     Parameters
     ----------
     estimator : estimator
-    X : list or glob of files, or Dask frame
+    X : folder, list or glob of files, or Dask frame
     client : distributed.Client, optional
         The default is the current one.
     method : {"predict", "predict_proba"}, default="predict"
@@ -95,9 +95,11 @@ def predict(estimator: Any, X: Any, *, client: Any = None, method: str = "predic
     labels = getattr(estimator, "classes_", None) if method == "predict" else None
     dtype = np.dtype(np.float64) if labels is None else labels.dtype
     shared = delayed(estimator, traverse=False)
-    scored = [delayed(_score)(shared, method, part) for part in split(X, None, None)]
+    client = _client(client)
+    parts = split(X, None, None, estimator._reading.wanted or (), client)
+    scored = [delayed(_score)(shared, method, part) for part in parts]
     blocks = [dask.array.from_delayed(block, shape, dtype) for block in scored]
-    return _client(client).persist(dask.array.concatenate(blocks, allow_unknown_chunksizes=True))
+    return client.persist(dask.array.concatenate(blocks, allow_unknown_chunksizes=True))
 
 
 def _score(estimator: Any, method: str, part: Part) -> Any:

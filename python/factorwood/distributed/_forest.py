@@ -16,6 +16,7 @@ from distributed import as_completed
 from sklearn.base import is_classifier
 
 from .. import _core
+from .._files.paths import File
 from .._forest import _Forest
 from .._running import to_json
 from ._shards import Part
@@ -60,7 +61,7 @@ def _bin(parts: list[Part], estimator: _Forest, params: str) -> tuple[bytes, lis
 
 
 def _concatenate(pieces: list[Any], are_files: bool) -> Any:
-    if isinstance(pieces[0], str | None):
+    if isinstance(pieces[0], File | str | None):
         return pieces if are_files else pieces[0]
     import pandas
 

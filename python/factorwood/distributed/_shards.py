@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
+import polars as pl
 from dask.delayed import delayed
 
-from .._files.paths import expand
+from .._files.json_lines import JsonLinesTable
+from .._files.paths import File, expand, warn_of_unread_keys
+from .._files.typed import merged
 from .._inputs.source import is_path
 
 
 class Part(NamedTuple):
-    """One shard as a task gets it: a path or a pandas frame, with its target and weights."""
+    """One shard as a task gets it: a file or a pandas frame, with its target and weights."""
 
     number: int
     X: Any
@@ -23,15 +26,19 @@ class Part(NamedTuple):
 
     @property
     def is_file(self) -> bool:
-        return isinstance(self.X, str)
+        return isinstance(self.X, File)
 
 
-def split(X: Any, y: Any, sample_weight: Any) -> list[Any]:
-    """A delayed ``Part`` for each file or partition."""
+def split(X: Any, y: Any, sample_weight: Any, wanted: Collection[str], client: Any) -> list[Any]:
+    """A delayed ``Part`` for each file or partition. ``wanted`` names columns that are needed."""
     # Dask's optimizer fuses the partitions of a frame and of its series in different ways.
     optimize = all(isinstance(values, str | None) for values in (y, sample_weight))
     if is_path(X):
-        shards: list[Any] = [os.path.abspath(os.path.expanduser(file.name)) for file in expand(X)]
+        shards: list[Any] = _files(
+            X, [*wanted, *(c for c in (y, sample_weight) if isinstance(c, str))]
+        )
+        if len(shards) > 1 and any(file.format == "jsonl" for file in shards):
+            _share_keys(shards, client)
     elif hasattr(X, "to_delayed") and hasattr(X, "columns"):
         shards = X.to_delayed(optimize_graph=optimize)
     else:
@@ -50,6 +57,34 @@ def split(X: Any, y: Any, sample_weight: Any) -> list[Any]:
 
     columns = zip(shards, per_shard(y, "y"), per_shard(sample_weight, "sample_weight"), strict=True)
     return [delayed(Part)(number, *column) for number, column in enumerate(columns)]
+
+
+def _files(X: Any, wanted: list[str]) -> list[File]:
+    files = expand(X, wanted)
+    # Spark writes a part for each task, even if it has no rows.
+    files = [file for file in files if not _is_empty(file)] or files
+    if (first := files[0]).unread_keys:
+        stored = pl.read_parquet_schema(first.path) if first.format == "parquet" else {}
+        warn_of_unread_keys(first, {*stored, *first.partitions})
+    return files
+
+
+def _share_keys(files: list[File], client: Any) -> None:
+    """Give each shard of JSON Lines the keys of all, since it may lack some or order them anew."""
+    keys = merged(client.gather(client.map(_keys_of, files, pure=False)))
+    for file in files:
+        file.format, file.table_keys = "jsonl", keys
+
+
+def _keys_of(file: File) -> pl.Schema:
+    return JsonLinesTable(file.name, [file], {}).keys
+
+
+def _is_empty(file: File) -> bool:
+    if file.format == "parquet":
+        with suppress(pl.exceptions.PolarsError):
+            return not pl.scan_parquet(file.path, glob=False).select(pl.len()).collect().item()
+    return os.path.getsize(file.path) == 0
 
 
 @contextmanager
