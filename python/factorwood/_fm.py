@@ -31,6 +31,12 @@ rank : int, default=32
     {SHARED_PARAMETERS}"""
 
 
+def _feature_name(kind: str, value: str | None) -> str | None:
+    if kind in ("unseen", "missing"):
+        return f"({kind})"
+    return value if kind in ("category", "knot", "sparse") else f"{kind}={value}"
+
+
 class _FM(Iterative):
     _kind = "fm"
 
@@ -53,9 +59,9 @@ class _FM(Iterative):
             that input's width, with the bias in one more column.
         """
         model, (output, sign) = self._fitted, self._output(label)
-        fields = model.fields()
-        positions = np.array([position for _, position, _ in fields], np.int64)
-        width = model.input_width if model.is_sparse else len(fields)
+        read = {position: name for name, position, _ in model.fields()}
+        positions = np.array(list(read), np.int64)
+        width = model.input_width if model.is_sparse else len(read)
 
         def matrix(data: Spec, run: _core.Run) -> Any:
             ends, columns, values, bias = _core.fm_contributions(model, data, output, run)
@@ -68,7 +74,7 @@ class _FM(Iterative):
         values = scipy.sparse.vstack([empty, *self._each_batch(X, matrix)], format="csr")
         if model.is_sparse:
             return values
-        names = [*(name for name, _, _ in fields), "(bias)"]
+        names = [*read.values(), "(bias)"]
         return pl.DataFrame(list(map(pl.Series, names, values.toarray().T)))
 
     def interactions(self, X: Any, n: int = 20, *, label: Any = None) -> pl.DataFrame:
@@ -97,7 +103,7 @@ class _FM(Iterative):
         model, (output, sign), pairs = self._fitted, self._output(label), _core.Pairs()
         self._each_batch(X, lambda data, run: pairs.add(model, data, output, run))
         named = {
-            id: (column, f"({kind})" if kind in ("unseen", "missing") else value)
+            id: (column, _feature_name(kind, value))
             for id, column, kind, value in zip(*_core.sgd_features(model), strict=True)
         }
         rows = [

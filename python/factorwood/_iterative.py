@@ -115,7 +115,8 @@ class Iterative(Estimator):
         """Each feature's ``column``, ``kind``, ``value`` and ``embedding``.
 
         The kinds are ``category``, ``knot`` (a point of a numeric column), ``missing``, ``unseen``
-        and ``sparse``.
+        and ``sparse``; for a text ``word`` or ``tag``; and for a time also ``hour``, ``weekday``,
+        ``day_of_month`` and ``day_of_year``.
         """
         return self._by_feature(pl.Series("embedding", _core.sgd_embeddings(self._fitted)))
 

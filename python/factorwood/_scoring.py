@@ -101,15 +101,16 @@ class _Targets:
 
 
 def unseen_by_column(model: _core.Model, unseen: Any) -> dict[str, tuple[int, int]]:
-    """Each column's counts of unseen and of all values. Fields derived from it don't count."""
+    """Each column's counts of unseen and of all values. Those of a text count its terms."""
     if model.is_sparse:
         return {"features": (int(unseen[0][0]), int(unseen[0][1]))}
     columns = model.columns()
     counts: dict[str, tuple[int, int]] = {}
     for (_, position, _), (new, total) in zip(model.fields(), unseen, strict=True):
         name, kind = columns[position]
-        if kind in ("category", "list"):
-            counts.setdefault(name, (int(new), int(total)))
+        # A text's terms are its last field.
+        if kind in ("category", "list", "text"):
+            counts[name] = (int(new), int(total))
     return counts
 
 

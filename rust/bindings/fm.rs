@@ -1,6 +1,7 @@
 //! Fitting and inspecting the SGD models (FM, FFM, DeepFM, Wide & Deep), and the FM's explanations.
 
 use factorwood::fm::{self, Fm, FmParams};
+use factorwood::internal::Part;
 use factorwood::internal::sgd::{self, AnySgdModel, FeatureKind, ToLearner};
 use factorwood::neural::{DeepFmParams, FfmParams, WideDeepParams};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods};
@@ -83,10 +84,15 @@ fn sgd_features(model: &Model) -> PyResult<Features> {
             FeatureKind::Category(code) => {
                 ("category", Some(encoder.vocabulary(field).key(code).into()))
             }
+            FeatureKind::Knot(knot) if encoder.part(field) != Part::Whole => {
+                ("knot", Some(knot.to_string()))
+            }
             FeatureKind::Knot(knot) => ("knot", Some(format!("{knot:?}"))),
             FeatureKind::Slot => ("sparse", None),
         };
-        (id, encoder.name(field), kind, value)
+        // A derived feature is a category or a knot of one part of its column.
+        let part = encoder.part(field).name().filter(|_| value.is_some());
+        (id, encoder.column_name(field), part.unwrap_or(kind), value)
     };
     Ok(as_sgd(model)?.features().into_iter().map(describe).collect())
 }

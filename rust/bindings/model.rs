@@ -43,11 +43,11 @@ pub fn hints(encoder: &Encoder) -> String {
     serde_json::json!([encoder.hints(), encoder.target_hint()]).to_string()
 }
 
-/// Each field or slot: its name, its position in the training input and its number of categories.
+/// Each field or slot: its column's name and position, and its number of categories.
 pub fn fields(encoder: &Encoder) -> Vec<(String, usize, usize)> {
     let categories = |field| if encoder.is_sparse() { 0 } else { encoder.vocabulary(field).len() };
     (0..encoder.width())
-        .map(|at| (encoder.name(at), encoder.position(at), categories(at)))
+        .map(|at| (encoder.column_name(at), encoder.position(at), categories(at)))
         .collect()
 }
 

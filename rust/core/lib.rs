@@ -42,7 +42,7 @@ pub use model::{Model, SaveOptions, Scratch};
 /// What the Python bindings need beyond the public interface. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::data::{Encoder, Extent, KeyBuffer, KeyType, Vocabulary};
+    pub use crate::data::{Encoder, Extent, KeyBuffer, KeyType, Part, Vocabulary};
     pub use crate::kernels::simd_name;
     pub use crate::model::Predictions;
     pub use crate::retrieval::{items_come_first, side_of};

@@ -70,6 +70,24 @@ def spelt_table():
     return fw.scan(path, missing=["-999"]), y, [*rows, dict.fromkeys(cells)]
 
 
+def derived_table():
+    """Times and texts, whose derived features must stay as they are."""
+    rng = np.random.RandomState(0)
+    words = ["Red", "sci-fi", "C++", "don’t", "東京の天気", "ภาษาไทย", "ＦＵＬＬ", "crème", "🙂"]  # noqa: RUF001
+    start, minutes = dt.datetime(1969, 3, 1), rng.randint(1_000_000, size=ROWS)
+    frame = pl.DataFrame(
+        {
+            "at": [start + dt.timedelta(minutes=int(n)) for n in minutes],
+            "title": [" ".join(rng.choice(words, 4)) + "!" for _ in range(ROWS)],
+            "tags": ["|".join(rng.choice(["New York", "b", "c d"], 2)) for _ in range(ROWS)],
+        }
+    )
+    y = frame["at"].dt.hour() / 10 + frame["title"].str.contains("Red") + (frame["tags"] < "b")
+    rows = frame.head(12).with_columns(pl.col("at").cast(pl.String)).to_dicts()
+    odd = [rows[0] | {"title": "unknown RED", "tags": "b; e"}, dict.fromkeys(frame.columns)]
+    return frame, y.to_numpy(), rows + odd
+
+
 def ratings():
     rng = np.random.RandomState(0)
     user, item = rng.randint(12, size=4 * ROWS), rng.randint(10, size=4 * ROWS)
@@ -103,6 +121,7 @@ EXAMPLES = {
     "fm-classes": lambda: (fw.FMClassifier(**FEW), table(3)),
     "fm-hashed": lambda: (fw.FMRegressor(**FEW, hash_buckets=4), table(0)),
     "fm-spellings": lambda: (fw.FMRegressor(**FEW), spelt_table()),
+    "fm-derived-resumable": lambda: (fw.FMRegressor(**FEW), derived_table()),
     "fm-sparse-resumable": lambda: (fw.FMClassifier(**FEW), sparse()),
     "ffm-resumable": lambda: (fw.FFMClassifier(**FEW), tagged_table(2)),
     "wide-deep-resumable": lambda: (fw.WideDeepRegressor(**NETWORK), table(0)),

@@ -178,3 +178,26 @@ def test_a_killed_worker_changes_no_tree(client, files, tmp_path):
     model = fw.distributed.fit(clone(FOREST), files, "label", client=client)
     assert (tmp_path / "died").exists()
     assert_same_forest(model, clone(FOREST).fit(TRAIN, "label"), tmp_path)
+
+
+@pytest.mark.parametrize("sizes", [(600, 600), (300, 40_000), (40_000, 300)])
+def test_shards_derive_the_features_of_a_local_fit(client, tmp_path, sizes):
+    """No shard spans a week alone, and only the large ones find the text by themselves."""
+    rows = np.arange(sum(sizes))
+    minutes = np.r_[rows[: sizes[0]] % 1500, 9000 + rows[: sizes[1]] % 1500]
+    frame = pl.DataFrame(
+        {
+            "at": np.datetime64("2024-05-06", "ms") + minutes.astype("m8[m]"),
+            "note": [f"{'good' if n % 3 else 'poor'} w{n % 50} x{n}" for n in rows],
+            "label": rows % 3 > 0,
+        }
+    )
+    frame[: sizes[0]].write_csv(tmp_path / "0.csv")
+    frame[sizes[0] :].write_csv(tmp_path / "1.csv")
+    model = fw.distributed.fit(clone(MODEL), str(tmp_path / "*.csv"), "label", client=client)
+    local = clone(MODEL).fit(frame, "label")
+    ours, theirs = (
+        m.linear_weights_.filter(pl.col("kind") != "knot")[:, :3] for m in (model, local)
+    )
+    assert ours.equals(theirs) and {"hour", "weekday", "word"} <= set(ours["kind"])
+    assert model.score(frame, "label") == 1

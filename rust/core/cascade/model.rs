@@ -144,11 +144,7 @@ impl DeepForest {
     /// Each column that the model reads, by its position in the training input, with its share of
     /// the decrease in impurity. That of a class vector or a scan goes to the columns behind it.
     pub fn feature_importances(&self) -> Vec<(usize, f64)> {
-        self.importances
-            .iter()
-            .enumerate()
-            .map(|(index, &share)| (self.encoder.position(index), share))
-            .collect()
+        self.encoder.sum_by_column(&self.importances)
     }
 
     /// Multiplies each probability by its class weight and renormalises, which minimises the

@@ -35,7 +35,8 @@ impl View {
         };
         let mut positions = vec![0.0; encoder.input_width()];
         scan.distribute(importances, &mut positions);
-        out.iter_mut()
+        out[..encoder.primary_width()]
+            .iter_mut()
             .enumerate()
             .for_each(|(index, out)| *out += positions[scan::position(encoder, index)]);
     }

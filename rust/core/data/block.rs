@@ -71,6 +71,11 @@ impl Cells {
         }
     }
 
+    /// The numbers of all rows; none for categories.
+    pub(super) fn numbers(&self) -> &[f64] {
+        if let Self::Numbers(numbers) = self { numbers } else { &[] }
+    }
+
     /// Replaces each vocabulary code `c` by `map[c]`.
     pub(super) fn recode(&mut self, map: &[u32]) {
         let new = |code: u32| map.get(code as usize).copied().unwrap_or(code);

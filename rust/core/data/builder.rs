@@ -4,6 +4,7 @@ use super::block::{Block, Features, MISSING, SparseRows};
 use super::cells::{FieldEncoder, KeyBuffers};
 use super::column::Column;
 use super::dataset::{CodeCounts, Dataset, block_rows, offset_rows};
+use super::derived::{Derivation, Text, rows_to_next_check};
 use super::encoder::{ColumnKind, Encoder, Field};
 use super::encoding::{Encoding, Extent};
 use super::finalize::{ROW_ID_ROWS, TargetCopies};
@@ -26,6 +27,7 @@ pub struct DatasetBuilder {
     /// For each field, or once for sparse rows: how many codes a fitted model already had.
     pub(super) inherited: Vec<usize>,
     pub(super) code_counts: Vec<CodeCounts>,
+    pub(super) derivation: Derivation,
     pub(super) store: Store,
     pub(super) totals: Totals,
     pub(super) target_copies: TargetCopies,
@@ -47,8 +49,10 @@ impl DatasetBuilder {
     /// More rows for a fitted model. Its columns and classes stay, and its vocabularies grow.
     #[doc(hidden)]
     pub fn extending(encoder: &Encoder) -> Self {
+        let mut encoder = encoder.clone();
         let mut builder = Self {
-            encoder: encoder.clone(),
+            derivation: Derivation::take_from(&mut encoder),
+            encoder,
             encoding: None,
             extent: Extent::All,
             classes_are_fixed: true,
@@ -164,22 +168,24 @@ impl DatasetBuilder {
             }
             self.target_copies = TargetCopies::new(&self.encoder);
             self.start_counts();
+            self.start_hashed_texts();
         }
         let kept = examples.kept_rows()?;
         let binding = self.encoder.bind(data)?;
-        let borrowed = match binding.dense().filter(|_| may_borrow) {
-            // Infinity is harmless in a row of weight zero, and the general path tells which it is.
-            Some(dense) => dense.first_infinity().is_none(),
-            None => false,
-        };
+        let borrowed =
+            match binding.dense().filter(|_| may_borrow && self.derivation.extra.is_empty()) {
+                // Infinity is harmless in a row of weight zero, and the general path tells which it is.
+                Some(dense) => dense.first_infinity().is_none(),
+                None => false,
+            };
         let positions = binding.positions;
         self.target_copies.compare(examples, &positions, &kept);
 
         let mut rest = &kept[..];
         while !rest.is_empty() {
             control.check()?;
-            let to_check = ROW_ID_ROWS.checked_sub(self.totals.rows).filter(|&rows| rows > 0);
-            let most = block_rows(positions.len()).min(to_check.unwrap_or(usize::MAX));
+            let to_check = rows_to_next_check(self.totals.rows);
+            let most = block_rows(positions.len()).min(to_check);
             let rows = rest.split_off(..most.min(rest.len())).unwrap_or_default();
             let targets = match &mut self.encoder.classes {
                 Some(classes) if self.classes_are_fixed => {
@@ -198,6 +204,9 @@ impl DatasetBuilder {
             let block = Block { features, targets, weights: examples.weights_of(rows), split_keys };
             self.totals.add(&block, self.encoder.classes().map(Vocabulary::len));
             self.store.push(block)?;
+            if rows.len() == to_check {
+                self.find_texts(false);
+            }
             if self.totals.rows == ROW_ID_ROWS {
                 self.find_row_ids();
             }
@@ -213,7 +222,11 @@ impl DatasetBuilder {
         rows: &[usize],
     ) -> Result<Features> {
         let (buckets, is_fitted) = (self.encoder.hash_buckets, self.encoding.is_none());
-        let encode = |((field, seen), &position): ((&mut Field, &mut CodeCounts), &usize)| {
+        type Reading<'a> = (((&'a mut Field, &'a mut CodeCounts), &'a usize), Option<&'a mut Text>);
+        let encode = |(((field, seen), &position), text): Reading<'_>| {
+            if let Some(text) = text {
+                return text.read(field, (data, position, rows));
+            }
             let mut cells = field.empty_cells();
             if field.kind == ColumnKind::RowId {
                 return Ok(cells);
@@ -226,10 +239,16 @@ impl DatasetBuilder {
                 .extend((data, position, rows), &mut cells)?;
             vocabulary.widen_type(start);
             seen.add(cells.codes(), vocabulary.len());
+            if kind == ColumnKind::Time {
+                field.time_range.extend(cells.numbers());
+            }
             Ok(cells)
         };
+        let mut texts = self.derivation.texts.iter_mut().peekable();
+        let texts = (0..).map(|at| texts.next_if(|text| *text.0 == at).map(|text| text.1));
         let fields = self.encoder.fields.iter_mut().zip(&mut self.code_counts).zip(positions);
-        parallel::map(fields, encode).into_iter().collect::<Result<_>>().map(Features::Columns)
+        let all = parallel::map(fields.zip(texts), encode);
+        all.into_iter().collect::<Result<_>>().map(Features::Columns)
     }
 
     fn sparse_rows(&mut self, data: &Data<'_>, rows: &[usize]) -> Result<Features> {

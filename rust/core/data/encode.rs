@@ -3,6 +3,7 @@
 use super::block::{Cells, Features, SparseRows, UNSEEN};
 use super::cells::{KeyBuffers, bucket};
 use super::dense::Dense;
+use super::derived::{Part, TermBuffers, fill_calendar};
 use super::encoder::{ColumnKind, Encoder, Field};
 use super::input::{Data, Form};
 use super::sparse::{Entry, canonicalize};
@@ -13,6 +14,7 @@ use crate::{Error, Result};
 #[derive(Default)]
 pub(crate) struct RowScratch {
     buffers: KeyBuffers,
+    terms: TermBuffers,
     entries: Vec<Entry>,
     slots: Vec<(u32, f64)>,
     sources: Vec<Option<usize>>,
@@ -123,16 +125,34 @@ impl Encoder {
                 return Err(cell_error(name, "it is given twice".into()));
             }
         }
-        for (field, cells) in self.fields.iter().zip(all) {
+        for (field, cells) in
+            self.fields.iter().zip(&mut *all).filter(|(f, _)| !f.part.is_calendar())
+        {
             let name = || self.names.key(field.position);
             let given = || row.iter().map(|(name, _)| *name);
             let at = scratch.sources[field.position]
                 .map_or_else(|| find_unpadded(name(), given()), Ok)?;
-            let pushed =
-                field.encoder(self.hash_buckets, &mut scratch.buffers).push(row[at].1, cells);
+            let pushed = match field.part.is_terms() {
+                true => field.push_terms(row[at].1, &mut scratch.terms, cells),
+                false => {
+                    field.encoder(self.hash_buckets, &mut scratch.buffers).push(row[at].1, cells)
+                }
+            };
             pushed.map_err(|why| cell_error(name(), why))?;
         }
+        self.fill_calendar_fields(all);
         Ok(())
+    }
+
+    /// Computes the calendar fields from the time fields, so that a time is parsed only once.
+    fn fill_calendar_fields(&self, all: &mut [Cells]) {
+        let (primary, extra) = all.split_at_mut(self.primary_fields().len());
+        for (field, cells) in self.fields[primary.len()..].iter().zip(extra) {
+            if let Cells::Numbers(numbers) = cells {
+                let instants = primary[self.primary_index(field.position)].numbers();
+                fill_calendar(field.part, instants, numbers);
+            }
+        }
     }
 
     /// Hashes a sparse row's indices if the model does, and then [`canonicalize`]s it.
@@ -199,7 +219,7 @@ impl<'a> Binding<'a> {
     ) -> Result<()> {
         let Self { encoder, data, positions } = self;
         encoder.reset(out);
-        match (out, &data.form) {
+        match (&mut *out, &data.form) {
             (Features::Sparse(sparse), _) => {
                 for &row in rows {
                     encoder.entries(data, row, &mut scratch.entries)?;
@@ -211,7 +231,8 @@ impl<'a> Binding<'a> {
                 for &row in rows {
                     encoder.entries(data, row, &mut scratch.entries)?;
                     let mut entries = scratch.entries.iter().peekable();
-                    for (&position, cells) in positions.iter().zip(&mut *all) {
+                    let primary = &positions[..encoder.primary_fields().len()];
+                    for (&position, cells) in primary.iter().zip(&mut *all) {
                         while entries.next_if(|entry| entry.index < position as u64).is_some() {}
                         let entry = entries.next_if(|entry| entry.index == position as u64);
                         if let Cells::Numbers(numbers) = cells {
@@ -222,13 +243,28 @@ impl<'a> Binding<'a> {
             }
             (Features::Columns(all), _) => {
                 for (at, (field, cells)) in encoder.fields.iter().zip(all).enumerate() {
-                    let mut reader = field.encoder(encoder.hash_buckets, &mut scratch.buffers);
-                    reader.extend((data, positions[at], rows), cells)?;
+                    let source = (*data, positions[at], rows);
+                    match field.part {
+                        Part::Whole => field
+                            .encoder(encoder.hash_buckets, &mut scratch.buffers)
+                            .extend(source, cells)?,
+                        part if part.is_terms() => {
+                            field.extend_terms(source, &mut scratch.terms, cells)?;
+                        }
+                        _ => continue,
+                    }
+                    // A text may well be new as a whole. Only its terms should be known.
+                    if encoder.kinds[field.position] == ColumnKind::Text && !field.part.is_terms() {
+                        continue;
+                    }
                     unseen[at].0 +=
                         cells.codes().iter().filter(|&&code| code == UNSEEN).count() as u64;
                     unseen[at].1 += cells.codes().len() as u64;
                 }
             }
+        }
+        if let Features::Columns(all) = out {
+            encoder.fill_calendar_fields(all);
         }
         Ok(())
     }
@@ -239,8 +275,8 @@ impl<'a> Binding<'a> {
         let plain = |kind: &ColumnKind| kind.is_numeric();
         let mut spellings = self.encoder.fields.iter().flat_map(|field| &field.spelling);
         let keeps_numbers = spellings.all(|spelling| spelling.missing.is_empty());
-        (!self.encoder.is_sparse() && self.encoder.kinds.iter().all(plain) && keeps_numbers)
-            .then_some(dense)
+        let is_alike = !self.encoder.is_sparse() && self.encoder.extra_fields == 0;
+        (is_alike && self.encoder.kinds.iter().all(plain) && keeps_numbers).then_some(dense)
     }
 
     /// Refuses a slice of [`dense`](Self::dense) that holds infinity. The slice starts at `first_row`.

@@ -2,6 +2,7 @@
 
 use super::block::{Cells, MISSING};
 use super::cells::KeyBuffers;
+use super::derived::{Part, TimeRange};
 use super::sparse::Slots;
 use super::target::Task;
 use super::vocabulary::Vocabulary;
@@ -52,16 +53,20 @@ impl ColumnKind {
     }
 }
 
-/// A column that the model reads.
+/// A column that the model reads, or a part of one.
 #[derive(Clone, Debug)]
 pub(crate) struct Field {
     /// Its position among all the columns of the training input.
     pub(crate) position: usize,
+    pub(crate) part: Part,
+    /// How a model reads it. That is never `Text`: terms are a `List`.
     pub(crate) kind: ColumnKind,
     /// Empty for numbers. With hashing, the keys are buckets: `#0`, `#1` and so on.
     pub(crate) vocabulary: Vocabulary,
     /// `None` in a model of format 1.
     pub(super) spelling: Option<Spelling>,
+    /// The instants of a time field in a first fit. It is not saved.
+    pub(super) time_range: TimeRange,
 }
 
 impl Field {
@@ -69,7 +74,18 @@ impl Field {
     pub(super) fn new(position: usize, kind: ColumnKind, spelling: Spelling) -> Self {
         let kind = if kind == ColumnKind::Text { ColumnKind::Category } else { kind };
         let vocabulary = Vocabulary::default().ignoring_padding(true);
-        Self { position, kind, vocabulary, spelling: Some(spelling) }
+        Self { vocabulary, spelling: Some(spelling), ..Self::empty(position, Part::Whole, kind) }
+    }
+
+    fn empty(position: usize, part: Part, kind: ColumnKind) -> Self {
+        let (vocabulary, time_range) = Default::default();
+        Self { position, part, kind, vocabulary, spelling: None, time_range }
+    }
+
+    /// A new field for another part of this one's column.
+    pub(super) fn derived(&self, part: Part) -> Self {
+        let kind = if part.is_terms() { ColumnKind::List } else { ColumnKind::Number };
+        Self { spelling: self.spelling.clone(), ..Self::empty(self.position, part, kind) }
     }
 
     pub(super) fn empty_cells(&self) -> Cells {
@@ -97,6 +113,8 @@ pub struct Encoder {
     /// Whether most training rows had a value in each column. Empty in a model of format 1.
     pub(super) filled: Vec<bool>,
     pub(super) fields: Vec<Field>,
+    /// How many of the last fields are extra ones, derived from a column that also has an earlier.
+    pub(super) extra_fields: usize,
     pub(super) slots: Option<Slots>,
     pub(super) hash_buckets: Option<u32>,
     pub(super) min_count: u64,
@@ -110,6 +128,11 @@ impl Encoder {
     /// The number of fields, or of slots.
     pub fn width(&self) -> usize {
         self.slots.as_ref().map_or(self.fields.len(), |slots| slots.indices.len())
+    }
+
+    /// The number of columns that are read, or of slots.
+    pub(crate) fn primary_width(&self) -> usize {
+        self.width() - self.extra_fields
     }
 
     /// The number of columns of the training input. For a sparse file, its highest index and one.
@@ -145,8 +168,21 @@ impl Encoder {
         }
     }
 
-    /// The name of a field or slot.
+    /// What a field reads of its column. A slot is whole.
+    pub fn part(&self, index: usize) -> Part {
+        self.fields.get(index).map_or(Part::Whole, |field| field.part)
+    }
+
+    /// The name of a field or slot: that of its column, and for an extra field `column.part`.
     pub fn name(&self, index: usize) -> String {
+        match self.part(index).name().filter(|_| index >= self.primary_fields().len()) {
+            Some(part) => format!("{}.{part}", self.column_name(index)),
+            None => self.column_name(index),
+        }
+    }
+
+    /// The name of the column that a field or slot reads.
+    pub fn column_name(&self, index: usize) -> String {
         match (&self.slots, self.hash_buckets) {
             (Some(slots), Some(_)) => format!("#{}", slots.indices[index]),
             (Some(slots), None) => format!("x{}", slots.indices[index]),
@@ -192,6 +228,27 @@ impl Encoder {
         &self.fields
     }
 
+    /// One field for each column that is read, in their order. The extra fields come after them.
+    pub(crate) fn primary_fields(&self) -> &[Field] {
+        &self.fields[..self.fields.len() - self.extra_fields]
+    }
+
+    /// The index of the primary field of the column at `position`.
+    pub(crate) fn primary_index(&self, position: usize) -> usize {
+        self.primary_fields().partition_point(|field| field.position < position)
+    }
+
+    /// The position of each column or slot that is read, with the sum of its fields' `values`.
+    pub(crate) fn sum_by_column(&self, values: &[f64]) -> Vec<(usize, f64)> {
+        let (primary, extra) = values.split_at(self.primary_width());
+        let mut sums: Vec<_> =
+            primary.iter().enumerate().map(|(at, &value)| (self.position(at), value)).collect();
+        for (field, value) in self.fields[self.primary_fields().len()..].iter().zip(extra) {
+            sums[self.primary_index(field.position)].1 += value;
+        }
+        sums
+    }
+
     pub(crate) fn slots(&self) -> Option<&Slots> {
         self.slots.as_ref()
     }
@@ -210,6 +267,7 @@ impl Encoder {
         slots
             && classes
             && self.kinds == earlier.kinds
+            && self.fields.iter().map(|f| f.part).eq(earlier.fields.iter().map(|f| f.part))
             && self.names.starts_with(&earlier.names)
             && fields.all(|(own, earlier)| own.vocabulary.starts_with(&earlier.vocabulary))
     }
@@ -233,6 +291,11 @@ impl Encoder {
         let kinds: Vec<u8> = self.kinds.iter().map(|&kind| kind as u8).collect();
         writer.array("kinds", &kinds);
         self.write_filled(writer);
+        if self.fields.iter().any(|field| field.part != Part::Whole) {
+            let extra = &self.fields[self.primary_fields().len()..];
+            writer.array("parts", &Vec::from_iter(self.fields.iter().map(|f| f.part as u8)));
+            writer.array("extra_columns", &Vec::from_iter(extra.iter().map(|f| f.position as u32)));
+        }
         self.write_spellings(writer);
         let vocabularies = self
             .fields
@@ -266,6 +329,7 @@ impl Encoder {
         } else {
             encoder.read_columns(reader)?;
             encoder.read_filled(reader)?;
+            encoder.read_fields(reader)?;
             encoder.read_spellings(reader)?;
             encoder.read_vocabularies(reader)?;
         }
@@ -283,15 +347,27 @@ impl Encoder {
         } else {
             self.names = positional_names(numbers.len());
         }
-        self.fields = (self.kinds.iter().enumerate().filter(|(_, kind)| kind.is_read()))
-            .map(|(position, &kind)| Field {
-                position,
-                kind,
-                vocabulary: Vocabulary::default(),
-                spelling: None,
-            })
-            .collect();
-        check(self.names.len() == numbers.len() && !self.fields.is_empty(), "the columns")
+        check(self.names.len() == numbers.len(), "the columns")
+    }
+
+    fn read_fields(&mut self, reader: &Reader<'_>) -> Result<()> {
+        let mut positions: Vec<usize> =
+            (0..self.kinds.len()).filter(|&position| self.kinds[position].is_read()).collect();
+        let primary = positions.len();
+        let mut parts = vec![Part::Whole as u8; primary];
+        if reader.has("parts") {
+            positions.extend(reader.array::<u32>("extra_columns")?.iter().map(|&at| at as usize));
+            parts = reader.array_of("parts", positions.len())?;
+        }
+        let field = |(at, (&position, &number)): (usize, (&usize, &u8))| {
+            let part = Part::from_number(number)?;
+            let fits = part.is_terms() || (part == Part::Whole) == (at < primary);
+            let kind = part.field_kind(*self.kinds.get(position)?).filter(|_| fits)?;
+            Some(Field::empty(position, part, kind))
+        };
+        self.fields = positions.iter().zip(&parts).enumerate().map_while(field).collect();
+        self.extra_fields = positions.len() - primary;
+        check(primary > 0 && self.fields.len() == positions.len(), "the columns")
     }
 
     fn read_vocabularies(&mut self, reader: &Reader<'_>) -> Result<()> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::block::UNSEEN;
 use super::builder::DatasetBuilder;
-use super::dataset::Dataset;
+use super::dataset::{CodeCounts, Dataset};
 use super::dense::Dense;
 use super::encoder::{ColumnKind, Encoder};
 use super::input::{Examples, Form};
@@ -52,6 +52,12 @@ impl TargetCopies {
     }
 }
 
+/// Whether most rows have a category, and no two the same.
+pub(super) fn is_row_id(seen: &CodeCounts) -> bool {
+    let distinct = seen.counts.len();
+    distinct >= 100 && distinct as u64 > seen.missing && seen.counts.iter().all(|&n| n == 1)
+}
+
 /// The new code of each old one, given the old codes that stay in their new order.
 fn inverse(order: &[usize], codes: usize) -> Vec<u32> {
     let mut map = vec![UNSEEN; codes];
@@ -69,12 +75,7 @@ impl DatasetBuilder {
             return;
         }
         for (field, seen) in self.encoder.fields.iter_mut().zip(&mut self.code_counts) {
-            let distinct = seen.counts.len();
-            let mostly_present = distinct >= 100 && distinct as u64 > seen.missing;
-            if field.kind == ColumnKind::Category
-                && mostly_present
-                && seen.counts.iter().all(|&n| n == 1)
-            {
+            if field.kind == ColumnKind::Category && is_row_id(seen) {
                 field.kind = ColumnKind::RowId;
                 (field.vocabulary, *seen) = Default::default();
             }
@@ -104,16 +105,23 @@ impl DatasetBuilder {
         if self.encoding.is_some() {
             self.encoder.settle_filled(&mut self.totals, dense.as_ref());
         }
-        if self.totals.rows < ROW_ID_ROWS {
+        let (derived, extra_counts) = self.derive();
+        // Merged summaries have no rows, so they never passed the check at `ROW_ID_ROWS`.
+        if self.totals.rows < ROW_ID_ROWS || self.store.is_empty() {
             self.find_row_ids();
         }
         if self.encoding.is_some() && !self.encoder.is_hashed() {
             for (field, seen) in self.encoder.fields.iter_mut().zip(&self.code_counts) {
-                field.settle_missing_words(seen.missing > 0);
+                if !field.part.is_terms() {
+                    field.settle_missing_words(seen.missing > 0);
+                }
             }
         }
-        let mut recoding = Recoding { codes: self.drop_rare(), ..Recoding::default() };
+        let mut recoding = Recoding { derived, codes: self.drop_rare(), ..Recoding::default() };
         let dropped = self.drop_row_ids(&mut recoding.dropped)?;
+        self.encoder.extra_fields = self.derivation.extra.len();
+        self.encoder.fields.append(&mut self.derivation.extra);
+        self.code_counts.extend(extra_counts);
         let warnings = [self.warnings, dropped].concat();
         if let Some(classes) = self.encoder.classes.as_mut().filter(|_| self.encoding.is_some()) {
             let order = target::sorted(classes);
@@ -187,7 +195,7 @@ impl DatasetBuilder {
 impl Dataset<'_> {
     fn warn_of_ids(&mut self, declared_numeric: &[String], control: &Control<'_>) -> Result<()> {
         // Wide matrices of whole numbers are counts or pixels.
-        let fields = self.encoder.fields.len();
+        let fields = self.encoder.primary_fields().len();
         let unnamed = |at| {
             self.encoder.name(at).starts_with(if self.encoder.named { "column_" } else { "x" })
         };
@@ -195,7 +203,7 @@ impl Dataset<'_> {
             return Ok(());
         }
         let mut suspects = Vec::new();
-        for (at, mut sample) in self.samples(5_000, control)?.into_iter().enumerate() {
+        for (at, mut sample) in self.samples(5_000, control)?.into_iter().enumerate().take(fields) {
             let name = self.encoder.name(at);
             if unnamed(at) && !declared_numeric.contains(&name) && looks_like_ids(&mut sample) {
                 suspects.push(name);

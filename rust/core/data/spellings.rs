@@ -93,7 +93,7 @@ impl Encoder {
         let names = self.names.keys().chain([OTHER_COLUMNS]).filter(|_| self.named);
         let mut hints: Hints =
             names.map(|name| (name.trim().into(), Hint(Role::Verbatim, None))).collect();
-        for field in self.fields.iter().filter(|_| self.named) {
+        for field in self.primary_fields().iter().filter(|_| self.named) {
             let role = match field.kind {
                 ColumnKind::Number => Role::Number,
                 ColumnKind::Time => Role::Time,

@@ -1,15 +1,19 @@
 //! A dataset's blocks: in memory up to a budget, and on disk beyond.
 
 use super::block::{Block, Features, Words};
+use super::derived::DerivedRecoding;
 use super::spill::SpillBuffer;
 use crate::{Result, parallel};
 
 /// Bytes of encoded rows that streamed data may keep in memory.
 pub(crate) const STREAM_BUDGET: usize = 32 << 20;
 
-/// The renumbering that is known only after the last row: the order of the classes, and which columns and categories stay.
+/// The changes that are known only after the last row: the derived fields, the order of the
+/// classes, and which columns and categories stay.
 #[derive(Debug, Default)]
 pub(super) struct Recoding {
+    /// It is applied first, to the codes as they were stored.
+    pub(super) derived: DerivedRecoding,
     /// The new index of each class, if that changes.
     pub(super) classes: Option<Vec<u32>>,
     /// For each field, or once for sparse rows: the new codes, if they change.
@@ -20,6 +24,9 @@ pub(super) struct Recoding {
 
 impl Recoding {
     fn apply(&self, block: &mut Block) {
+        if let Features::Columns(all) = &mut block.features {
+            self.derived.apply(all);
+        }
         if let Some(map) = &self.classes {
             block.targets.iter_mut().for_each(|class| *class = f64::from(map[*class as usize]));
         }
@@ -56,6 +63,10 @@ impl Store {
             shapes: Vec::new(),
             recoding: Recoding::default(),
         }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.in_memory.is_empty() && !self.is_spilled()
     }
 
     pub(super) fn is_spilled(&self) -> bool {
@@ -96,7 +107,7 @@ impl Store {
         for (shape, count) in &self.shapes {
             let mut block = shape.clone();
             for _ in 0..*count {
-                if !self.recoding.dropped.is_empty() {
+                if !self.recoding.dropped.is_empty() || !self.recoding.derived.is_empty() {
                     block = shape.clone();
                 }
                 for part in block.parts() {

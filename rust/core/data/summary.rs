@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::builder::DatasetBuilder;
 use super::dataset::{CodeCounts, Dataset};
-use super::encoder::Encoder;
+use super::derived::TimeRange;
+use super::encoder::{ColumnKind, Encoder};
 use super::encoding::Encoding;
 use crate::file::{Reader, Writer};
 use crate::limits::MAX_CLASSES;
@@ -16,13 +17,18 @@ impl Dataset<'_> {
     pub(crate) fn write_summary(&self, writer: &mut Writer) {
         writer.scope("encoder", |writer| self.encoder.write(writer));
         writer.entry("totals", &self.totals);
+        let times = self.encoder.fields.iter().filter(|field| field.kind == ColumnKind::Time);
+        writer.entry("time_ranges", &Vec::from_iter(times.map(|field| field.time_range)));
         let counts =
             self.code_counts.iter().flat_map(|seen| seen.counts.iter().chain([&seen.missing]));
         writer.array("counts", &counts.copied().collect::<Vec<u64>>());
     }
 
     pub(crate) fn read_summary(reader: &Reader<'_>) -> Result<Dataset<'static>> {
-        let encoder = Encoder::read(&reader.scope("encoder"))?;
+        let mut encoder = Encoder::read(&reader.scope("encoder"))?;
+        let times = encoder.fields.iter_mut().filter(|field| field.kind == ColumnKind::Time);
+        let ranges: Vec<TimeRange> = reader.entry("time_ranges")?;
+        times.zip(ranges).for_each(|(field, range)| field.time_range = range);
         let sizes = DatasetBuilder::extending(&encoder).inherited;
         let counts: Vec<u64> =
             reader.array_of("counts", sizes.iter().map(|size| size + 1).sum())?;
@@ -51,8 +57,11 @@ impl Dataset<'_> {
         builder.encoding = Some(encoding.clone());
         builder.encoder.min_count = encoding.min_count;
         builder.inherited.fill(0);
+        // The terms are chosen anew from all the shards' counts.
+        for &at in builder.derivation.texts.keys() {
+            builder.encoder.fields[at].vocabulary = Default::default();
+        }
         shards.iter().try_for_each(|shard| builder.merge(shard))?;
-        builder.find_row_ids();
         builder.finish()
     }
 }
@@ -65,13 +74,20 @@ impl DatasetBuilder {
         if widths[0] != widths[1] || !own.names.keys().eq(other.names.keys()) {
             return Err(Error::data("the shards must have the same columns, in the same order"));
         }
-        if let Some(((name, _), _)) = own.columns().zip(other.columns()).find(|(a, b)| a != b) {
+        // Only a shard with many distinct cells has found its texts so far.
+        let plain = |kind| if kind == ColumnKind::Text { ColumnKind::Category } else { kind };
+        let differ = |&((_, a), (_, b)): &((&str, _), (&str, _))| plain(a) != plain(b);
+        if let Some(((name, _), _)) = own.columns().zip(other.columns()).find(differ) {
             return Err(Error::data(format!(
                 "column {} is of different kinds in different shards; list it in categorical, numeric or ignore",
                 quoted(name)
             )));
         }
-        for (at, (seen, more)) in self.code_counts.iter_mut().zip(&shard.code_counts).enumerate() {
+        for (at, more) in shard.code_counts.iter().enumerate() {
+            if other.fields.get(at).is_some_and(|field| self.merge_terms(at, field, &more.counts)) {
+                continue;
+            }
+            let (own, seen) = (&mut self.encoder, &mut self.code_counts[at]);
             let codes: Vec<u32> = match (&mut own.slots, &other.slots) {
                 (Some(own), Some(other)) => {
                     let insert = |(slot, &index)| own.insert(index, other.field(slot));
@@ -79,6 +95,7 @@ impl DatasetBuilder {
                 }
                 _ => {
                     own.fields[at].merge_spelling(&other.fields[at]);
+                    own.fields[at].time_range.merge(&other.fields[at].time_range);
                     own.fields[at].vocabulary.merge(&other.fields[at].vocabulary)
                 }
             };
@@ -88,6 +105,7 @@ impl DatasetBuilder {
             }
             seen.missing += more.missing;
         }
+        let own = &mut self.encoder;
         let classes =
             own.classes.as_mut().zip(other.classes.as_ref()).map(|(own, other)| own.merge(other));
         if own.outputs() > MAX_CLASSES {

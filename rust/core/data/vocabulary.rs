@@ -70,6 +70,11 @@ impl Vocabulary {
         self.ends.len()
     }
 
+    /// The bytes of all the keys.
+    pub(super) fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
     /// Whether there is none.
     pub fn is_empty(&self) -> bool {
         self.ends.is_empty()

@@ -16,7 +16,7 @@ const MAX_PAIRS: usize = 2_000_000;
 #[derive(Default)]
 pub struct Contributions {
     pub ends: Vec<i64>,
-    /// Fields, or slots.
+    /// Primary fields, or slots. A column with extra fields occurs once for each, to be added up.
     pub columns: Vec<i64>,
     pub values: Vec<f64>,
     /// The intercept: a row's score is this plus its contributions.
@@ -69,6 +69,11 @@ impl Fm {
         let (target_mean, target_scale) = self.0.objective.mean_and_scale();
         let (mut contributions, mut q) =
             (Contributions::default(), vec![0.0; self.0.network.shape.rank]);
+        let encoder = &self.0.encoder;
+        let primary = |field| match field < encoder.primary_width() {
+            true => field,
+            false => encoder.primary_index(encoder.position(field)),
+        };
         self.for_each_row(data, output, control, |terms| {
             q.fill(0.0);
             terms.iter().for_each(|term| q.iter_mut().zip(term.factors).for_each(|(q, v)| *q += v));
@@ -76,7 +81,7 @@ impl Fm {
                 term.linear + 0.5 * (dot(term.factors, &q) - dot(term.factors, term.factors))
             };
             for column in terms.chunk_by(|a, b| a.column == b.column) {
-                contributions.columns.push(column[0].column as i64);
+                contributions.columns.push(primary(column[0].column) as i64);
                 contributions
                     .values
                     .push(target_scale * column.iter().map(contribution).sum::<f64>());
@@ -90,7 +95,7 @@ impl Fm {
         })
     }
 
-    /// Adds the pairs of features from different columns in these rows to `pairs`.
+    /// Adds the pairs of features from different fields in these rows to `pairs`.
     #[doc(hidden)]
     pub fn add_pairs(
         &self,

@@ -61,7 +61,7 @@ impl Forest {
     }
 
     fn by_position(&self, values: &[f64]) -> Vec<(usize, f64)> {
-        values.iter().enumerate().map(|(at, &value)| (self.encoder.position(at), value)).collect()
+        self.encoder.sum_by_column(values)
     }
 
     pub(crate) fn read(encoder: Arc<Encoder>, r: &Reader<'_>) -> Result<Self> {

@@ -91,8 +91,10 @@ impl Fields {
         // A name wins over another column's position.
         let mut named = HashMap::new();
         if !shape.encoder.is_sparse() && !crosses.is_empty() {
-            named
-                .extend((0..self.len()).map(|f| (shape.encoder.position(f).to_string(), f as u32)));
+            named.extend(
+                (0..shape.encoder.primary_fields().len())
+                    .map(|f| (shape.encoder.position(f).to_string(), f as u32)),
+            );
         }
         named.extend((0..self.len()).map(|field| (self.name(field, shape), field as u32)));
         let find = |name: &String| {

@@ -20,15 +20,15 @@ pub(super) fn fields(encoder: &Encoder, names: [Option<&str>; 2]) -> Result<[usi
             quoted(name)
         )));
     }
-    if encoder.is_sparse() || encoder.fields().len() != 2 {
+    if encoder.is_sparse() || encoder.primary_width() != 2 {
         return Err(Error::data(format!(
             "a rating model reads two columns, the user and the item, and found {}; ignore the \
              others, or use a factorization machine (FMRegressor) for side features",
-            encoder.width()
+            encoder.primary_width()
         )));
     }
     if let Some(field) =
-        encoder.fields().iter().position(|field| field.kind != ColumnKind::Category)
+        encoder.primary_fields().iter().position(|field| field.kind != ColumnKind::Category)
     {
         return Err(Error::data(format!(
             "column {} must hold one id a row, and be read as a category",

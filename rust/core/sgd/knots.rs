@@ -4,6 +4,8 @@
 //! both, with linear interpolation weights that sum to 1. So the score is continuous in the value
 //! and independent of its scale. Beyond the outer knots it is constant.
 
+use std::ops::RangeInclusive;
+
 /// Chooses at most `max_knots` increasing knots from a sample. Frequent values become knots, and
 /// the remaining knots are quantiles of the other values.
 pub(super) fn choose(sample: &mut [f64], max_knots: usize) -> Vec<f64> {
@@ -29,6 +31,13 @@ pub(super) fn choose(sample: &mut [f64], max_knots: usize) -> Vec<f64> {
     }
     knots.push(runs[runs.len() - 1].0);
     knots
+}
+
+/// At most `max_knots` evenly spaced whole knots, which span `values`.
+pub(super) fn spread(values: RangeInclusive<u32>, max_knots: usize) -> Vec<f64> {
+    let (low, high) = values.into_inner();
+    let steps = (high - low).min(max_knots as u32 - 1);
+    (0..=steps).map(|step| f64::from(low + (high - low) * step / steps)).collect()
 }
 
 /// The index of the knot at or below `x`, and the interpolation weight of the next knot.

@@ -15,6 +15,13 @@ use crate::{Error, Result};
 /// Ids of a field before its first category or knot.
 pub(super) const RESERVED: u32 = 2;
 
+/// The knots of a calendar part: one for each hour, weekday and day of the month. They don't depend
+/// on the rows, so that `partial_fit` can learn a part of the cycle that comes later.
+const CALENDAR_KNOTS: usize = 31;
+/// The Euclidean norm of the values of a text's terms, where a category has 1. Most terms are rare,
+/// and with less they are still being learned when the other columns begin to overfit.
+const TERMS_NORM: f32 = 2.0;
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Layout {
     /// Each field's first id, and then the number of features.
@@ -26,6 +33,8 @@ pub(crate) struct Layout {
     pub(super) has_missing: Vec<bool>,
     /// What brings each slot's training values into [-1, 1].
     pub(super) scales: Scales,
+    /// Whether each field holds the terms of a text.
+    is_terms: Vec<bool>,
     /// Whether rows carry values. If not, every feature's value is 1.
     pub(super) has_values: bool,
 }
@@ -40,8 +49,9 @@ impl Layout {
             bins.unwrap_or(((statistics.totals.rows as f64).sqrt() as usize / 4).clamp(4, 32));
         let knots =
             |(field, column): (&crate::data::Field, &super::statistics::ColumnStatistics)| {
-                let numeric = field.kind.is_numeric();
-                if numeric {
+                if let Some(values) = field.part.values() {
+                    knots::spread(values, bins.unwrap_or(CALENDAR_KNOTS))
+                } else if field.kind.is_numeric() {
                     knots::choose(&mut column.numbers.clone(), max_knots)
                 } else {
                     Vec::new()
@@ -77,6 +87,7 @@ impl Layout {
             return Err(Error::data(format!("the columns make {next} features; lower bins")));
         }
         let plain = |field: &crate::data::Field| field.kind == ColumnKind::Category;
+        self.is_terms = encoder.fields().iter().map(|field| field.part.is_terms()).collect();
         self.has_values = encoder.is_sparse() || !encoder.fields().iter().all(plain);
         Ok(())
     }
@@ -140,11 +151,16 @@ impl Layout {
                 let (start, knots) = (self.starts[field], &self.knots[field]);
                 match cells {
                     Cells::Codes(codes) => push(self.category(field, codes[row]), 1.0),
-                    // A list is the mean of its items, and an empty one is a missing value.
+                    // A list is the mean of its items, and a text has a fixed norm. An empty one is
+                    // a missing value.
                     Cells::Lists { ends, codes } => match &codes[span(ends, row)] {
                         [] => push(start + 1, 1.0),
                         items => {
-                            let share = 1.0 / items.len() as f32;
+                            let count = items.len() as f32;
+                            let share = match self.is_terms[field] {
+                                true => TERMS_NORM / count.sqrt(),
+                                false => 1.0 / count,
+                            };
                             items.iter().for_each(|&code| push(self.category(field, code), share));
                         }
                     },

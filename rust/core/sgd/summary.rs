@@ -5,7 +5,7 @@ use super::context::FitContext;
 use super::network::TrainerParams;
 use super::scales::Magnitudes;
 use super::statistics::{ColumnStatistics, SAMPLE_ROWS, Statistics};
-use crate::data::UNSEEN;
+use crate::data::{Part, UNSEEN};
 use crate::file::{Archive, Writer};
 use crate::{Control, Dataset, Encoding, Result};
 
@@ -65,9 +65,13 @@ pub(super) fn merge(
         // Each shard's sorted sample is thinned to its share of the rows.
         let sampled = shard.rows().min(SAMPLE_ROWS) as f64 / shard.rows() as f64;
         let kept = (SAMPLE_ROWS as f64 / whole.rows() as f64 / sampled).min(1.0);
-        let mut all = shard.encoder().fields().iter().zip(columns);
         for (field, merged) in encoder.fields().iter().zip(&mut statistics.columns) {
-            let Some((_, own)) = all.find(|(own, _)| own.position == field.position) else { break };
+            // A calendar field is missing where its time is, and needs no sample.
+            let own = &columns[shard.encoder().primary_index(field.position)];
+            merged.has_missing |= own.has_missing && field.part.values().is_some();
+            if field.part != Part::Whole {
+                continue;
+            }
             let count = (own.numbers.len() as f64 * kept).ceil() as usize;
             let pick = |at: usize| own.numbers[at * (own.numbers.len() - 1) / (count - 1).max(1)];
             merged.numbers.extend((0..count).map(pick));

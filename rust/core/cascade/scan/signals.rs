@@ -15,13 +15,14 @@ const MAX_DEVIATIONS: f64 = 1e9;
 
 /// The number of values in a row's signal. Fails unless every column is numeric.
 pub(super) fn signal_len(encoder: &Encoder) -> Result<usize> {
-    if let Some(field) = encoder.fields().iter().position(|field| !field.kind.is_numeric()) {
+    if let Some(field) = encoder.primary_fields().iter().position(|field| !field.kind.is_numeric())
+    {
         return Err(Error::data(format!(
             "a scanner reads numbers only, but column {:?} holds categories; leave it out",
             encoder.name(field)
         )));
     }
-    match if encoder.is_sparse() { encoder.input_width() } else { encoder.width() } {
+    match if encoder.is_sparse() { encoder.input_width() } else { encoder.primary_width() } {
         len @ 1..=MAX_COLUMNS => Ok(len),
         len => Err(Error::data(format!("a scanner takes 1 to {MAX_COLUMNS} columns, got {len}"))),
     }
@@ -43,7 +44,7 @@ fn for_each_cell(
 ) {
     match features {
         Features::Columns(columns) => {
-            for (position, cells) in columns.iter().enumerate() {
+            for (position, cells) in columns[..encoder.primary_width()].iter().enumerate() {
                 let Cells::Numbers(values) = cells else { continue };
                 values[rows.clone()]
                     .iter()
