@@ -1,5 +1,6 @@
 //! Fitted trees: their nodes and leaf values, prediction, and their form in the model file.
 
+mod covers;
 mod predict;
 mod storage;
 
@@ -27,13 +28,15 @@ pub(crate) struct TreeEnsemble {
     nodes: Nodes,
     shares: Vec<ClassShare>,
     values: Vec<f64>,
+    /// By node: a leaf's cover, which is its training weight. Empty if the trees have no covers.
+    covers: Vec<f32>,
 }
 
 impl TreeEnsemble {
     /// An empty ensemble, for `outputs` classes or regression targets.
     pub(crate) fn new(classifies: bool, outputs: usize) -> Self {
-        let (roots, nodes, shares, values) = Default::default();
-        Self { classifies, outputs, roots, nodes, shares, values }
+        let (roots, nodes, shares, values, covers) = Default::default();
+        Self { classifies, outputs, roots, nodes, shares, values, covers }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -54,7 +57,8 @@ impl TreeEnsemble {
 
     /// The memory that the trees take.
     pub(crate) fn bytes(&self) -> usize {
-        self.nodes.bytes() + size_of_val(&self.shares[..]) + size_of_val(&self.values[..])
+        let leaves = size_of_val(&self.shares[..]) + size_of_val(&self.values[..]);
+        self.nodes.bytes() + leaves + size_of_val(&self.covers[..])
     }
 
     /// Starts a tree, and returns its root. That must then be made a split or a leaf.
@@ -88,7 +92,64 @@ impl TreeEnsemble {
         self.values.extend_from_slice(values);
     }
 
-    /// Appends the trees of `other`.
+    /// Sets a leaf's cover: its training weight, finite and not negative, in any one unit for a
+    /// tree. Set that of every leaf or of none. A split's cover is the sum of its children's.
+    #[inline]
+    pub(crate) fn set_cover(&mut self, leaf: u32, weight: f32) {
+        self.covers.resize(self.nodes(), 0.0);
+        self.covers[leaf as usize] = weight;
+    }
+
+    /// Whether the leaves have covers, which Shapley values need. True if there is no tree.
+    pub(crate) fn has_covers(&self) -> bool {
+        self.covers.len() == self.nodes()
+    }
+
+    /// Multiplies the values of regression leaves.
+    #[allow(dead_code)]
+    pub(crate) fn scale(&mut self, factor: f64) {
+        self.values.iter_mut().for_each(|value| *value *= factor);
+    }
+
+    /// Keeps only the first `trees` trees. It copies them, so it takes time by their size.
+    #[allow(dead_code)]
+    pub(crate) fn truncate(&mut self, trees: usize) {
+        if trees >= self.len() {
+            return;
+        }
+        let (mut kept, mut pending) = (Self::new(self.classifies, self.outputs), Vec::new());
+        for &root in &self.roots[..trees] {
+            pending.push((root, kept.add_root()));
+            while let Some((from, to)) = pending.pop() {
+                let node = self.nodes.as_slice()[from as usize];
+                if let Some((rule, left)) = self.nodes.rule(node) {
+                    let copy = kept.split(to, node.feature() as u32, &rule);
+                    pending.extend([(left + 1, copy + 1), (left, copy)]);
+                    continue;
+                }
+                let content = node.content() as usize;
+                if !self.classifies {
+                    kept.set_values(to, &self.values[content * self.outputs..][..self.outputs]);
+                } else if content < self.outputs {
+                    kept.set_class(to, content as u16);
+                } else {
+                    kept.set_shares(to, self.mixed(content).iter().map(|s| (s.class, s.share)));
+                }
+                if self.has_covers() {
+                    kept.set_cover(to, self.covers[from as usize]);
+                }
+            }
+        }
+        *self = kept;
+    }
+
+    /// The classes of the mixed leaf that has this content.
+    fn mixed(&self, content: usize) -> &[ClassShare] {
+        let rest = &self.shares[content - self.outputs..];
+        &rest[..=rest.iter().take_while(|share| !share.last).count()]
+    }
+
+    /// Appends the trees of `other`. Covers are kept if both have them.
     pub(crate) fn append(&mut self, other: &Self) -> Result<()> {
         let index_range = |trees: &Self| trees.nodes().max(trees.outputs + trees.shares.len());
         if index_range(self) + index_range(other) > u32::MAX as usize {
@@ -96,6 +157,10 @@ impl TreeEnsemble {
                 "the forest would have over 4,294,967,295 nodes; lower n_estimators or max_depth, \
                  or raise min_samples_leaf",
             ));
+        }
+        match self.has_covers() && other.has_covers() {
+            true => self.covers.extend_from_slice(&other.covers),
+            false => self.covers = Vec::new(),
         }
         let nodes = self.nodes() as u32;
         let (inline, contents) = match self.classifies {

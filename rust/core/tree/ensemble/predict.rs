@@ -20,6 +20,19 @@ impl TreeEnsemble {
         out: &mut [f64],
     ) {
         out.fill(0.0);
+        self.add_sums(codes, starts, walk, out);
+        let rows = out.chunks_exact_mut(self.outputs).take(starts.len());
+        rows.for_each(|sums| self.average(sums, self.len()));
+    }
+
+    /// Adds each row's leaves to `out`, tree after tree. Rows are as for [`predict`](Self::predict).
+    pub(crate) fn add_sums(
+        &self,
+        codes: &[u8],
+        starts: &[u32],
+        walk: &mut WalkScratch,
+        out: &mut [f64],
+    ) {
         if starts.is_empty() {
             return;
         }
@@ -35,7 +48,6 @@ impl TreeEnsemble {
                 }
             }
         }
-        out.chunks_exact_mut(self.outputs).for_each(|sums| self.average(sums, self.len()));
     }
 
     /// Divides sums over `trees` trees into means. Class probabilities are rounded in the leaves,

@@ -2,9 +2,11 @@
 //!
 //! `kinds` has a byte for each node. `fields` has what follows from it, with whole numbers in
 //! LEB128: a split's feature and its threshold, or its list of codes; a leaf's class, or its number
-//! of classes and each of them. `shares` and `values` hold the leaves' floats.
+//! of classes and each of them. `shares` and `values` hold the leaves' floats. The upper five bits
+//! of a leaf's kind are the tag of its cover (see [`covers`]).
 
 use super::TreeEnsemble;
+use super::covers::{self, CoverReader};
 use crate::file::{Reader, Writer, check};
 use crate::tree::{CodeSet, MAX_FEATURES, SplitRule};
 use crate::{Error, Result};
@@ -16,11 +18,12 @@ const LISTED_LEFT: u8 = 3;
 const PURE: u8 = 4;
 const MIXED: u8 = 5;
 const VALUES: u8 = 6;
+const KIND_BITS: u32 = 3;
 
 impl TreeEnsemble {
     pub(crate) fn write(&self, w: &mut Writer) {
         let (mut kinds, mut fields) = (Vec::with_capacity(self.nodes()), Vec::new());
-        let (mut shares, mut values) = (Vec::new(), Vec::new());
+        let (mut shares, mut values, mut covers) = (Vec::new(), Vec::new(), Vec::new());
         let mut pending: Vec<_> = self.roots.iter().rev().copied().collect();
         while let Some(index) = pending.pop() {
             let node = self.nodes.as_slice()[index as usize];
@@ -29,7 +32,10 @@ impl TreeEnsemble {
                 write_varint(&mut fields, node.feature());
                 kinds.push(write_rule(&mut fields, &rule));
                 pending.extend([left + 1, left]);
-            } else if !self.classifies {
+                continue;
+            }
+            covers.extend(self.covers.get(index as usize));
+            if !self.classifies {
                 kinds.push(VALUES);
                 values.extend_from_slice(&self.values[content * self.outputs..][..self.outputs]);
             } else if content < self.outputs {
@@ -37,14 +43,17 @@ impl TreeEnsemble {
                 write_varint(&mut fields, content);
             } else {
                 kinds.push(MIXED);
-                let rest = &self.shares[content - self.outputs..];
-                let count = rest.iter().take_while(|share| !share.last).count() + 1;
-                write_varint(&mut fields, count);
-                for share in &rest[..count] {
+                let classes = self.mixed(content);
+                write_varint(&mut fields, classes.len());
+                for share in classes {
                     write_varint(&mut fields, share.class.into());
                     shares.push(share.share);
                 }
             }
+        }
+        if self.has_covers() {
+            let leaves = kinds.iter_mut().filter(|kind| **kind >= PURE);
+            leaves.zip(covers::write(w, &covers)).for_each(|(kind, tag)| *kind |= tag << KIND_BITS);
         }
         w.array("kinds", &kinds);
         w.array("fields", &fields);
@@ -53,6 +62,13 @@ impl TreeEnsemble {
 
     /// Reads one or more trees over `width` features.
     pub(crate) fn read(r: &Reader, width: usize, outputs: usize) -> Result<Self> {
+        let trees = Self::read_any(r, width, outputs)?;
+        check(trees.len() > 0, "a forest's size")?;
+        Ok(trees)
+    }
+
+    /// Like [`read`](Self::read), but there may be no tree. Then only sums make sense, not means.
+    pub(crate) fn read_any(r: &Reader, width: usize, outputs: usize) -> Result<Self> {
         let classifies = r.has("shares");
         let (kinds, fields) = (r.array::<u8>("kinds")?, r.array::<u8>("fields")?);
         let shares: Vec<f32> = if classifies { r.array("shares")? } else { Vec::new() };
@@ -61,13 +77,15 @@ impl TreeEnsemble {
         check(values.iter().all(|value| value.abs() < 1e200), "a leaf's value")?;
         check(outputs > 0 && (!classifies || outputs <= 1 << 16), "a forest's outputs")?;
         let links = kinds.len().max(outputs.saturating_add(shares.len()));
-        check(!kinds.is_empty() && links < u32::MAX as usize / 2, "a forest's size")?;
+        check(links < u32::MAX as usize / 2, "a forest's size")?;
 
         let width = width.min(MAX_FEATURES);
         let (mut fields, mut shares, mut values) = (&fields[..], &shares[..], &values[..]);
         let mut trees = Self::new(classifies, outputs);
         let (mut pending, mut classes) = (Vec::new(), Vec::new());
-        for kind in kinds {
+        let mut covers = CoverReader::new(r)?;
+        for byte in kinds {
+            let (kind, tag) = (byte % (1 << KIND_BITS), byte >> KIND_BITS);
             let node = pending.pop().unwrap_or_else(|| trees.add_root());
             match kind {
                 MISSING_RIGHT..=LISTED_LEFT => {
@@ -98,9 +116,13 @@ impl TreeEnsemble {
                 VALUES if !classifies => trees.set_values(node, take(&mut values, outputs)?),
                 _ => return Err(damaged()),
             }
+            match covers.as_mut().filter(|_| kind >= PURE) {
+                Some(covers) => trees.set_cover(node, covers.next(tag).ok_or_else(damaged)?),
+                None => check(tag == 0, "a leaf's cover")?,
+            }
         }
-        let complete = pending.len() + fields.len() + shares.len() + values.len() == 0;
-        if complete { Ok(trees) } else { Err(damaged()) }
+        let unread = fields.len() + shares.len() + values.len() + covers.map_or(0, |c| c.unread());
+        if pending.len() + unread == 0 { Ok(trees) } else { Err(damaged()) }
     }
 }
 
