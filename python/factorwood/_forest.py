@@ -136,7 +136,7 @@ class _Forest(Estimator):
 
     def _to_dense(self, found: list[tuple[int, float]]) -> Scores:
         values = np.zeros(self._model.input_width)
-        values[[position for position, _ in found]] = [value for _, value in found]
+        np.add.at(values, [position for position, _ in found], [value for _, value in found])
         return values
 
     def _oob_scores(self) -> Scores:

@@ -93,7 +93,7 @@ class DeepForest(Estimator):
         """Each input column's share of the decrease in impurity."""
         positions, shares = zip(*_core.cascade_importances(self._fitted), strict=True)
         importances = np.zeros(self._fitted.input_width)
-        importances[list(positions)] = shares
+        np.add.at(importances, list(positions), shares)
         return importances
 
     def _scanners(self) -> list[Scanner]:

@@ -252,6 +252,7 @@ impl DatasetBuilder {
     }
 
     fn sparse_rows(&mut self, data: &Data<'_>, rows: &[usize]) -> Result<Features> {
+        self.check_hashed_fields(data, rows);
         let (mut sparse, mut entries) = (SparseRows::default(), Vec::new());
         for &row in rows {
             self.encoder.entries(data, row, &mut entries)?;

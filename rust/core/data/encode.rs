@@ -97,7 +97,7 @@ impl Encoder {
             Features::Sparse(rows) => {
                 scratch.entries.clear();
                 for &(name, value) in row {
-                    let index = name.strip_prefix('x').unwrap_or(name).parse().map_err(|_| {
+                    let entry = Entry::named(name).ok_or_else(|| {
                         cell_error(
                             name,
                             "a sparse model's columns are named by index, as \"x17\"".into(),
@@ -106,7 +106,7 @@ impl Encoder {
                     let value = Spelling::unknown()
                         .number(value, false)
                         .map_err(|why| cell_error(name, why))?;
-                    scratch.entries.push(Entry { index, value, field: 0 });
+                    scratch.entries.push(Entry { value, ..entry });
                 }
                 self.hash_and_canonicalize(&mut scratch.entries)
                     .map_err(|(index, why)| cell_error(&format!("x{index}"), why))?;
@@ -162,7 +162,9 @@ impl Encoder {
                 .iter_mut()
                 .for_each(|entry| entry.index = bucket(&entry.index.to_le_bytes(), buckets));
         }
-        canonicalize(entries);
+        let by_field = self.slots.as_ref().filter(|slots| slots.by_field);
+        by_field.map_or(Ok(()), |slots| slots.fill_fields(entries))?;
+        canonicalize(entries, by_field.is_some());
         entries
             .iter()
             .try_for_each(|entry| finite(entry.value).map(drop).map_err(|why| (entry.index, why)))
@@ -175,7 +177,8 @@ impl Encoder {
         row: usize,
         entries: &mut Vec<Entry>,
     ) -> Result<()> {
-        let entry = |index: usize, value| Entry { index: index as u64, value, field: 0 };
+        let entry =
+            |index: usize, value| Entry { index: index as u64, value, field: Entry::NO_FIELD };
         entries.clear();
         match &data.form {
             Form::Sparse(matrix) => matrix.row(row, entries),
@@ -198,9 +201,11 @@ impl Encoder {
 
     /// Appends the entries that have a slot, and returns how many have none.
     fn push_known(&self, scratch: &mut RowScratch, rows: &mut SparseRows) -> usize {
-        let slot = |index| self.slots.as_ref().map_or(UNSEEN, |slots| slots.get(index));
+        let slot = |entry: &Entry| {
+            self.slots.as_ref().map_or(UNSEEN, |slots| slots.find(entry.index, entry.field))
+        };
         scratch.slots.clear();
-        scratch.slots.extend(scratch.entries.iter().map(|entry| (slot(entry.index), entry.value)));
+        scratch.slots.extend(scratch.entries.iter().map(|entry| (slot(entry), entry.value)));
         let before = rows.slots.len();
         rows.push_row(&mut scratch.slots);
         scratch.slots.len() - (rows.slots.len() - before)

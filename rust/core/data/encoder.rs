@@ -185,7 +185,7 @@ impl Encoder {
     pub fn column_name(&self, index: usize) -> String {
         match (&self.slots, self.hash_buckets) {
             (Some(slots), Some(_)) => format!("#{}", slots.indices[index]),
-            (Some(slots), None) => format!("x{}", slots.indices[index]),
+            (Some(slots), None) => slots.name(index),
             (None, _) => self.names.key(self.fields[index].position).into(),
         }
     }

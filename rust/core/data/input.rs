@@ -139,7 +139,7 @@ impl<'a> Data<'a> {
         let mut entries = Vec::new();
         Some((0..self.rows).map(move |row| {
             matrix.row(row, &mut entries);
-            canonicalize(&mut entries);
+            canonicalize(&mut entries, false);
             entries.drain(..).map(|entry| (entry.index, entry.value)).collect()
         }))
     }

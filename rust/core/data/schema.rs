@@ -39,7 +39,8 @@ impl Encoder {
                 let harmless = names.is_empty() || kind == ColumnKind::Number;
                 require(harmless, option, format!("{names:?}"), "empty for a sparse matrix")?;
             }
-            self.slots = Some(Slots::new(matrix.columns, matrix.fields.is_some()));
+            self.slots =
+                Some(Slots::new(matrix.columns, matrix.fields.is_some(), !self.is_hashed()));
             return Ok(Vec::new());
         }
 

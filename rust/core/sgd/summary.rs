@@ -59,7 +59,9 @@ pub(super) fn merge(
     let mut statistics = Statistics::of(&whole, &Control::default())?;
     for (shard, Statistics { columns, magnitudes, .. }) in shards.iter().zip(&samples) {
         if let Some((slots, own)) = encoder.slots().zip(shard.encoder().slots()) {
-            let merged = |slot: usize| Some(slots.get(own.indices[slot])).filter(|&s| s != UNSEEN);
+            let merged = |slot: usize| {
+                Some(slots.find(own.indices[slot], own.field(slot))).filter(|&s| s != UNSEEN)
+            };
             statistics.magnitudes.merge(magnitudes, merged);
         }
         // Each shard's sorted sample is thinned to its share of the rows.

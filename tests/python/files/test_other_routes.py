@@ -115,6 +115,13 @@ def test_series_of_a_frame_that_dask_read_from_parquet(model, client):
     assert model.score(TABLE, "y") > 0.8
 
 
+def test_shards_whose_fields_share_indices(client):
+    for half in (0, 1):
+        pairs = [(a, b) for a in range(5) for b in range(5)][:: 1 - 2 * half] * 30
+        Path(f"{half}.ffm").write_text("".join(f"{int(a < b)} 0:{a}:3 1:{b}:9\n" for a, b in pairs))
+    assert fw.distributed.fit(clone(FM), "*.ffm").score("*.ffm") > 0.95
+
+
 def test_an_outlier_in_one_shard(client):
     X = np.random.default_rng(0).uniform(0, 40, (2000, 3))
     y, clean = X[:, 1] > 20, scipy.sparse.csr_array(X)

@@ -94,3 +94,35 @@ def test_a_matrix_with_the_files_own_indices(one_based):
     X, y = load_svmlight_file(one_based, zero_based=True)
     for model in (fw.FMClassifier().fit(one_based), fw.FMClassifier().fit(X, y)):
         np.testing.assert_array_equal(model.predict_proba(X), model.predict_proba(one_based))
+
+
+@pytest.fixture
+def flights(write):
+    """Origin and destination number the same towns, and a third field has an index of its own."""
+    trips = [(a, b) for a in range(6) for b in range(6)] * 30
+    return write("".join(f"{int(a < b)} 4:{a}:1 7:{b}:1 9:50:1\n" for a, b in trips), "t.ffm")
+
+
+@pytest.mark.parametrize("kind", [*NETWORKS, fw.ForestClassifier])
+def test_an_index_is_another_feature_in_each_field(kind, flights, tmp_path):
+    model = kind(random_state=0).fit(flights)
+    model.save(tmp_path / "model")
+    assert model.score(flights) == fw.load(tmp_path / "model").score(flights) > 0.95
+    if kind is fw.ForestClassifier:
+        assert model.feature_importances_.sum() == pytest.approx(1)
+
+
+def test_fields_after_the_first_fit(flights, write):
+    model = fw.FFMClassifier(random_state=0).fit(flights)
+    assert {"4:0", "7:0", "x50"} < set(model.linear_weights_["column"])
+    alone = model.predict_proba(write("1 9:50:1\n1 9:50:1 9:3:1\n", "new.ffm"))
+    assert np.array_equal(alone[0], alone[1])
+    assert np.array_equal(alone[:1], model.predict_proba(write("1 50:1\n", "new.svm")))
+    with pytest.raises(ValueError, match=r"line 1, .*x3.*several fields"):
+        model.predict(write("1 3:1\n", "new.svm"))
+    assert "9:3" in model.partial_fit(write("1 9:3:1\n", "new.ffm")).linear_weights_["column"]
+
+
+def test_hashing_warns_of_indices_that_fields_share(flights):
+    with pytest.warns(UserWarning, match="hashes the index alone"):
+        fw.FMClassifier(hash_buckets=64, max_epochs=1).fit(flights)

@@ -1,15 +1,17 @@
-//! Sparse input, and the map from its indices to compact *slots*.
-//!
-//! Only indices that occur in training get a slot, so memory follows the features present.
+//! Sparse input, and the warnings about how it numbers its features.
+
+mod slots;
 
 use std::borrow::Cow;
 
 use hashbrown::HashMap;
 
+pub(crate) use slots::Slots;
+
 use super::block::UNSEEN;
+use super::builder::DatasetBuilder;
 use super::encoder::Encoder;
 use super::input::{Data, Form};
-use crate::file::{Reader, Writer, check};
 use crate::{Error, Result};
 
 /// Fields are numbered below this.
@@ -30,6 +32,20 @@ pub(super) struct Entry {
     pub(super) index: u64,
     pub(super) value: f64,
     pub(super) field: u32,
+}
+
+impl Entry {
+    /// The field of an entry whose input names none.
+    pub(super) const NO_FIELD: u32 = u32::MAX;
+
+    /// The entry that `score_row` names `x17`, `17`, or with its field `3:17`. It has no value yet.
+    pub(super) fn named(name: &str) -> Option<Self> {
+        let (field, index) = match name.split_once(':') {
+            Some((field, index)) => (u32::from(field.parse::<u16>().ok()?), index),
+            None => (Self::NO_FIELD, name.strip_prefix('x').unwrap_or(name)),
+        };
+        Some(Self { index: index.parse().ok()?, value: 0.0, field })
+    }
 }
 
 impl<'a> Csr<'a> {
@@ -74,108 +90,24 @@ impl<'a> Csr<'a> {
         out.extend((self.starts[row] as usize..self.starts[row + 1] as usize).map(|at| Entry {
             index: self.indices[at] as u64,
             value: self.values[at],
-            field: self.fields.as_ref().map_or(0, |fields| fields[at] as u32),
+            field: self.fields.as_ref().map_or(Entry::NO_FIELD, |fields| fields[at] as u32),
         }));
     }
 }
 
 /// Sorts a row by index, adds up repeats and drops zeros.
-pub(super) fn canonicalize(entries: &mut Vec<Entry>) {
-    if !entries.is_sorted_by(|a, b| a.index < b.index) {
-        entries.sort_unstable_by(|a, b| a.index.cmp(&b.index).then(a.value.total_cmp(&b.value)));
+/// With `by_field`, an index in another field is no repeat.
+pub(super) fn canonicalize(entries: &mut Vec<Entry>, by_field: bool) {
+    let key = |entry: &Entry| (entry.index, if by_field { entry.field } else { 0 });
+    if !entries.is_sorted_by(|a, b| key(a) < key(b)) {
+        entries.sort_unstable_by(|a, b| key(a).cmp(&key(b)).then(a.value.total_cmp(&b.value)));
         entries.dedup_by(|later, kept| {
-            let same = later.index == kept.index;
+            let same = key(later) == key(kept);
             kept.value += if same { later.value } else { 0.0 };
             same
         });
     }
     entries.retain(|entry| entry.value != 0.0);
-}
-
-/// The slots of a sparse model.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Slots {
-    /// The width of the training matrix, if it had one.
-    pub(crate) columns: Option<usize>,
-    /// Each slot's index in the input; with hashing, its bucket.
-    pub(crate) indices: Vec<u64>,
-    /// Each slot's field where it was first met, if the input named fields.
-    pub(crate) fields: Option<Vec<u32>>,
-    low: Vec<u32>,
-    high: HashMap<u64, u32>,
-}
-
-impl Slots {
-    /// Indices below this are looked up in an array.
-    const LOW: u64 = 1 << 20;
-
-    pub(super) fn new(columns: Option<usize>, has_fields: bool) -> Self {
-        Self { columns, fields: has_fields.then(Vec::new), ..Self::default() }
-    }
-
-    /// The slot of an index, or `UNSEEN`.
-    #[inline]
-    pub(crate) fn get(&self, index: u64) -> u32 {
-        let slot =
-            if index < Self::LOW { self.low.get(index as usize) } else { self.high.get(&index) };
-        slot.copied().unwrap_or(UNSEEN)
-    }
-
-    #[inline]
-    pub(super) fn insert(&mut self, index: u64, field: u32) -> u32 {
-        let known = self.get(index);
-        if known != UNSEEN {
-            return known;
-        }
-        let slot = self.indices.len() as u32;
-        if index < Self::LOW {
-            self.low.resize(self.low.len().max(index as usize + 1), UNSEEN);
-            self.low[index as usize] = slot;
-        } else {
-            self.high.insert(index, slot);
-        }
-        self.indices.push(index);
-        if let Some(fields) = &mut self.fields {
-            fields.push(field);
-        }
-        slot
-    }
-
-    pub(super) fn field(&self, slot: usize) -> u32 {
-        self.fields.as_ref().map_or(0, |fields| fields[slot])
-    }
-
-    /// These slots, numbered in this order.
-    pub(super) fn select(&self, slots: &[usize]) -> Self {
-        let mut chosen = Self::new(self.columns, self.fields.is_some());
-        for &slot in slots {
-            chosen.insert(self.indices[slot], self.field(slot));
-        }
-        chosen
-    }
-
-    pub(super) fn write(&self, writer: &mut Writer) {
-        writer.entry("columns", &self.columns);
-        writer.array("indices", &self.indices);
-        if let Some(fields) = &self.fields {
-            writer.array("fields", fields);
-        }
-    }
-
-    pub(super) fn read(reader: &Reader<'_>) -> Result<Self> {
-        let indices: Vec<u64> = reader.array("indices")?;
-        let mut slots = Self::new(reader.entry("columns")?, reader.has("fields"));
-        let fields = match slots.fields {
-            Some(_) => reader.array_of("fields", indices.len())?,
-            None => vec![0u32; indices.len()],
-        };
-        for (slot, (&index, &field)) in indices.iter().zip(&fields).enumerate() {
-            let fits = i64::from(field) < MAX_FIELDS
-                && index < slots.columns.map_or(u64::MAX, |columns| columns as u64);
-            check(fits && slots.insert(index, field) as usize == slot, "the sparse indices")?;
-        }
-        Ok(slots)
-    }
 }
 
 impl Encoder {
@@ -213,5 +145,27 @@ impl Encoder {
              in column 0; give the model the file's path, or load it with zero_based=True"
                 .into()
         })
+    }
+}
+
+impl DatasetBuilder {
+    /// Warns once if hashing, which goes by the index alone, would merge features of two fields.
+    pub(super) fn check_hashed_fields(&mut self, data: &Data<'_>, rows: &[usize]) {
+        const WARNING: &str = "some indices are used in several fields, but hash_buckets hashes \
+                               the index alone and so merges them; leave it unset, or give each \
+                               field indices of its own";
+        let Form::Sparse(matrix) = &data.form else { return };
+        let is_warned = self.warnings.iter().any(|warning| warning == WARNING);
+        if !self.encoder.is_hashed() || matrix.fields.is_none() || is_warned {
+            return;
+        }
+        let (mut entries, mut fields) = (Vec::new(), HashMap::new());
+        rows.iter().take(1000).for_each(|&row| matrix.row(row, &mut entries));
+        // Indices that are hashes themselves collide now and then.
+        let is_moved =
+            |entry: &&Entry| *fields.entry(entry.index).or_insert(entry.field) != entry.field;
+        if 20 * entries.iter().filter(is_moved).count() > entries.len() {
+            self.warnings.push(WARNING.into());
+        }
     }
 }
