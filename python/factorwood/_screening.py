@@ -17,6 +17,7 @@ from ._base import documented
 from ._files import scan
 from ._inputs import Source
 from ._inputs.columns import is_pandas
+from ._inputs.labels import aligned
 from ._inputs.source import is_path
 from ._parameters import DERIVED
 from ._running import RandomState, running, seed, to_json
@@ -129,6 +130,7 @@ class FeatureScreener(SelectorMixin, BaseEstimator):
         support[kept] = True
         importances[[position for position, _ in shares]] = [share for _, share in shares]
         fitted = {"support_": support, "feature_importances_": importances, "n_features_in_": width}
+        fitted["_labels"] = dataset.labels
         if dataset.is_named:
             fitted["feature_names_in_"] = np.array([c[0] for c in dataset.columns()], dtype=object)
         state = {key: value for key, value in vars(self).items() if key != "feature_names_in_"}
@@ -146,6 +148,7 @@ class FeatureScreener(SelectorMixin, BaseEstimator):
             X = scan(X)
         if not (isinstance(X, pl.DataFrame | pl.LazyFrame) or is_pandas(X, "DataFrame")):
             return super().transform(X)
+        X = aligned(X, vars(self).get("_labels", []))
         source = Source(X)
         names = source.names or []
         if hasattr(self, "feature_names_in_") and names:

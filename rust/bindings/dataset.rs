@@ -66,6 +66,11 @@ impl Dataset {
     }
 
     #[getter]
+    fn labels(&self) -> &[String] {
+        self.rows.encoder().labels()
+    }
+
+    #[getter]
     fn counts_from_one(&self) -> bool {
         self.rows.encoder().counts_from_one()
     }
@@ -130,6 +135,11 @@ impl Builder {
         Ok(Self(Some(
             factorwood::Dataset::builder(task(classify), &parse(encoding)?).extent(extent),
         )))
+    }
+
+    fn set_labels(&mut self, labels: Vec<String>) -> PyResult<()> {
+        self.0 = Some(self.take()?.labels(labels));
+        Ok(())
     }
 
     fn set_classes(&mut self, labels: &Bound<'_, PyAny>) -> PyResult<()> {

@@ -105,6 +105,11 @@ impl Model {
     }
 
     #[getter]
+    fn labels(&self) -> &[String] {
+        self.0.encoder().labels()
+    }
+
+    #[getter]
     fn counts_from_one(&self) -> bool {
         self.0.encoder().counts_from_one()
     }

@@ -26,6 +26,8 @@ def build(
 
     Given the ``encoding`` of a first fit, the whole of a stream decides its columns' types.
     """
+    if source.labels:
+        builder.set_labels(source.labels)
     with source.locating():
         if source.streamed:
             rows = 0

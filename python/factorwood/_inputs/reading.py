@@ -6,6 +6,7 @@ import json
 from typing import Any
 
 from .. import _core
+from .labels import aligned
 from .source import Source, is_file
 
 
@@ -18,6 +19,7 @@ class Reading:
             (name, kind) for name, kind in schema.columns() if kind not in ("ignored", "row_id")
         ]
         self.wanted = dict.fromkeys(name for name, _ in read) if schema.is_named else None
+        self._labels = schema.labels
         self._classify = schema.classes is not None
         self._counts_from_one = schema.counts_from_one
         self.ids = any(kind in ("category", "list", "text") for _, kind in read)
@@ -28,8 +30,12 @@ class Reading:
         return dict(roles | ({target: target_role} if isinstance(target, str) else {}))
 
     def source(self, X: Any, y: Any, sample_weight: Any, threads: int) -> Source:
+        if self.wanted is None:
+            X = aligned(X, self._labels)
         roles = self.roles(y) if is_file(X) else None
         source = Source(X, y, sample_weight, roles=roles, threads=threads, classify=self._classify)
+        # Only a first fit records them.
+        source.labels = []
         is_sparse_file = source.file is not None and source.file.target is not None
         if is_sparse_file != self._counts_from_one:
             source.check = self._schema.index_warning

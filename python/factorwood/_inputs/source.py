@@ -20,6 +20,7 @@ from .._files.options import Roles
 from .._files.runtime import default_threads
 from .batches import Batch, as_batch, unmasked
 from .columns import Spec, as_array, column_spec, is_pandas, plain
+from .labels import labels_to_store
 
 
 class Labelled(NamedTuple):
@@ -91,6 +92,8 @@ class Source:
         self.names = names and [name for name in names if name not in named]
         """The columns other than the target and the weights; None if they have no names."""
         self.partitions = [] if self.file is None else self.file.partitions
+        self.labels = labels_to_store(X)
+        """What a pandas frame calls its columns, if those are no names."""
         self._classify = classify
         self.unlabelled = 0
         """The rows that ``labelled`` found to have no target."""

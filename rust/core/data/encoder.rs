@@ -109,6 +109,8 @@ pub struct Encoder {
     pub(super) names: Vocabulary,
     /// Whether the input gave those names. If not, columns are matched by position.
     pub(super) named: bool,
+    /// What the input called the columns, if those were no names.
+    pub(super) labels: Vec<String>,
     pub(super) kinds: Vec<ColumnKind>,
     /// Whether most training rows had a value in each column. Empty in a model of format 1.
     pub(super) filled: Vec<bool>,
@@ -290,6 +292,7 @@ impl Encoder {
         }
         let kinds: Vec<u8> = self.kinds.iter().map(|&kind| kind as u8).collect();
         writer.array("kinds", &kinds);
+        self.write_labels(writer);
         self.write_filled(writer);
         if self.fields.iter().any(|field| field.part != Part::Whole) {
             let extra = &self.fields[self.primary_fields().len()..];
@@ -328,6 +331,7 @@ impl Encoder {
             encoder.slots = Some(Slots::read(&reader.scope("sparse"))?);
         } else {
             encoder.read_columns(reader)?;
+            encoder.read_labels(reader)?;
             encoder.read_filled(reader)?;
             encoder.read_fields(reader)?;
             encoder.read_spellings(reader)?;

@@ -21,6 +21,7 @@ mod finalize;
 mod gaps;
 mod holdout;
 mod input;
+mod labels;
 mod schema;
 mod sparse;
 mod spellings;
