@@ -10,7 +10,10 @@ class CellError(ValueError):
 
 
 class NoTargetError(ValueError):
-    """No row has a value in the target's column."""
+    """No row has a value in the target's column. Its arguments are the message and the rows."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 class TooLargeError(ValueError, MemoryError):

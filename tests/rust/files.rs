@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use factorwood::fm::FmParams;
+use factorwood::ratings::{RecommendOptions, RsvdParams};
 use factorwood::text::{Format, ReadOptions, TextFile};
 use factorwood::{Dataset, Encoding, Model, Result, Scratch, Task, Value};
 
@@ -44,11 +45,45 @@ fn a_file_and_its_cells_score_alike_before_and_after_an_update() -> Result<()> {
 #[test]
 fn errors_name_the_line_or_the_nearest_column() {
     let folder = tempfile::tempdir().unwrap();
-    let paths = write(&folder, "Depths in May\ndepth,label\n1,0\n\n2,1\n3,\n");
+    let paths = write(&folder, "Depths in May\ndepth,label\n1,0\n\n2,1\n3,0.5\n");
     for (target, expected) in [("label", "line 6, the target"), ("Label", "names are \"label\"")] {
         let message = read(&paths, target, None).unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");
     }
+}
+
+#[test]
+fn rows_with_no_target_are_left_out_and_counted() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let dataset = read(&write(&folder, "depth,label\n1,0\n2,\n3,NA\n4,1\n"), "label", None)?;
+    assert_eq!(dataset.rows(), 2);
+    assert!(dataset.warnings()[0].contains("missing in 2 rows"));
+    let empty = read(&write(&folder, "depth,label\n1,\n2,\n"), "label", None);
+    assert!(empty.unwrap_err().to_string().contains("missing in every row"));
+    Ok(())
+}
+
+#[test]
+fn items_may_come_before_users() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = write(&folder, "movieId,userId,y\n7,ann,5\n8,bo,4\n");
+    let builder = Dataset::builder(Task::Regression, &Encoding::default());
+    let dataset = builder.read(&paths, "y", None, &ReadOptions::default())?.finish()?;
+    let model = RsvdParams::default().fit(&dataset)?;
+    assert_eq!(model.recommend(&["ann"], &RecommendOptions::default())?[0][0].0, "8");
+    Ok(())
+}
+
+#[test]
+fn a_row_names_the_field_of_an_index_that_fields_share() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = write(&folder, &"1 0:1:1 1:2:1\n0 0:2:1 1:1:1\n".repeat(50));
+    let model = Model::from(FmParams::default().rank(2).fit(&read(&paths, "label", None)?)?);
+    let (row, mut scores) = ([("0:1", 1.0.into()), ("1:2", 1.0.into())], [0.0; 2]);
+    model.score_row(&row, &mut Scratch::default(), &mut scores)?;
+    assert_eq!(scores, model.predict_file(&paths, &ReadOptions::default())?[..2]);
+    assert!(scores[1] > 0.5);
+    Ok(())
 }
 
 #[test]

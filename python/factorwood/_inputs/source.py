@@ -167,7 +167,7 @@ class Source:
         self._check_lengths(start, y=y, sample_weight=weights)
         if self.unlabelled == start > 0:
             where = "X" if self.file is None else self.file.name
-            raise NoTargetError(f"the target {y!r} is missing in every row of {where}")
+            raise NoTargetError(f"the target {y!r} is missing in every row of {where}", start)
 
     def _flag_targets(self, targets: Any) -> NDArray[np.bool_] | None:
         if not isinstance(self.y, str):

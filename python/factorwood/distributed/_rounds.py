@@ -16,6 +16,7 @@ from dask.delayed import delayed
 
 from .. import _core
 from .._base import encode_rows
+from .._errors import NoTargetError
 from .._iterative import Iterative
 from .._running import to_json
 from ._shards import Part, partition_in_errors
@@ -95,16 +96,22 @@ def _unify_column_kinds(estimator: Any, shards: list[dict[str, int | None]]) -> 
     return mixed
 
 
-def _summarize(part: Part, estimator: Iterative) -> Summary | None:
-    """The shard's summary, and each column's number of categories, or None for numbers."""
+def _summarize(part: Part, estimator: Iterative) -> Summary | int:
+    """The shard's summary, and each column's number of categories, or None for numbers.
+
+    A shard in which no row has a target gives only its number of rows.
+    """
     if not part.is_file and len(part.X) == 0:
-        return None
+        return 0
     with (
         estimator._running() as run,
         partition_in_errors(part),
         warnings.catch_warnings(action="ignore"),
     ):
-        dataset = estimator._dataset(*part[1:], run, extent="shard")
+        try:
+            dataset = estimator._dataset(*part[1:], run, extent="shard")
+        except NoTargetError as error:
+            return int(error.args[1])
         sizes = {name: size for name, _, size in dataset.fields()}
         columns = {
             name: sizes[name] if kind in ("category", "list", "text") else None
@@ -113,16 +120,22 @@ def _summarize(part: Part, estimator: Iterative) -> Summary | None:
         return _core.sgd_summarize(dataset, run), columns
 
 
-def _columns(summary: Summary | None) -> dict[str, int | None] | None:
-    return None if summary is None else summary[1]
+def _columns(summary: Summary | int) -> dict[str, int | None] | None:
+    return None if isinstance(summary, int) else summary[1]
 
 
 def _plan(
-    summaries: list[Summary | None], estimator: Iterative, names: list[str]
+    summaries: list[Summary | int], estimator: Iterative, names: list[str]
 ) -> tuple[_core.Plan, list[str]]:
-    found = [summary[0] for summary in summaries if summary is not None]
+    found = [summary[0] for summary in summaries if not isinstance(summary, int)]
+    rows = sum(summary for summary in summaries if isinstance(summary, int))
+    left_out = [f"{rows} rows are left out, in shards where no row has a target"] if rows else []
     with estimator._running() as run:
-        return _core.sgd_plan(estimator._learner(), found, to_json(estimator._encoding(names)), run)
+        if left_out and not found:
+            raise ValueError("the target is missing in every row")
+        encoding = to_json(estimator._encoding(names))
+        plan, told = _core.sgd_plan(estimator._learner(), found, encoding, run)
+    return plan, told + left_out
 
 
 def _pack(part: Part, plan: _core.Plan, estimator: Iterative) -> _core.Shard:

@@ -5,8 +5,9 @@ use std::path::Path;
 use super::builder::DatasetBuilder;
 use super::column::Column;
 use super::input::{Data, Examples};
+use super::target::unlabelled_warning;
 use crate::text::{Batch, Hint, Hints, OTHER_COLUMNS, ReadOptions, Role, TextFile, Values};
-use crate::values::{DateFormat, Spelling, Type, datetime, no_such_column};
+use crate::values::{DateFormat, Spelling, Type, datetime, no_such_column, quoted};
 use crate::{Error, Result};
 
 impl Batch {
@@ -64,8 +65,8 @@ impl DatasetBuilder {
     /// Adds the rows of a text file, or of the parts of one table, in flat memory.
     ///
     /// `target` and `weight` name columns; the target of a libsvm or libffm file is `"label"`. This
-    /// gives the dataset that Python's `fit` makes of the same path. The file's warnings join the
-    /// dataset's.
+    /// gives the dataset that Python's `fit` makes of the same path. Rows with no target are left
+    /// out. A warning that counts them joins the dataset's, and so do the file's.
     pub fn read(
         mut self,
         paths: &[impl AsRef<Path>],
@@ -84,9 +85,13 @@ impl DatasetBuilder {
         self.warnings.extend_from_slice(file.warnings());
         let (earlier, apart) =
             (self.rows_given, Vec::from_iter([target].into_iter().chain(weight)));
+        let (task, mut unlabelled) = (self.encoder.task(), 0);
         for batch in file.batches() {
             let batch = batch?;
             let mut examples = Examples::new(batch.data(&apart)?, batch.column(target)?);
+            let labelled = examples.target.has_targets(task);
+            unlabelled += labelled.iter().filter(|&&has_target| !has_target).count() as u64;
+            examples = examples.only(labelled);
             if let Some(weights) = weight.map(|name| batch.column(name)).transpose()? {
                 let number = |row| Spelling::unknown().number(weights.value(row), false);
                 let numbers = (0..batch.rows()).map(|row| number(row).unwrap_or(f64::INFINITY));
@@ -95,6 +100,13 @@ impl DatasetBuilder {
             let pushed = self.push(&examples.target_name(target));
             self = pushed.map_err(|error| file.located(error, -(earlier as i64)))?;
         }
+        if unlabelled > 0 && unlabelled == self.rows_given - earlier && self.totals.rows == 0 {
+            return Err(Error::data(format!(
+                "the target {} is missing in every row",
+                quoted(target)
+            )));
+        }
+        self.warnings.extend(unlabelled_warning(target, unlabelled));
         Ok(self)
     }
 

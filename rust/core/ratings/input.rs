@@ -3,6 +3,7 @@
 use super::triplets::{Rating, RatingScale, Triplets};
 use crate::data::{Cells, ColumnKind, Encoder, Features, MISSING, quoted};
 use crate::limits::check_memory;
+use crate::retrieval::items_come_first;
 use crate::{Control, Dataset, Error, Result};
 
 /// Standardized ratings are clamped to this magnitude, and weights to within this factor of their
@@ -38,7 +39,9 @@ pub(super) fn fields(encoder: &Encoder, names: [Option<&str>; 2]) -> Result<[usi
     let matches_names = |order: &[usize; 2]| {
         (0..2).all(|side| names[side].is_none_or(|name| name == encoder.name(order[side])))
     };
-    [[0, 1], [1, 0]].into_iter().find(matches_names).ok_or_else(|| {
+    let swapped = items_come_first(&encoder.name(0), &encoder.name(1));
+    let orders = if swapped { [[1, 0], [0, 1]] } else { [[0, 1], [1, 0]] };
+    orders.into_iter().find(matches_names).ok_or_else(|| {
         let found: Vec<_> = names.into_iter().flatten().map(quoted).collect();
         let columns =
             format!("the columns {} and {}", quoted(&encoder.name(0)), quoted(&encoder.name(1)));

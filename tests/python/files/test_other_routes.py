@@ -115,6 +115,14 @@ def test_series_of_a_frame_that_dask_read_from_parquet(model, client):
     assert model.score(TABLE, "y") > 0.8
 
 
+@pytest.mark.parametrize("model", [FM, FOREST], indirect=True)
+def test_a_shard_without_any_target(model, client):
+    TABLE.write_csv("0.csv")
+    TABLE.head(40).with_columns(y=None).write_csv("1.csv")
+    with pytest.warns(UserWarning, match="40 rows"):
+        assert fw.distributed.fit(model, "*.csv", "y").score(TABLE, "y") > 0.8
+
+
 def test_shards_whose_fields_share_indices(client):
     for half in (0, 1):
         pairs = [(a, b) for a in range(5) for b in range(5)][:: 1 - 2 * half] * 30
