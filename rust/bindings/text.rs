@@ -66,6 +66,10 @@ impl TextFile {
             .to_string()
     }
 
+    fn non_iso_columns(&self) -> Vec<&str> {
+        self.0.non_iso_columns()
+    }
+
     fn batches(&self, columns: Vec<usize>, verbatim: bool) -> TextBatches {
         TextBatches(self.0.batches_of(&columns, verbatim, self.1))
     }

@@ -97,6 +97,8 @@ def read(
         Cells that stand for a missing value in every column.
     text, numeric : list of str, optional
         Columns to read as written, and columns to read as numbers.
+    date_format : str, optional
+        How a text file's dates are written, such as ``"%d/%m/%Y"``, where they leave that open.
 
     Returns
     -------

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import json
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -109,10 +110,30 @@ class TextTable(DataFile):
         with ThreadPoolExecutor(min(self._threads, 4)) as pool:
             frames = list(pool.map(partial(_frame, self.columns), self.batches()))
         # As from polars' own CSV reader, the columns stay in chunks, which saves a copy of each.
-        return pl.concat(frames, rechunk=False)
+        frame = pl.concat(frames, rechunk=False)
+        if self._file.non_iso_columns():
+            vars(frame)["_factorwood_table"] = self
+        return frame
 
     def locate(self, row: int) -> str:
         return self._file.locate(row) or self.name
+
+
+def with_dates_as_written(X: Any, roles: Callable[[], Roles]) -> Any:
+    """``X``, but if ``read`` gave it, with the text of the dates that a model of format 1 learned.
+
+    Such a model finds most dates among its keys anyway, but one that hashes them has no keys.
+    """
+    table = vars(X).get("_factorwood_table") if isinstance(X, pl.DataFrame) else None
+    if table is None:
+        return X
+    texts = {name for name, role in roles().items() if role == ["text", None]}
+    names = [name for name in table._file.non_iso_columns() if name in texts and name in X.columns]
+    # The file may be gone by now, and the frame may have been changed in place.
+    with contextlib.suppress(OSError, ValueError):
+        if names and pl.concat(table.frames(names)).equals(X[names]):
+            return X.with_columns(pl.concat(table.frames(names, verbatim=True)))
+    return X
 
 
 def _frame(names: Sequence[str], rows: TextRows) -> pl.DataFrame:

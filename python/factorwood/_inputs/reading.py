@@ -6,6 +6,7 @@ import json
 from typing import Any
 
 from .. import _core
+from .._files.table import with_dates_as_written
 from .labels import aligned
 from .source import Source, is_file
 
@@ -32,6 +33,7 @@ class Reading:
     def source(self, X: Any, y: Any, sample_weight: Any, threads: int) -> Source:
         if self.wanted is None:
             X = aligned(X, self._labels)
+        X = with_dates_as_written(X, self.roles)
         roles = self.roles(y) if is_file(X) else None
         source = Source(X, y, sample_weight, roles=roles, threads=threads, classify=self._classify)
         # Only a first fit records them.

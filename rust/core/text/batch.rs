@@ -10,7 +10,7 @@ use super::sparse::SparseRows;
 use crate::Result;
 use crate::values::classify::{boolean, is_missing_word};
 use crate::values::short::Short;
-use crate::values::{Spelling, Type, normalized, quoted};
+use crate::values::{Spelling, Type, datetime, normalized, quoted};
 
 /// Some rows of a [`TextFile`](super::TextFile), parsed.
 #[derive(Debug)]
@@ -140,6 +140,11 @@ impl Values {
                 spans.push([start as u32, (start + cell.len()) as u32]);
             }
             (Self::Integers(values, _), Type::Integer) => values.push(short()?.integer()?),
+            (Self::Integers(values, _), Type::Date | Type::Datetime | Type::Utc | Type::Time)
+                if spelling.date_format.is_none() =>
+            {
+                values.push(datetime::parse(cell)?.1);
+            }
             (Self::Floats(values), _) => values.push(short()?.float()),
             _ => return None,
         }
@@ -156,7 +161,9 @@ impl Values {
         offset: usize,
         rewritten: &mut String,
     ) -> Option<()> {
-        let (bare, start) = (&*normalized(cell.trim_ascii()), offset + rewritten.len());
+        let plain = (!cell.is_ascii()).then(|| normalized(cell));
+        let (bare, start) =
+            (plain.as_deref().unwrap_or(cell).trim_ascii(), offset + rewritten.len());
         let is_missing = is_missing_word(bare.as_bytes());
         match self {
             Self::Texts(spans) => {

@@ -11,6 +11,7 @@ use super::part::{Batches, Blocking, Part};
 use super::survey::Survey;
 use super::{Format, Names, ReadOptions};
 use crate::values::Type;
+use crate::values::classify::NON_ISO;
 use crate::{Control, Error, Result};
 
 /// A text file, or the parts of one table. It holds no handle, and little memory.
@@ -166,6 +167,15 @@ impl TextFile {
     #[doc(hidden)]
     pub fn types(&self) -> Vec<Type> {
         self.fields.iter().map(|field| field.spelling.kind).collect()
+    }
+
+    /// The columns of dates or times that aren't in ISO 8601, which a model of format 1 has as text.
+    #[doc(hidden)]
+    pub fn non_iso_columns(&self) -> Vec<&str> {
+        let is_found = |field: &&Field| {
+            !field.spelling.is_text() && self.survey.columns[field.position].kinds & NON_ISO != 0
+        };
+        self.fields.iter().filter(is_found).map(|field| &*field.name).collect()
     }
 
     /// The number of a table's rows. That of a libsvm or libffm file isn't known before it is read.

@@ -22,6 +22,8 @@ pub(super) struct Layout {
     pub line: u64,
     pub warning: Option<String>,
     pub units: Option<UnitsRow>,
+    /// The columns whose first numbers could all be a spreadsheet's serial dates of recent years.
+    pub serials: Vec<usize>,
 }
 
 /// The layout, or `None` if the file has no values. `known` names are expected as columns.
@@ -60,6 +62,10 @@ pub(super) fn detect(
         let message = format!("'{word}' {what}; pass skip_lines={line} or separator=\";\"");
         return Err(line_error(name, line, message));
     }
+    let is_detected = options.skip_lines.is_none() && options.header.is_none();
+    if is_detected && starts_with_groups(&body, known) {
+        rows.push(body.remove(0));
+    }
     let mut top = body.remove(0);
     let error = |line, message: String| line_error(name, line, message);
     if top.cells.len() > MAX_COLUMNS {
@@ -77,7 +83,37 @@ pub(super) fn detect(
     let line = if has_header { top.next_line } else { first.line };
     let warning = doubt.map(|doubt| doubt.to_string());
     let units = has_header.then(|| units::detect(&body, names.len())).flatten();
-    Ok(Some(Layout { dialect: options.dialect(separator), names, header, line, warning, units }))
+    let serials = (0..names.len()).filter(|&at| looks_like_serials(&body, at)).collect();
+    let dialect = options.dialect(separator);
+    Ok(Some(Layout { dialect, names, header, line, warning, units, serials }))
+}
+
+/// Whether the first row names groups of columns, as merged cells leave it, and the second the columns.
+fn starts_with_groups(rows: &[Row], known: &Names) -> bool {
+    let [groups, names, body @ ..] = rows else { return false };
+    let (width, gaps) = (names.cells.len(), groups.count(Class::Missing));
+    let distinct = HashSet::<_>::from_iter(names.cells.iter().map(|cell| &cell.text)).len();
+    gaps >= 2
+        && groups.count(Class::Word) + gaps == width
+        && distinct == width
+        && names.cells[1..].iter().all(|cell| cell.class == Class::Word)
+        && shows_header(names, body)
+        && units::detect(&rows[1..], width).is_none()
+        && !groups.cells.iter().any(|cell| known.contains(&cell.text))
+}
+
+/// Whether a column starts with ten different numbers or more, all days from 1990 to 2034.
+fn looks_like_serials(body: &[Row], at: usize) -> bool {
+    let cells =
+        body.iter().filter_map(|row| row.cells.get(at)).filter(|c| c.class != Class::Missing);
+    let is_serial = |cell: &Sampled| {
+        cell.text
+            .replace(',', ".")
+            .parse()
+            .is_ok_and(|day: f64| (32_874.0..49_310.0).contains(&day))
+    };
+    cells.clone().all(is_serial)
+        && HashSet::<_>::from_iter(cells.map(|cell| &cell.text)).len() >= 10
 }
 
 fn column_names(header: &[String], width: usize) -> Result<Vec<String>, String> {

@@ -7,6 +7,7 @@ use super::header::is_digits;
 use super::marks::Marks;
 use super::sample::SAMPLE_ROWS;
 use super::{Format, line_error};
+use crate::values::classify::{DATE, classify};
 use crate::values::short::Short;
 use crate::values::{number, quoted};
 use crate::{Error, Result};
@@ -40,7 +41,9 @@ pub(super) fn detect_format(head: &str, name: &str) -> Result<Format> {
             |found: &&Vec<&str>| found.first().is_some_and(|f| f.matches(':').count() == colons);
         let is_clock = |found: &Vec<&str>| {
             let parts = || found[0].split(':');
-            found.len() == 1 && parts().all(|p| p.len() == 2) && parts().skip(1).all(|p| p < "60")
+            (found.len() == 1 || colons == 2)
+                && parts().all(|p| p.len() == 2)
+                && parts().skip(1).all(|p| p < "60")
         };
         let named = suffix.to_lowercase().contains(short);
         if 2 * features.iter().filter(fits).count() > features.len()
@@ -64,7 +67,9 @@ pub(super) fn detect_format(head: &str, name: &str) -> Result<Format> {
 /// A line's first two features, or none if it doesn't start as a sparse row does.
 fn first_features(line: &str) -> Vec<&str> {
     let mut tokens = line.split_whitespace().peekable();
-    tokens.next_if(|label| label.bytes().all(|byte| b"-+.,0123456789eE".contains(&byte)));
+    tokens.next_if(|label| {
+        label.bytes().all(|byte| b"-+.,0123456789eE".contains(&byte)) && classify(label) & DATE == 0
+    });
     let found: Vec<&str> = tokens.filter(|token| !token.starts_with("qid:")).take(2).collect();
     let is_feature = |token: &&str| {
         let (indices, value) = token.rsplit_once(':').unwrap_or_default();

@@ -67,18 +67,16 @@ impl Statistics {
         }
         if kinds & NUMBER != 0 {
             self.numbers += 1;
+        } else if kinds & (MIXED | WORD) != 0 {
+            (self.others, self.words) = (self.others + 1, self.words + 1);
+            // A few dozen cells are counted first, to judge warnings by.
+            if self.kinds & (MIXED | CODE) != 0 && self.is_prose() {
+                self.attention = Attention::Nothing;
+            }
         } else if kinds != MISSING_WORD {
             self.others += 1;
-            self.words += u64::from(kinds & (MIXED | WORD) != 0);
             if kinds & SHORT_YEAR != 0 {
                 self.add_outer(cell);
-            }
-            // A few dozen cells are counted first, to judge warnings by.
-            if self.kinds & (MIXED | CODE) != 0
-                && self.kinds & (MIXED | WORD) != 0
-                && self.is_prose()
-            {
-                self.attention = Attention::Nothing;
             }
         }
     }

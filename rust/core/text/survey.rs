@@ -50,18 +50,13 @@ impl Survey {
             }
             let is_total = width > 1 && is_totals_label(cells[0].bytes);
             survey.totals = (survey.totals.0 + u64::from(is_total), is_total);
+            let place = || format!("{name}, line {line}");
             for (column, cell) in survey.columns.iter_mut().zip(cells) {
-                let place = || format!("{name}, line {line}");
-                match column.attention {
-                    Attention::Nothing => {}
-                    _ if part.is_missing(cell.bytes) => {}
-                    Attention::Kinds => {
-                        let kinds = classify_within(cell.bytes, block.text.as_bytes());
-                        column.add(kinds, cell.bytes, &place);
-                    }
-                    Attention::Cells => {
-                        column.add_cell(cell.raw(), part.date_format.as_ref(), &place)
-                    }
+                if column.attention == Attention::Kinds && !part.is_missing(cell.bytes) {
+                    let kinds = classify_within(cell.bytes, block.text.as_bytes());
+                    column.add(kinds, cell.bytes, &place);
+                } else if column.attention == Attention::Cells && !part.is_missing(cell.bytes) {
+                    column.add_cell(cell.raw(), part.date_format.as_ref(), &place);
                 }
             }
         }
@@ -89,7 +84,7 @@ impl Survey {
 }
 
 #[inline]
-fn is_totals_label(cell: &[u8]) -> bool {
+pub(super) fn is_totals_label(cell: &[u8]) -> bool {
     let is = |label: &&str| {
         cell.strip_suffix(b":").unwrap_or(cell).eq_ignore_ascii_case(label.as_bytes())
     };
@@ -107,6 +102,7 @@ impl Part {
     #[inline]
     pub(super) fn next_row(&self, records: &mut Records<'_>) -> Result<bool> {
         match records.advance() {
+            Ok(false) => Ok(false),
             Ok(more) if records.cells.len() == self.layout.names.len() || records.is_empty() => {
                 Ok(more)
             }
@@ -131,6 +127,9 @@ impl Part {
             ),
             _ if cells[0].raw().starts_with('#') => {
                 format!("{count}; if it is a comment, pass comment=\"#\"")
+            }
+            _ if cells[0].raw().starts_with("```") => {
+                format!("{count}; delete this fence of a Markdown block, or pass comment=\"```\"")
             }
             _ if found < width => format!("{count}; column {next} has no cell"),
             _ => format!(

@@ -59,7 +59,16 @@ pub(super) fn detect(body: &[Row], width: usize) -> Option<UnitsRow> {
         let below = || rest.iter().filter_map(|row| Some(row.cells.get(at)?.class));
         below().any(|class| class == Class::Number) && below().all(|class| class != Class::Word)
     };
-    let words = row.cells.iter().enumerate().filter(|(_, cell)| cell.class == Class::Word);
+    // A dash is the unit of a pure number. A row of data wouldn't write its gaps in two ways.
+    let is_dash = |cell: &Sampled| cell.text == "-";
+    let has_only_dashes = row.cells.iter().all(|cell| is_dash(cell) || cell.text.is_empty())
+        && !row.cells.iter().all(is_dash)
+        && !rest.iter().any(|row| row.cells.iter().any(is_dash));
+    let words = row
+        .cells
+        .iter()
+        .enumerate()
+        .filter(|(_, cell)| cell.class == Class::Word || has_only_dashes && is_dash(cell));
     let has_value = row.cells.iter().any(|cell| match cell.class {
         // 1 is the unit of a ratio.
         Class::Number => cell.text != "1",
@@ -67,7 +76,7 @@ pub(super) fn detect(body: &[Row], width: usize) -> Option<UnitsRow> {
     });
     let (units, others): (Vec<_>, Vec<_>) =
         words.filter(|_| !has_value).partition(|&(at, _)| has_numbers(at));
-    let known = units.iter().filter(|(_, cell)| is_unit(&cell.text)).count();
+    let known = units.iter().filter(|(_, cell)| has_only_dashes || is_unit(&cell.text)).count();
     // One letter above numbers may be a slip in a row of data, if the row's words recur below.
     let recurs = |&(at, cell): &(usize, &Sampled)| {
         rest.iter().any(|row| row.cells.get(at).is_some_and(|own| own.text == cell.text))

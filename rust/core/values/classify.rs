@@ -143,31 +143,58 @@ fn number(cell: &[u8]) -> Option<Kinds> {
     Some(kinds | code(point.code) | rounded(point.scaled) | if padded { PADDED } else { 0 })
 }
 
+#[inline(never)]
 fn word(cell: &[u8]) -> Kinds {
-    let has_digit = cell.iter().any(u8::is_ascii_digit);
-    let text = || String::from_utf8_lossy(cell);
-    // A value may have no-break spaces or invisible marks, which start with these bytes.
-    if !cell.is_ascii()
-        && cell.iter().any(|byte| matches!(byte, 0xc2 | 0xe2 | 0xef))
-        && (has_digit || cell.len() <= 12)
-        && let Some(plain) = Some(normalized(&text())).filter(|plain| plain.as_bytes() != cell)
-    {
-        return if plain.is_empty() { MISSING_WORD } else { classify(&plain) };
+    if cell.iter().any(u8::is_ascii_digit) {
+        return if is_code(cell) { MIXED } else { word_with_digits(cell) };
     }
-    if !has_digit || cell == b"#DIV/0!" {
-        return match cell {
-            _ if is_missing_word(cell) => MISSING_WORD,
-            _ if boolean(cell).is_some() => BOOLEAN,
-            _ if is_any(split_sign(cell).1, &["inf", "infinity"]) => REAL,
-            _ => WORD,
-        };
+    match cell {
+        _ if is_missing_word(cell) => MISSING_WORD,
+        _ if boolean(cell).is_some() => BOOLEAN,
+        _ if is_any(split_sign(cell).1, &["inf", "infinity"]) => REAL,
+        [0x80..=0xff, ..] | [.., 0x80..=0xff] if cell.len() <= 12 => respaced(cell).unwrap_or(WORD),
+        _ => WORD,
+    }
+}
+
+/// The kinds of a cell without its no-break spaces and invisible marks, if it has any.
+#[inline(never)]
+fn respaced(cell: &[u8]) -> Option<Kinds> {
+    // They start with these bytes.
+    let has_marks = cell.iter().any(|byte| matches!(byte, 0xc2 | 0xe2 | 0xef));
+    let plain = normalized(has_marks.then(|| str::from_utf8(cell))?.ok()?);
+    let kinds = || if plain.is_empty() { MISSING_WORD } else { classify(&plain) };
+    (plain.as_bytes() != cell).then(kinds)
+}
+
+/// Whether a cell with digits is a hash or a code such as `u17`, and no date such as `17DEC24`. Logs have
+/// millions of those, and this tells much sooner than the parser of dates.
+#[inline]
+fn is_code(cell: &[u8]) -> bool {
+    let has_month = |at: usize| {
+        let name = cell.get(at..at + 3).map(|name| [name[0] | 32, name[1] | 32, name[2] | 32]);
+        matches!(name, Some([b'd', b'e', b'c'] | [b'f', b'e', b'b']))
+    };
+    cell.iter().skip(1).all(u8::is_ascii_hexdigit)
+        && cell.iter().any(u8::is_ascii_alphabetic)
+        && !has_month(1)
+        && !has_month(2)
+}
+
+#[inline(never)]
+fn word_with_digits(cell: &[u8]) -> Kinds {
+    let (is_ascii, text) = (cell.is_ascii(), || String::from_utf8_lossy(cell));
+    if cell == b"#DIV/0!" {
+        return WORD;
+    } else if !is_ascii && let Some(kinds) = respaced(cell) {
+        return kinds;
     }
     let date_like = match dates::parse(cell).map_or(0, |time| time.kinds) {
         kinds if kinds & NON_ISO != 0 => return kinds,
         kinds => kinds & DATE_LIKE,
     };
     if cell.iter().any(u8::is_ascii_alphabetic)
-        || (!cell.is_ascii() && text().chars().any(char::is_alphabetic))
+        || (!is_ascii && text().chars().any(char::is_alphabetic))
     {
         return MIXED | date_like;
     }

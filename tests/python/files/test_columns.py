@@ -117,7 +117,7 @@ def test_stray_cells_among_dates_and_numbers(column, write):
         column(["2024-03-01"] * 200 + ["Total"])
     with pytest.raises(ValueError, match='line 202: column "x" has "#DIV/0!", among numbers'):
         column(["1"] * 200 + ["#DIV/0!"])
-    with pytest.raises(ValueError, match='line 2: column "a" has "45498", which is not an ISO'):
+    with pytest.raises(ValueError, match='line 2: column "a" has "45498", which is not a date'):
         open_file(write("a,b\n45498,1\n"), {"a": "time"})
 
 

@@ -158,3 +158,14 @@ def test_dates_may_name_columns_or_fill_the_first_row(read_text):
     wide = read_text("town,1/22/20,1/23/20,1/24/20\nOslo,0,1,4\nLima,2,2,3\n")
     assert wide.columns == ["town", "1/22/20", "1/23/20", "1/24/20"]
     assert read_text("17 Dec 2024,tap\n18 Jan 2025,well\n").height == 2
+
+
+def test_many_serial_dates_get_a_warning_under_any_name(column):
+    with pytest.warns(UserWarning, match="serial date"):
+        column([45_000.25 + 7 * k for k in range(12)], "started")
+    assert column([30_000 + 2500 * k for k in range(12)], "salary").dtype == pl.Int64
+
+
+def test_clocks_between_tabs_are_not_features_of_libffm(read_text):
+    found = read_text("at\tuntil\tn\n" + "2024-08-06 04:29:00\t05:04:00\t3\n" * 5)
+    assert found.row(0) == (dt.datetime(2024, 8, 6, 4, 29), dt.time(5, 4), 3)

@@ -242,7 +242,8 @@ def test_a_category_called_total_is_no_row_of_totals(last, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "units", [",kg,m/s", "-,[°C],(arb. units)", "text,%,µmol m-2 s-1", ",kg,", "name,W/m²,kWh"]
+    "units",
+    [",kg,m/s", "-,[°C],(arb. units)", "text,%,µmol m-2 s-1", ",kg,", ",-,", "name,W/m²,kWh"],
 )
 def test_a_row_of_units_is_skipped_with_a_warning(read_text, units):
     with pytest.warns(UserWarning, match="line 2: this line is skipped as a row of units"):
@@ -255,6 +256,7 @@ def test_a_row_of_units_is_skipped_with_a_warning(read_text, units):
     [
         ("east,kg,7", {}),
         ("north,m,", {}),
+        ("-,-,-", {}),
         ("east,unknown,unknown", {}),
         (",kg,m", {"missing": ["kg", "m"]}),
         (",kg,m", {"text": ["mass", "speed"]}),
@@ -262,3 +264,20 @@ def test_a_row_of_units_is_skipped_with_a_warning(read_text, units):
 )
 def test_a_first_row_that_may_be_data_is_kept(read_text, row, options):
     assert read_text(f"site,mass,speed\n{row}\nnorth,1.5,3\nsouth,2,4\n", **options).height == 3
+
+
+def test_a_row_of_groups_above_the_names(read_text):
+    found = read_text("Place,,Readings,\nsite,soil,mass,speed\nnorth,clay,1.5,3\nsouth,sand,2,4\n")
+    assert found.columns == ["site", "soil", "mass", "speed"]
+    assert found.row(0) == ("north", "clay", 1.5, 3)
+
+
+def test_a_markdown_fence_is_named(read_text):
+    text = "```csv\nsite,mass\nnorth,1.5\nsouth,2\n```\n"
+    with pytest.raises(ValueError, match=r"line 5: .*fence of a Markdown block"):
+        read_text(text)
+    assert read_text(text, comment="```").shape == (2, 2)
+
+
+def test_a_comment_on_the_last_line(read_text):
+    assert read_text("site,mass\nnorth,1.5\n# the end\n", comment="#").rows() == [("north", 1.5)]

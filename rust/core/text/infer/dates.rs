@@ -97,13 +97,14 @@ impl Evidence<'_> {
             || self.has(DATE_PROOF) && 2 * strays < cells
     }
 
-    /// A warning if this column is named like a date, and its numbers look like dates too.
+    /// A warning if this column's numbers look like dates. One will do under the name of a date.
     pub(super) fn dates_as_numbers(&self) -> Option<String> {
-        let first = self.example(NUMBER).filter(|_| is_date_name(self.name))?;
+        let first =
+            self.example(NUMBER).filter(|_| self.may_be_serials || is_date_name(self.name))?;
         let what = match first.quoted.trim_matches('"').replace(',', ".").parse().ok()? {
             10_000.0..70_000.0 => {
                 "which may be a spreadsheet's serial date, but is read as a number; \
-                 if so, save the column as dates"
+                 save it as dates if it is, and else list it in numeric="
             }
             19_000_101.0..21_001_232.0 => {
                 r#"which is read as a number; if it is a date, pass date_format="%Y%m%d""#

@@ -41,6 +41,7 @@ impl Statistics {
             date_format,
             stored,
             may_count,
+            may_be_serials: false,
         };
         let found = match (role, evidence.times(role)) {
             (Role::Any, _) if is_id_name(name) => {

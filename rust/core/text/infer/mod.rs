@@ -2,6 +2,7 @@
 
 mod dates;
 mod frames;
+mod numbers;
 
 pub(crate) use frames::FrameColumn;
 
@@ -13,7 +14,7 @@ use super::ReadOptions;
 use super::batch::Field;
 use super::part::Part;
 use super::statistics::{Example, Statistics};
-use super::survey::Survey;
+use super::survey::{Survey, is_totals_label};
 use crate::values::classify::*;
 use crate::values::counts::{Frequencies, Histogram};
 use crate::values::{
@@ -85,8 +86,18 @@ pub(super) fn fields(
             _ if options.numeric.contains(name) => Role::Number,
             role => role,
         };
-        let evidence =
-            Evidence { name, seen, table, separator, options, date_format, stored, may_count };
+        let may_be_serials = first.layout.serials.contains(&position);
+        let evidence = Evidence {
+            name,
+            seen,
+            table,
+            separator,
+            options,
+            date_format,
+            stored,
+            may_count,
+            may_be_serials,
+        };
         let mut spelling = evidence.infer(role, warnings)?;
         // pandas and R write the row numbers under an empty name. As ids, models leave them out.
         if (position, role, spelling.kind) == (0, Role::Any, Type::Integer) && is_unnamed(0) {
@@ -110,6 +121,8 @@ struct Evidence<'a> {
     stored: Option<&'a Spelling>,
     /// Whether the column may hold counts although it is named like an id.
     may_count: bool,
+    /// Whether its first numbers could all be a spreadsheet's serial dates.
+    may_be_serials: bool,
 }
 
 impl Evidence<'_> {
@@ -161,7 +174,7 @@ impl Evidence<'_> {
             (Role::Time, Some(_), _) if all_numbers => return self.number(),
             (Role::Time, ..) if numbers + others > 0 => {
                 let what = format!(
-                    "which is not an ISO date or time such as 2024-03-01 12:30; {fix}; \
+                    "which is not a date or time such as 2024-03-01 12:30; {fix}; \
                      date_format= reads other forms"
                 );
                 Err(self.error(self.stray() & !(INSTANT | TIME_OF_DAY) | NUMBER, &what))?
@@ -266,61 +279,6 @@ impl Evidence<'_> {
         Ok(Type::Text)
     }
 
-    fn number(&self) -> Result<Spelling> {
-        // A file with training's separator is taken to be written as training's was.
-        let is_alike =
-            |stored: &&Spelling| stored.separator.as_ref().is_none_or(|s| s == self.separator);
-        let stored = self.stored.filter(is_alike);
-        let given = self.options.decimal.as_ref().map(|mark| mark == ",");
-        let fitted = stored.and_then(|stored| stored.decimal_comma).filter(|_| given.is_none());
-        let comma =
-            given.or(fitted).map_or_else(|| self.decimal_comma(), |comma| Ok(Some(comma)))?;
-        let (mark, wrong, either) = match comma {
-            Some(true) => (",", POINTS, EITHER_COMMA),
-            _ => (".", COMMA, EITHER_POINT),
-        };
-        if self.has(wrong) && (fitted.is_none() || self.has(EITHER)) {
-            let fix = format!("use one decimal mark, or pass text=[{:?}]", self.name);
-            let what = match self.example((POINTS | COMMA) & !wrong) {
-                Some(Example { place, quoted, .. }) => {
-                    format!("but {} has {quoted}; {fix}", place.rsplit(", ").next().unwrap_or(""))
-                }
-                None if given.is_some() => format!("but decimal={mark:?} was given; {fix}"),
-                None => format!(
-                    "but the model was fitted with decimal={mark:?}; pass this file's as decimal="
-                ),
-            };
-            return Err(self.error(wrong, &what));
-        }
-        let is_whole = self.has(NUMBER) && !self.has(FRACTION | WHOLE | REAL | CODE | either);
-        Ok(self.spelling(if is_whole { Type::Integer } else { Type::Float }, comma))
-    }
-
-    /// Goes by this column's cells, else the other columns', else the separator and the model.
-    fn decimal_comma(&self) -> Result<Option<bool>> {
-        if let Some(Example { kinds, .. }) = self.example(POINTS | COMMA) {
-            return Ok(Some(kinds & COMMA != 0));
-        }
-        let (either, stored) =
-            (self.seen.kinds & EITHER, self.stored.and_then(|s| s.decimal_comma));
-        Ok(match (self.table & POINTS != 0, self.table & COMMA != 0, either, self.separator) {
-            (true, false, ..) => Some(false),
-            (false, true, ..) | (false, false, EITHER_COMMA, ";") => Some(true),
-            (.., EITHER_POINT, ",") => Some(false),
-            (.., ",") => stored.or(Some(false)),
-            _ if stored.is_some() || either == 0 => stored,
-            // With semicolons, 987 beside 1.234 is how thousands are written in much of Europe.
-            (.., EITHER_POINT, separator) if separator != ";" || !self.has(INTEGER) => Some(false),
-            _ => {
-                let fix = "pass decimal=\".\" or decimal=\",\"";
-                Err(self.error(
-                    either,
-                    &format!("whose mark may be decimal or may group thousands; {fix}"),
-                ))?
-            }
-        })
-    }
-
     /// The first cell that has one of `kinds`.
     fn example(&self, kinds: Kinds) -> Option<&Example> {
         self.seen.examples.iter().find(|example| example.kinds & kinds != 0)
@@ -330,6 +288,8 @@ impl Evidence<'_> {
     fn error(&self, kinds: Kinds, what: &str) -> Error {
         let Example { place, quoted, .. } =
             self.example(kinds).or(self.example(!0)).cloned().unwrap_or_default();
-        Error::data(format!("{place}: column {:?} has {quoted}, {what}", self.name))
+        let is_total = is_totals_label(quoted.trim_matches('"').as_bytes());
+        let note = if is_total { "; if this line holds totals, delete it" } else { "" };
+        Error::data(format!("{place}: column {:?} has {quoted}, {what}{note}", self.name))
     }
 }
