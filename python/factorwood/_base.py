@@ -161,6 +161,7 @@ class Estimator(BaseEstimator):
             for option, role in OPTION_ROLES.items()
             for name in self._chosen(option)
             if isinstance(name, str)
+            and (option, name) != ("ignore", getattr(self, "validate_by", None))
         }
 
     def _encoding(self, names: list[str] | None) -> dict[str, Any]:

@@ -67,7 +67,10 @@ _PARAMETERS = f"""n_estimators : int, default=100
         The number of threads; by default, all cores.
     verbose : bool, optional
         Whether to show progress; by default for long fits, on a terminal or in a notebook.
-    {DERIVED}"""
+    {DERIVED}
+    validate_by : str or int, optional
+        The column whose groups, or periods if it is a time, a bootstrap draws whole, so that they
+        are out of bag together."""
 
 _ATTRIBUTES = """feature_importances_ : ndarray of shape (n_features_in_,)
         Each input column's share of the decrease of impurity.
@@ -216,6 +219,7 @@ class ForestClassifier(_Forest, Classifier):
         text: Columns = None,
         derived_features: bool = True,
         date_format: str | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
         self._store(locals())
 
@@ -296,6 +300,7 @@ class ForestRegressor(_Forest, Regressor):
         text: Columns = None,
         derived_features: bool = True,
         date_format: str | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
         self._store(locals())
 

@@ -6,6 +6,7 @@ mod dataset;
 mod errors;
 mod fm;
 mod forest;
+mod holdout;
 mod input;
 mod keys;
 mod lars;
@@ -59,6 +60,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     shards::register(module)?;
     cascade::register(module)?;
     lars::register(module)?;
+    holdout::register(module)?;
     module.add_class::<text::TextFile>()?;
     module.add_class::<text::TextBatch>()?;
     module.add_class::<text::FrameSurvey>()?;

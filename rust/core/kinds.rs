@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::data::{Encoder, quoted};
+use crate::data::{Encoder, HeldOutScore, quoted};
 use crate::file::{Archive, Reader};
 use crate::limits::check_memory;
 use crate::sgd::AnySgdModel;
@@ -33,6 +33,16 @@ impl Model {
         let encoder = Arc::new(Encoder::read(&reader.scope("encoder"))?);
         let model = read(archive.kind(), encoder, &reader.scope("model"))?;
         Ok(if reader.has("python") { model.with_arguments(reader.entry("python")?) } else { model })
+    }
+
+    /// The score on rows that the fit held out, if it held any out.
+    #[doc(hidden)]
+    pub fn held_out_score(&self) -> Option<&HeldOutScore> {
+        use crate::{cascade::DeepForest, forest::Forest, ratings::RatingModel};
+        (self.as_sgd().and_then(AnySgdModel::held_out_score))
+            .or_else(|| self.downcast().and_then(Forest::held_out_score))
+            .or_else(|| self.downcast().and_then(RatingModel::held_out_score))
+            .or_else(|| self.downcast::<DeepForest>()?.held_out.as_ref())
     }
 
     /// The model as one of the SGD trainer's, or `None` if it is of another kind.

@@ -259,3 +259,32 @@ def test_files_as_they_are_published(run, data, kind, name, target, task):
     assert printed.startswith(f"task: {task}")
     report = json.loads(run("evaluate m.fw --json", path))
     assert report["auc"] > 0.6 if task == "classification" else report["r2"] > 0.03
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "metric", "rows"),
+    [
+        ("fm", "", "log loss", "% of the rows, at random"),
+        ("deepfm", "validate_by=user", "log loss", '% of the rows, in groups of "user"'),
+        ("ffm", "validate_by=day ignore=day", "log loss", 'the latest 10 % by "day"'),
+        ("forest", "n_estimators=9", "accuracy", "out of bag"),
+        ("deep-forest", "n_estimators=9", "accuracy", "out of bag"),
+        ("deep-forest", "n_estimators=9 cv=3", "accuracy", "3 folds"),
+        ("rsvd", "", "RMSE", "% of the rows, at random"),
+    ],
+)
+def test_fit_prints_the_held_out_score(run, kind, settings, metric, rows):
+    days = np.datetime64("2024-03-01") + np.arange(300) // 10
+    pl.read_csv("clicks.csv").with_columns(day=days).write_csv("clicks.csv")
+    data = "clicks.csv --target label" if KINDS[kind][0] else "stars.csv --target rating"
+    *_, line, saved = run(f"fit {kind} {data} --out m.fw --set n_jobs=1 {settings}").splitlines()
+    assert line.startswith(f"held-out {metric} ") and line.endswith(f"{rows})")
+    assert saved.startswith("saved m.fw")
+    assert line.removeprefix("held-out ") in run("inspect m.fw")
+
+
+@pytest.mark.parametrize(
+    "more", ["--set kind=extra", "--set oob_score=false", "--valid clicks.csv"]
+)
+def test_fit_prints_no_score_that_was_not_measured(run, more):
+    assert "held-out" not in run(f"fit forest clicks.csv --target label --out m.fw {more}")

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 import scipy.sparse
 from safetensors.numpy import load_file
@@ -215,3 +216,25 @@ def test_defaults_on_real_tables(data, name, floor):
     model = fw.DeepForestClassifier(random_state=0)
     model.fit(data / f"tables/{name}-train.csv.gz", "label")
     assert model.score(data / f"tables/{name}-test.csv.gz", "label") >= floor
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        scipy.sparse.csr_array((200, 3)),
+        np.ones((200, 3)),
+        np.full((200, 3), np.nan),
+        pl.DataFrame({"tags": pl.Series([[]] * 200, dtype=pl.List(pl.String))}),
+        pl.DataFrame({"word": pl.Series([None] * 200, dtype=pl.String)}),
+    ],
+    ids=["zeros", "constant", "missing", "lists", "words"],
+)
+@pytest.mark.parametrize("params", [{}, {"cv": 3}, {"feature_screening": "every_level"}], ids=str)
+def test_with_nothing_to_split_on_the_prior_is_predicted(X, params, tmp_path):
+    y = np.arange(200) % 4 == 0
+    classifier = fw.DeepForestClassifier(n_estimators=20, random_state=0, **params).fit(X, y)
+    classifier.save(tmp_path / "m.fw")
+    np.testing.assert_allclose(fw.load(tmp_path / "m.fw").predict_proba(X)[:, 1], 0.25, atol=0.1)
+    regressor = fw.DeepForestRegressor(n_estimators=20, random_state=0, **params).fit(X, 8.0 * y)
+    np.testing.assert_allclose(regressor.predict(X), 2, atol=0.8)
+    assert not np.isnan(regressor.feature_importances_).any()

@@ -99,6 +99,12 @@ def test_any_model_scores_by_partition(client, files, fitted, tmp_path):
         fw.distributed.fit(model, parts, "rating", client=client)
 
 
+def test_validate_by_is_refused(client, tmp_path):
+    model = clone(MODEL).set_params(validate_by=TRAIN.columns[0])
+    with pytest.raises(ValueError, match="a fit on a cluster takes no validate_by"):
+        fw.distributed.fit(model, shards(TRAIN.head(400), tmp_path), "label", client=client)
+
+
 @pytest.mark.parametrize("model", [MODEL, fw.ForestClassifier(2)], ids=["fm", "forest"])
 def test_a_bad_line_is_reported_with_its_file(client, model, tmp_path):
     parts = shards(TRAIN.head(400), tmp_path)

@@ -4,6 +4,7 @@ mod cascade;
 mod data;
 mod files;
 mod forest;
+mod holdout;
 mod lars;
 mod layers;
 #[path = "../promises/4012998.rs"]

@@ -6,10 +6,18 @@ import os
 
 import click
 
+from .. import _core
 from .._inputs.columns import label_key
 from .._saving import load
 
 SHOWN = 100
+_METRICS = {"log_loss": "log loss", "rmse": "RMSE", "r2": "R2"}
+
+
+def held_out_score(model: _core.Model) -> str | None:
+    """The score that the fit measured on held-out rows, and how those were chosen."""
+    found = _core.held_out_score(model)
+    return found and f"{_METRICS.get(found[0], found[0])} {found[1]:.6g} ({found[2]})"
 
 
 def inspect(file: str) -> None:
@@ -26,6 +34,7 @@ def inspect(file: str) -> None:
         facts["classes"] = ", ".join(labels[:SHOWN]) + _more(len(labels))
     if model.is_sparse:
         facts["features"] = f"{len(model.fields()):,}, sparse"
+    facts["score"] = held_out_score(model)
     _table([(name, value) for name, value in facts.items() if value is not None])
 
     click.echo("\nparameters")

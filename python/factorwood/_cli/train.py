@@ -14,6 +14,7 @@ from .._files import DataFile, nearest_names
 from .._files.options import OPTION_ROLES
 from .._registry import KINDS, estimator_class
 from .._saving import load
+from .describe import held_out_score
 from .evaluate import measure, show
 from .inputs import check_output, open_data, open_labelled
 from .settings import parse, require_known
@@ -63,6 +64,8 @@ def fit(
         params = _user_and_item(file, target, weight, params) | params
     kind = estimator_class(model, classify)
     require_known(params, kind._get_param_names(), kind.__name__)
+    if model == "forest" and valid is None and _draws_rows(params):
+        params = {"oob_score": True} | params
     estimator = kind(**params)
 
     extras: dict[str, Any] = {"sample_weight": weight} if weight else {}
@@ -73,7 +76,8 @@ def fit(
             extras["eval_set"] = (held_out, target)
     estimator.fit(file, target, **extras)
     estimator.save(out, resumable=resumable)
-    _report("fitted", estimator, file, out, started)
+    score = held_out_score(estimator._fitted) if valid is None else None
+    _report("fitted", estimator, file, out, started, score)
     if valid is not None:
         click.echo(f"on {held_out.name}:")
         show(measure(estimator, held_out, target))
@@ -99,6 +103,13 @@ def update(
         raise ValueError(f"{file} lacks the optimizer's state; fit it with --resumable") from None
     estimator.save(out, resumable=True)
     _report("updated", estimator, rows, out, started)
+
+
+def _draws_rows(params: dict[str, Any]) -> bool:
+    """Whether a forest has a bootstrap, so that an out-of-bag score doesn't change its trees."""
+    if params.get("bootstrap") is not None:
+        return bool(params["bootstrap"])
+    return bool(params.get("kind", "random") == "random" or params.get("max_samples"))
 
 
 def _roles(params: dict[str, Any]) -> dict[str, str]:
@@ -132,7 +143,11 @@ def _user_and_item(
     return {"user": "column_1", "item": "column_2"}
 
 
-def _report(verb: str, estimator: Any, file: DataFile, out: str, started: float) -> None:
+def _report(
+    verb: str, estimator: Any, file: DataFile, out: str, started: float, score: str | None = None
+) -> None:
     rows = "" if file.rows is None else f" on {file.rows:,} rows"
     click.echo(f"{verb} {type(estimator).__name__}{rows} in {time.perf_counter() - started:.1f} s")
+    if score is not None:
+        click.echo(f"held-out {score}")
     click.echo(f"saved {out} ({os.path.getsize(out):,} bytes)")

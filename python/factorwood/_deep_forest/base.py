@@ -91,9 +91,9 @@ class DeepForest(Estimator):
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each input column's share of the decrease in impurity."""
-        positions, shares = zip(*_core.cascade_importances(self._fitted), strict=True)
         importances = np.zeros(self._fitted.input_width)
-        np.add.at(importances, list(positions), shares)
+        for position, share in _core.cascade_importances(self._fitted):
+            importances[position] += share
         return importances
 
     def _scanners(self) -> list[Scanner]:

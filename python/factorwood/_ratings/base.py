@@ -29,7 +29,10 @@ SHARED_PARAMETERS = """user, item : str or int, optional
     n_jobs : int, optional
         Threads; by default, all cores.
     verbose : bool, optional
-        Whether to show progress; by default, only for long work on a terminal or in a notebook."""
+        Whether to show progress; by default, only for long work on a terminal or in a notebook.
+    validate_by : str or int, optional
+        The column by which ratings are held out: the latest if it is a time, and else whole
+        groups. It may be a third column, such as a timestamp."""
 
 
 class RatingModel(Regressor):
@@ -56,13 +59,15 @@ class RatingModel(Regressor):
         """
         X, y = unpack_sparse(X, y)
         params = self.get_params(deep=False)
-        del params["n_jobs"], params["verbose"]
+        del params["n_jobs"], params["verbose"], params["validate_by"]
         with self._running() as run:
             source = self._first_source(X, y, sample_weight, run.threads)
-            pair, others = choose_columns(source, X, self.user, self.item)
+            by = self._encoding(source.names).get("validate_by")
+            pair, others = choose_columns(source, X, self.user, self.item, by)
             encoding = {"categorical": pair, "ignore": others, "drop_row_ids": False}
-            builder = _core.Builder(False, to_json(encoding))
-            dataset = build(builder, source, None, pair, True, run)
+            builder = _core.Builder(False, to_json(encoding | {"validate_by": by}))
+            wanted = [*pair, by] if by in others else pair
+            dataset = build(builder, source, None, wanted, True, run)
             if isinstance(eval_set, tuple | list) and len(eval_set) in (2, 3):
                 eval_set = (*unpack_sparse(*eval_set[:2]), *eval_set[2:])
             if eval_set is not None:

@@ -68,6 +68,7 @@ class PMF(FactorModel):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | int | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
         self._store(locals())
 
@@ -131,6 +132,7 @@ class RSVD(FactorModel):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | int | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
         self._store(locals())
 
@@ -194,6 +196,7 @@ class ACCAMS(RatingModel):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | int | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
         self._store(locals())
 

@@ -90,6 +90,7 @@ class AWMF(WeightedModel):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | int | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
         self._store(locals())
 
@@ -164,6 +165,7 @@ class MRMF(WeightedModel):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | int | None = None,
+        validate_by: str | int | None = None,
     ) -> None:
         self._store(locals())
 

@@ -30,7 +30,9 @@ def unpack_sparse(X: Any, y: Any) -> tuple[Any, Any]:
     return np.column_stack([entries.row, entries.col]), entries.data
 
 
-def choose_columns(source: Source, X: Any, user: Any, item: Any) -> tuple[list[str], list[str]]:
+def choose_columns(
+    source: Source, X: Any, user: Any, item: Any, validate_by: str | None
+) -> tuple[list[str], list[str]]:
     """The names of the user's and the item's column, and the names of the others."""
     if source.names is None and source.streamed:
         raise ValueError(
@@ -51,6 +53,10 @@ def choose_columns(source: Source, X: Any, user: Any, item: Any) -> tuple[list[s
     # Folders such as ``year=2024`` say how ratings are stored, unless they hold the users or items.
     own = [name for name in rest if name not in source.partitions]
     free = own if len(own) >= chosen.count(None) else rest
+    if validate_by is not None and validate_by not in names:
+        source.require([validate_by])
+    if len(free) > chosen.count(None):
+        free = [name for name in free if name != validate_by]
     if None in chosen and len(free) > chosen.count(None):
         raise ValueError(
             f"a rating model reads two columns, but X has {len(names)}: "

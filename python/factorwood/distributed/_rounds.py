@@ -29,6 +29,11 @@ Summary = tuple[bytes, dict[str, int | None]]
 
 def fit(estimator: Any, parts: list[Any], client: Any, run: _core.Run) -> _core.Model:
     estimator._learner()
+    if estimator.validate_by is not None:
+        raise ValueError(
+            "a fit on a cluster takes no validate_by, since each shard holds out rows of its own; "
+            "leave it unset, or stream the files on one machine with fit"
+        )
 
     def submit(task: Callable[..., Any], *arguments: Any) -> Any:
         return client.submit(task, *arguments, pure=False)

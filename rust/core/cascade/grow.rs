@@ -14,6 +14,7 @@ use super::predictions::Predictions;
 use super::screen::Response;
 use super::targets::Targets;
 use super::views::Views;
+use crate::data::HeldOutScore;
 use crate::limits::check_memory;
 use crate::random::keyed;
 use crate::{Control, Progress, Result};
@@ -23,6 +24,8 @@ const MIN_ACTIVE_ROWS: usize = 30;
 /// Early stopping: a level that lowers the loss by less than this fraction is the last. So is one
 /// that lowers the score, since it has only sharpened the probabilities.
 const MIN_RELATIVE_GAIN: f64 = 0.01;
+/// The share of the latest rows that chooses the depth, if `validate_by` is a time.
+const LATEST_FRACTION: f64 = 0.1;
 
 /// A level whose learners still index the columns of its own input, not positions.
 pub(super) struct FittedLevel {
@@ -33,27 +36,40 @@ pub(super) struct FittedLevel {
     pub(super) importances: Vec<f64>,
 }
 
-/// Fits the levels. None is empty, and the last has no confidence threshold.
+/// Fits the levels, and gives their held-out score. None is empty, and the last has no confidence
+/// threshold.
 pub(super) fn grow(
     params: &DeepForestParams,
     targets: &Targets,
     views: &mut Views,
     control: &Control,
-) -> Result<Vec<FittedLevel>> {
+) -> Result<(Vec<FittedLevel>, Option<HeldOutScore>)> {
     let floats = (params.level_learners().len() + 6) as f64 * targets.outputs() as f64;
     check_memory("the class vectors", 4.0 * floats * targets.rows() as f64)?;
-    let mut depth = None;
-    if let Some(fraction) = params.validation_fraction.filter(|_| params.max_levels > 1) {
-        let [rows, validation] = targets.split(fraction, params.random_state);
+    let groups = &targets.groups;
+    groups.check_folds("cv", params.cv.unwrap_or(1))?;
+    let metric = if targets.classes.is_some() { "accuracy" } else { "r2" };
+    let score = |levels: &[FittedLevel], rows: String| {
+        HeldOutScore::new(metric, levels.last()?.level.summary.score, rows)
+    };
+    // Folds of a time would judge the levels on periods that lie between their training rows.
+    let fraction = params.validation_fraction.or(groups.is_time().then_some(LATEST_FRACTION));
+    let (mut depth, mut searched) = (None, None);
+    if let Some(fraction) = fraction.filter(|_| params.max_levels > 1) {
+        let [rows, validation] = groups.holdout(&targets.labels, fraction, params.random_state);
+        let share = validation.len() as f64 / targets.rows() as f64;
         if !validation.is_empty() {
-            depth = Some(
-                CascadeTrainer::new(params, targets, rows, validation)
-                    .run(views, None, control)?
-                    .len(),
-            );
+            let trainer = CascadeTrainer::new(params, targets, rows, validation);
+            let levels = trainer.run(views, None, control)?;
+            depth = Some(levels.len());
+            searched = score(&levels, groups.grouping.describe_holdout(share));
         }
     }
-    CascadeTrainer::new(params, targets, targets.all_rows(), Vec::new()).run(views, depth, control)
+    let trainer = CascadeTrainer::new(params, targets, targets.all_rows(), Vec::new());
+    let levels = trainer.run(views, depth, control)?;
+    let method = params.cv.map_or("out of bag".into(), |folds| format!("{folds} folds"));
+    let held_out = searched.or_else(|| score(&levels, groups.grouping.describe(&method)));
+    Ok((levels, held_out))
 }
 
 struct CascadeTrainer<'a> {

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::params::DeepForestParams;
-use super::targets::{Targets, training_rows};
+use super::targets::Targets;
+use crate::data::training_rows;
 use crate::error::require;
 use crate::file::{Reader, Writer, check};
-use crate::forest::{ForestKind, ForestParams, TreeParams};
+use crate::forest::{ForestKind, ForestParams, TrainingSet, TreeParams};
 use crate::random::keyed;
 use crate::tree::{BinnedMatrix, TreeEnsemble, WalkScratch};
 use crate::{Control, Error, Result, Task};
@@ -107,7 +108,8 @@ impl LearnerParams {
         for (f, fold) in folds.iter().enumerate() {
             tree_params.seed = keyed(!job.seed, f as u64);
             let train_rows = training_rows(&folds, f);
-            let training = targets.training(binned, &train_rows);
+            let held_out = &[if folds.len() > 1 { &fold[..] } else { &[] }, predict_only].concat();
+            let training = TrainingSet { held_out, ..targets.training(binned, &train_rows) };
             let fitted = training.grow(&tree_params, 0..trees, control)?;
             let held_out = match job.params.cv {
                 None => training.out_of_bag(&tree_params, &fitted.trees, control)?.vectors,

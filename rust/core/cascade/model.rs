@@ -9,7 +9,7 @@ use super::predict::Scratch;
 use super::scan::{Scaler, Scan};
 use super::targets::Targets;
 use super::views::{View, Views};
-use crate::data::{Dataset, Dense, Encoder, Features};
+use crate::data::{Dataset, Dense, Encoder, Features, HeldOutScore};
 use crate::file::{Reader, Writer, check};
 use crate::model::{Family, fitted};
 use crate::tree::TreeEnsemble;
@@ -35,6 +35,7 @@ pub struct DeepForest {
     importances: Vec<f64>,
     /// Factors on the class probabilities; empty if there are none.
     class_weights: Vec<f64>,
+    pub(crate) held_out: Option<HeldOutScore>,
 }
 
 fitted!(DeepForest);
@@ -58,9 +59,9 @@ impl DeepForestParams {
             }
             (None, _) => Vec::new(),
         };
-        let targets = Targets::new(data)?;
+        let targets = Targets::new(data, control)?;
         let mut views = Views::new(self, data, &targets, control)?;
-        let mut levels = grow(self, &targets, &mut views, control)?;
+        let (mut levels, held_out) = grow(self, &targets, &mut views, control)?;
         views.views.truncate(
             levels.iter().map(|fitted_level| fitted_level.level.views.end).max().unwrap_or(0),
         );
@@ -79,6 +80,7 @@ impl DeepForestParams {
             scale: targets.scale,
             importances,
             class_weights,
+            held_out,
         })
     }
 }
@@ -115,7 +117,9 @@ fn drop_unused_features(levels: &mut [FittedLevel], views: &mut Views) -> Result
     }
     for (view, span) in views.views.iter_mut().zip(starts.windows(2)) {
         let used = &mut used[span[0]..span[1]];
-        used[0] |= !used.contains(&true);
+        if !used.contains(&true) {
+            used.iter_mut().take(1).for_each(|used| *used = true);
+        }
         let kept: Vec<u32> = (0..).zip(used).filter(|(_, used)| **used).map(|(j, _)| j).collect();
         view.bins = view.bins.select(&kept);
     }
@@ -173,7 +177,7 @@ impl DeepForest {
         let outputs = encoder.outputs();
         let positions =
             (1 + learners) * outputs + views.iter().map(|view| view.bins.width()).sum::<usize>();
-        let filled = views.iter().all(|view| view.bins.width() > 0);
+        let filled = views.iter().all(|view| view.scan.is_none() || view.bins.width() > 0);
         check(filled && positions <= MAX_POSITIONS, "the features")?;
         let bounds = LevelBounds { views: views.len(), positions, learners, outputs };
         let level =
@@ -190,6 +194,7 @@ impl DeepForest {
         )?;
         Ok(Self {
             class_weights,
+            held_out: HeldOutScore::read(reader)?,
             params: reader.entry("params")?,
             levels: (0..levels).map(level).collect::<Result<_>>()?,
             importances: reader.floats("importances", encoder.width())?,
@@ -254,6 +259,7 @@ impl Family for DeepForest {
         if !self.class_weights.is_empty() {
             writer.array("class_weights", &self.class_weights);
         }
+        HeldOutScore::write(&self.held_out, writer);
         if let Some(scaler) = &self.scaler {
             writer.scope("signal", |writer| scaler.write(writer));
         }

@@ -1,12 +1,11 @@
-//! The training targets and sample weights, and stratified splits of the rows.
+//! The training targets and sample weights, and the groups by which rows are held out.
 
 use std::ops::Range;
 
-use crate::data::Dataset;
+use crate::data::{Dataset, Groups};
 use crate::forest::{TargetsRef, TrainingSet, relative_weights};
-use crate::random::keyed;
 use crate::tree::BinnedMatrix;
-use crate::{Result, Task};
+use crate::{Control, Result, Task};
 
 pub(super) struct Targets {
     /// The number of classes, or `None` for regression.
@@ -18,16 +17,26 @@ pub(super) struct Targets {
     pub(super) centre: f64,
     pub(super) scale: f64,
     weights: Option<Vec<f32>>,
+    pub(super) groups: Groups,
 }
 
 impl Targets {
-    pub(super) fn new(data: &Dataset) -> Result<Self> {
+    pub(super) fn new(data: &Dataset, control: &Control) -> Result<Self> {
+        let groups = data.groups(control)?.clone();
         let (mut values, weights) = data.targets()?;
         if let Some(classes) = data.encoder().classes() {
             let labels: Vec<u16> = values.iter().map(|&class| class as u16).collect();
             let weights = floor_weights(relative_weights(weights, None, &labels));
             let classes = Some(classes.len());
-            return Ok(Self { classes, labels, values: vec![], centre: 0.0, scale: 1.0, weights });
+            return Ok(Self {
+                classes,
+                labels,
+                values: vec![],
+                centre: 0.0,
+                scale: 1.0,
+                weights,
+                groups,
+            });
         }
         let (classes, weights) = (None, floor_weights(relative_weights(weights, None, &[])));
         // The median, so that one outlier doesn't use up the precision of the others.
@@ -35,7 +44,7 @@ impl Targets {
         let scale = values.iter().fold(0.0, |scale: f64, y| scale.max((y - centre).abs()));
         let scale = if scale > 0.0 { scale.min(f64::MAX) } else { 1.0 };
         values.iter_mut().for_each(|y| *y = (*y - centre).clamp(-scale, scale) / scale);
-        Ok(Self { classes, labels: Vec::new(), values, centre, scale, weights })
+        Ok(Self { classes, labels: Vec::new(), values, centre, scale, weights, groups })
     }
 
     pub(super) fn task(&self) -> Task {
@@ -82,14 +91,14 @@ impl Targets {
             None => TargetsRef::Values { values: &self.values, outputs: 1 },
         };
         TrainingSet {
-            binned,
-            targets: borrowed,
             weights: self.weights.as_deref(),
             rows: Some(rows),
+            clusters: self.groups.clusters(),
+            ..TrainingSet::new(binned, borrowed)
         }
     }
 
-    /// The targets and weights of `rows`, in that order.
+    /// The targets and weights of `rows`, in that order, each as a group of its own.
     pub(super) fn select(&self, rows: &[u32]) -> Self {
         fn select<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
             rows.iter().filter_map(|&row| values.get(row as usize).copied()).collect()
@@ -98,50 +107,18 @@ impl Targets {
             labels: select(&self.labels, rows),
             values: select(&self.values, rows),
             weights: self.weights.as_ref().map(|weights| select(weights, rows)),
+            groups: Groups::alone(rows.len()),
             ..*self
         }
     }
 
-    /// `rows` in a random order, class by class.
-    fn shuffled(&self, rows: &[u32], seed: u64) -> Vec<u32> {
-        let mut order = rows.to_vec();
-        order.sort_by_cached_key(|&row| (self.labels.get(row as usize), keyed(seed, row.into())));
-        order
-    }
-
-    /// Splits `rows` into `count` stratified folds, each ascending, or into fewer if rows are few.
+    /// Splits `rows` into `count` stratified folds, or into fewer if their groups are few.
     pub(super) fn folds(&self, rows: &[u32], count: usize, seed: u64) -> Vec<Vec<u32>> {
-        let (order, count) = (self.shuffled(rows, seed), count.min(rows.len()));
-        let fold = |f: usize| {
-            let mut fold: Vec<u32> = order[f..].iter().step_by(count).copied().collect();
-            fold.sort_unstable();
-            fold
-        };
-        (0..count).map(fold).collect()
-    }
-
-    /// Splits all rows into a training set and a stratified validation set of `fraction` (below
-    /// one).
-    pub(super) fn split(&self, fraction: f64, seed: u64) -> [Vec<u32>; 2] {
-        let mut parts = [Vec::new(), Vec::new()];
-        for (i, row) in self.shuffled(&self.all_rows(), seed).into_iter().enumerate() {
-            let held_out = ((i + 1) as f64 * fraction).floor() > (i as f64 * fraction).floor();
-            parts[usize::from(held_out)].push(row);
-        }
-        parts.iter_mut().for_each(|part| part.sort_unstable());
-        parts
+        self.groups.folds(rows, &self.labels, count, seed)
     }
 }
 
 /// Makes every weight positive, so that the rows of any level or fold have a positive total.
 fn floor_weights(weights: Option<Vec<f32>>) -> Option<Vec<f32>> {
     weights.map(|weights| weights.into_iter().map(|weight| weight.max(1e-12)).collect())
-}
-
-/// The training rows of fold `f`: those of the other folds, ascending. With one fold, its own.
-pub(super) fn training_rows(folds: &[Vec<u32>], f: usize) -> Vec<u32> {
-    let others = folds.iter().enumerate().filter(|&(g, _)| g != f || folds.len() == 1);
-    let mut rows: Vec<u32> = others.flat_map(|(_, fold)| fold).copied().collect();
-    rows.sort_unstable();
-    rows
 }

@@ -290,7 +290,7 @@ impl DatasetBuilder {
 }
 
 impl CodeCounts {
-    fn add(&mut self, codes: &[u32], known: usize) {
+    pub(super) fn add(&mut self, codes: &[u32], known: usize) {
         self.counts.resize(known, 0);
         for &code in codes {
             match self.counts.get_mut(code as usize) {

@@ -8,7 +8,7 @@ use super::dense::Dense;
 use super::encode::RowScratch;
 use super::encoder::Encoder;
 use super::encoding::Encoding;
-use super::holdout::SplitColumn;
+use super::holdout::{GroupCache, SplitColumn};
 use super::input::Examples;
 use super::store::{STREAM_BUDGET, Store};
 use super::target::{self, Task, Totals};
@@ -28,8 +28,8 @@ pub struct Dataset<'a> {
     pub(super) code_counts: Vec<CodeCounts>,
     pub(super) warnings: Vec<String>,
     pub(super) validation: Option<Box<Dataset<'static>>>,
-    #[expect(dead_code)]
     pub(super) split_column: Option<SplitColumn>,
+    pub(super) group_cache: GroupCache,
     /// Rows given so far, those of weight zero included.
     pub(super) rows_given: u64,
 }
@@ -80,6 +80,7 @@ impl<'a> Dataset<'a> {
             warnings: Vec::new(),
             validation: None,
             split_column: None,
+            group_cache: GroupCache::default(),
             rows_given: 0,
         }
     }
@@ -87,6 +88,7 @@ impl<'a> Dataset<'a> {
     /// Adds rows to a [`frozen`](Self::frozen) dataset.
     #[doc(hidden)]
     pub fn append(&mut self, examples: &Examples<'_>) -> Result<()> {
+        self.group_cache = GroupCache::default();
         let located = offset_rows(self.rows_given);
         let kept = examples.kept_rows().map_err(&located)?;
         let binding = self.encoder.bind(&examples.data)?;

@@ -124,6 +124,10 @@ impl DatasetBuilder {
         let roles =
             choices.into_iter().flat_map(|(names, role)| names.iter().map(move |n| (n, role)));
         let mut hints: Hints = roles.map(|(name, role)| (name.clone(), Hint(role, None))).collect();
+        // Even if it is ignored, the whole file must decide whether `validate_by` holds dates.
+        hints.retain(|name, hint| {
+            hint.0 != Role::Verbatim || Some(name) != encoding.validate_by.as_ref()
+        });
         if let Some(date_format) = DateFormat::of(&encoding.date_format)? {
             let spelling = Spelling { date_format: Some(date_format), ..Spelling::default() };
             hints.insert(OTHER_COLUMNS.into(), Hint(Role::Any, Some(spelling)));

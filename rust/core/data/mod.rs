@@ -39,6 +39,7 @@ pub use dense::DenseValue;
 pub use derived::Part;
 pub use encoder::{ColumnKind, Encoder, Finder};
 pub use encoding::{Encoding, Extent};
+pub use holdout::HeldOutScore;
 pub use input::{Data, Examples};
 pub use target::{ClassWeight, Task};
 pub use vocabulary::Vocabulary;
@@ -49,6 +50,7 @@ pub(crate) use {
     dense::{Dense, DenseCells, with_cells},
     encode::RowScratch,
     encoder::Field,
+    holdout::{Grouping, Groups, Holdout, training_rows},
     spill::SpillBuffer,
     store::STREAM_BUDGET,
     target::Totals,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::model::{Forest, TrainingMetrics};
 use super::{FittedTrees, ForestParams, OutOfBag, TargetsRef, TrainingSet, TreeParams};
-use crate::data::Encoder;
+use crate::data::{Encoder, Groups, HeldOutScore};
 use crate::file::{Archive, Writer, check};
 use crate::limits::check_memory;
 use crate::tree::{BinMapper, BinnedMatrix, TreeEnsemble};
@@ -26,6 +26,9 @@ pub struct ForestJob {
     labels: Vec<u16>,
     values: Vec<f64>,
     weights: Option<Vec<f32>>,
+    /// What the bootstrap draws, as in [`TrainingSet`], and that in words.
+    clusters: Vec<u32>,
+    out_of_bag: String,
 }
 
 impl ForestJob {
@@ -42,7 +45,13 @@ impl ForestJob {
         }
         let weights = relative_weights(weights, factors, &labels);
         let (bins, binned) = BinMapper::fit(data, params.random_state, control)?;
-        Ok(Self { encoder, params: params.clone(), bins, binned, labels, values, weights })
+        let draws = params.tree_params(encoder.task(), data.rows(), binned.width()).bootstrap;
+        let alone = Groups::alone(data.rows());
+        let groups = if draws { data.groups(control)? } else { &alone };
+        let (clusters, out_of_bag) =
+            (groups.clusters().into(), groups.grouping.describe("out of bag"));
+        let params = params.clone();
+        Ok(Self { encoder, params, bins, binned, labels, values, weights, clusters, out_of_bag })
     }
 
     fn training(&self) -> TrainingSet<'_> {
@@ -50,7 +59,8 @@ impl ForestJob {
             Some(classes) => TargetsRef::Classes { labels: &self.labels, classes: classes.len() },
             None => TargetsRef::Values { values: &self.values, outputs: 1 },
         };
-        TrainingSet { binned: &self.binned, targets, weights: self.weights.as_deref(), rows: None }
+        let (weights, clusters) = (self.weights.as_deref(), &self.clusters);
+        TrainingSet { weights, clusters, ..TrainingSet::new(&self.binned, targets) }
     }
 
     fn tree_params(&self) -> TreeParams {
@@ -113,7 +123,10 @@ impl ForestJob {
             let size = 8.0 * self.binned.rows() as f64 * trees.outputs() as f64;
             check_memory("the out-of-bag predictions", size)?;
             let predicted = training.out_of_bag(&tree_params, &trees, control)?;
-            metrics.oob_score = Some(self.score(&predicted));
+            let score = self.score(&predicted);
+            let metric = if trees.classifies() { "accuracy" } else { "r2" };
+            metrics.oob_score = Some(score);
+            metrics.held_out = HeldOutScore::new(metric, score, self.out_of_bag.clone());
             metrics.oob_predictions = Some(predicted.vectors);
         }
         if self.params.oob_importance {
@@ -167,6 +180,8 @@ impl ForestJob {
         w.array("labels", &self.labels);
         w.array("values", &self.values);
         self.weights.iter().for_each(|weights| w.array("weights", weights));
+        w.array("clusters", &self.clusters);
+        w.entry("out_of_bag", &self.out_of_bag);
         w.finish(JOB)
     }
 
@@ -187,7 +202,9 @@ impl ForestJob {
         check(weights.iter().flatten().all(|&weight| weight >= 0.0), "the weights")?;
         let bins = BinMapper::read(&r.scope("bins"), &encoder)?;
         let binned = BinnedMatrix::read(&r.scope("binned"), rows, bins.width())?;
-        Ok(Self { encoder, params, bins, binned, labels, values, weights })
+        let (clusters, out_of_bag) = (r.array::<u32>("clusters")?, r.entry("out_of_bag")?);
+        check([0, rows].contains(&clusters.len()), "the groups")?;
+        Ok(Self { encoder, params, bins, binned, labels, values, weights, clusters, out_of_bag })
     }
 }
 

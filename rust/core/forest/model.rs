@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::ForestParams;
-use crate::data::{Dense, Encoder, Features, with_cells};
+use crate::data::{Dense, Encoder, Features, HeldOutScore, with_cells};
 use crate::file::{Reader, Writer, check};
 use crate::model::{Family, fitted};
 use crate::tree::{BinMapper, TreeEnsemble, WalkScratch};
@@ -26,6 +26,7 @@ pub(super) struct TrainingMetrics {
     pub(super) oob_importances: Option<Vec<f64>>,
     pub(super) oob_score: Option<f64>,
     pub(super) oob_predictions: Option<Vec<f64>>,
+    pub(super) held_out: Option<HeldOutScore>,
 }
 
 fitted!(Forest);
@@ -55,6 +56,10 @@ impl Forest {
         self.metrics.oob_predictions.as_deref()
     }
 
+    pub(crate) fn held_out_score(&self) -> Option<&HeldOutScore> {
+        self.metrics.held_out.as_ref()
+    }
+
     /// The number of splits and leaves in all the trees.
     pub fn nodes(&self) -> usize {
         self.trees.nodes()
@@ -78,6 +83,7 @@ impl Forest {
             oob_importances: optional("oob_importances", encoder.width())?,
             oob_score: optional("oob_score", 1)?.map(|score| score[0]),
             oob_predictions: predictions,
+            held_out: HeldOutScore::read(r)?,
         };
         Ok(Self { encoder, params: r.entry("params")?, bins, trees, metrics })
     }
@@ -155,7 +161,7 @@ impl Family for Forest {
     }
 
     fn write(&self, w: &mut Writer, options: &SaveOptions) {
-        let TrainingMetrics { importances, oob_importances, oob_score, oob_predictions } =
+        let TrainingMetrics { importances, oob_importances, oob_score, oob_predictions, held_out } =
             &self.metrics;
         w.entry("params", &self.params);
         w.scope("bins", |w| self.bins.write(w));
@@ -163,6 +169,7 @@ impl Family for Forest {
         w.array("importances", importances);
         oob_importances.iter().for_each(|increases| w.array("oob_importances", increases));
         oob_score.iter().for_each(|&score| w.array("oob_score", &[score]));
+        HeldOutScore::write(held_out, w);
         if let Some(scores) = oob_predictions.as_ref().filter(|_| options.resumable) {
             w.array("oob_predictions", scores);
         }

@@ -151,6 +151,8 @@ fn trees_follow_their_definition() {
                 true => TargetsRef::Classes { labels: &labels, classes: outputs },
                 false => TargetsRef::Values { values: &values, outputs },
             },
+            clusters: &[],
+            held_out: &[],
             weights: (case % 2 == 1).then_some(&given[..]),
             rows: Some(
                 &(0..if outputs > 20 { 80 } else { 150 }).map(|i| 2 * i).collect::<Vec<_>>(),
@@ -204,7 +206,7 @@ fn every_storage_gives_the_same_codes_and_trees() {
 
     let targets = TargetsRef::Classes { labels: &labels, classes: 4 };
     let trees = |binned: &BinnedMatrix| {
-        let training = TrainingSet { binned, targets, weights: None, rows: None };
+        let training = TrainingSet::new(binned, targets);
         grow(training, &TreeParams::new(ForestKind::Random, WIDTH, 3), 3).trees
     };
     for other in [&sparse, &windows, &joined] {
@@ -229,7 +231,7 @@ fn a_tall_tree_that_packs_its_subtrees_equals_one_that_packs_nothing() {
     let labels: Vec<_> =
         (0..rows).map(|row| (value(row, 0) + value(row, 7)) as u16 / 150).collect();
     let targets = TargetsRef::Classes { labels: &labels, classes: 3 };
-    let training = TrainingSet { binned: &binned, targets, weights: None, rows: None };
+    let training = TrainingSet::new(&binned, targets);
     let tree_params =
         TreeParams { draws: Some(60_000), ..TreeParams::new(ForestKind::Random, 60, 0) };
     // Growing the best split first packs nothing, and with all features only ties differ.
@@ -244,7 +246,7 @@ fn predictions_agree_with_a_plain_walk() {
     let x = table(5);
     let (binned, labels, control) = (bin(&x).1, labels(&x, 5), Control::default());
     let targets = TargetsRef::Classes { labels: &labels, classes: 5 };
-    let training = TrainingSet { binned: &binned, targets, weights: None, rows: None };
+    let training = TrainingSet::new(&binned, targets);
     let tree_params =
         TreeParams { min_samples_split: 5, ..TreeParams::new(ForestKind::Extra, 2, 0) };
     let (trees, codes) = (grow(training, &tree_params, 140).trees, rows_of(&binned));
@@ -283,9 +285,7 @@ fn altered_nodes_are_refused_or_safe_to_walk() {
     let targets = TargetsRef::Classes { labels: &labels, classes: 3 };
     let tree_params = TreeParams { max_depth: 4, ..TreeParams::new(ForestKind::Random, 2, 0) };
     let mut writer = Writer::default();
-    grow(TrainingSet { binned: &binned, targets, weights: None, rows: None }, &tree_params, 2)
-        .trees
-        .write(&mut writer);
+    grow(TrainingSet::new(&binned, targets), &tree_params, 2).trees.write(&mut writer);
     let bytes = writer.finish("trees").unwrap();
     let archive = Archive::open(&bytes).unwrap();
     let (original, mut rng, mut refused) = (archive.reader(), stream(0, 0, 0), 0);

@@ -9,6 +9,7 @@ use super::stencils::MAX_CLUSTERS;
 use super::training::{FitContext, Trained};
 use super::triplets::{Triplets, USERS};
 use super::{accams, pmf, rsvd};
+use crate::data::Groups;
 use crate::error::require;
 use crate::retrieval::SeenItems;
 use crate::{Control, Dataset, Result};
@@ -21,8 +22,9 @@ macro_rules! fits {
         impl $params {
             /// Fits a regression dataset of two category columns: the user and the item.
             ///
-            /// A pair that occurs twice counts as two ratings. Weights are relative: they are
-            /// scaled to a mean of 1.
+            /// A pair that occurs twice counts as two ratings. In a log that was duplicated or
+            /// oversampled, the copies of a rating become one rating with their weight. Weights
+            /// are relative: they are scaled to a mean of 1.
             pub fn fit(&self, dataset: &Dataset<'_>) -> Result<RatingModel> {
                 self.fit_with(dataset, &Control::default())
             }
@@ -49,21 +51,27 @@ fn fit(
 ) -> Result<RatingModel> {
     let fields = fields(dataset.encoder(), names)?;
     let (scale, mean_weight) = scale_of(dataset, fields)?;
-    let ratings = triplets(dataset, fields, &scale, mean_weight, control)?;
+    let merged = dataset.without_copies(usize::MAX, control)?;
+    let rows = merged.as_ref().unwrap_or(dataset);
+    let ratings = triplets(rows, fields, &scale, mean_weight, control)?;
     let validation = dataset
         .validation()
         .map(|rows| triplets(rows, fields, &scale, mean_weight, control))
         .transpose()?;
+    // The caller's validation ratings take the place of `validate_by`.
+    let alone = Groups::alone(ratings.len());
+    let groups = if validation.is_none() { rows.groups(control)? } else { &alone };
     let users = ratings.sizes[USERS];
     let mut seen = SeenItems::empty(users).with_pairs(users, ratings.known_pairs(), control)?;
     seen.complete = true;
     let context = FitContext {
         validation: validation.as_ref(),
+        groups,
         range: scale.range(),
         deviation: scale.deviation,
         control,
     };
-    let Trained { predictor, patterns, history } = train(ratings, &context)?;
+    let Trained { predictor, patterns, history, held_out } = train(ratings, &context)?;
     Ok(RatingModel {
         kind,
         params,
@@ -75,6 +83,7 @@ fn fit(
         patterns,
         seen,
         history,
+        held_out,
         indexes: Default::default(),
     })
 }

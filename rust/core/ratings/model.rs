@@ -7,7 +7,7 @@ use super::patterns::PatternSvd;
 use super::predictor::Predictor;
 use super::training::Checkpoint;
 use super::triplets::{ITEMS, RatingScale, USERS};
-use crate::data::{Encoder, Features, Finder, Vocabulary};
+use crate::data::{Encoder, Features, Finder, HeldOutScore, Vocabulary};
 use crate::file::{Reader, Writer, check};
 use crate::model::{Family, fitted};
 use crate::retrieval::{ItemIndex, SeenItems};
@@ -48,6 +48,7 @@ pub struct RatingModel {
     pub(super) patterns: PatternSvd,
     pub(super) seen: SeenItems,
     pub(super) history: Vec<Checkpoint>,
+    pub(super) held_out: Option<HeldOutScore>,
     /// The item indexes, by purpose (recommendation, similarity) and then by ranking. Each is built
     /// on first use.
     pub(super) indexes: [[OnceLock<ItemIndex>; 2]; 2],
@@ -68,6 +69,10 @@ impl RatingModel {
         self.encoder.finder(self.fields[side])
     }
 
+    pub(crate) fn held_out_score(&self) -> Option<&HeldOutScore> {
+        self.held_out.as_ref()
+    }
+
     /// The row of a code. An unknown code gets the last row.
     #[inline]
     pub(super) fn row(&self, side: usize, code: u32) -> usize {
@@ -82,6 +87,7 @@ impl RatingModel {
             predictor: self.predictor.clone(),
             patterns: self.patterns.clone(),
             history: self.history.clone(),
+            held_out: self.held_out.clone(),
             indexes: Default::default(),
             encoder,
             seen,
@@ -118,6 +124,7 @@ impl RatingModel {
             patterns: PatternSvd::read(&reader.scope("patterns"), sizes)?,
             seen: SeenItems::read(&reader.scope("seen"), sizes[USERS], sizes[ITEMS] - 1)?,
             history: history.as_chunks().0.iter().enumerate().map(step).collect(),
+            held_out: HeldOutScore::read(reader)?,
             indexes: Default::default(),
             encoder,
             fields,
@@ -162,6 +169,7 @@ impl Family for RatingModel {
             [step.stage as f64, step.train_loss, step.valid_loss.unwrap_or(f64::NAN)]
         };
         writer.array("history", &self.history.iter().flat_map(step).collect::<Vec<_>>());
+        HeldOutScore::write(&self.held_out, writer);
         self.predictor.write(writer);
         writer.scope("patterns", |writer| self.patterns.write(writer));
         if options.seen {

@@ -5,6 +5,7 @@ use super::csr::CsrRatings;
 use super::patterns::{MAX_PATTERN_RANK, PatternSvd};
 use super::predictor::{Predictor, mean_squared_error};
 use super::triplets::Triplets;
+use crate::data::{Groups, HeldOutScore};
 use crate::random::keyed;
 use crate::{Control, Error, Progress, Result};
 
@@ -21,6 +22,8 @@ const TOLERANCE: f64 = 2e-5;
 pub(super) struct FitContext<'a> {
     /// The caller's validation ratings.
     pub(super) validation: Option<&'a Triplets>,
+    /// The groups of the training ratings.
+    pub(super) groups: &'a Groups,
     /// The lowest and highest rating, standardized.
     pub(super) range: (f32, f32),
     /// The standard deviation of the ratings, which converts a standardized error to their units.
@@ -29,6 +32,24 @@ pub(super) struct FitContext<'a> {
 }
 
 impl FitContext<'_> {
+    /// The training ratings and a holdout of about a tenth, unless they are too few.
+    pub(super) fn holdout(&self, triplets: &Triplets, seed: u64) -> Option<(Triplets, Triplets)> {
+        let folds = (triplets.len() / MAX_HOLDOUT).max(10);
+        (self.validation.is_none() && triplets.len() >= MIN_RATINGS_FOR_HOLDOUT)
+            .then(|| triplets.split(&self.groups.fold_numbers(folds, keyed(seed, 2)), 0))
+            .filter(|(kept, _)| kept.len() > 0)
+    }
+
+    /// The score of a standardized mean squared error on this share of the training ratings, or
+    /// on the caller's validation ratings if there are any.
+    pub(super) fn held_out_score(&self, error: f64, share: f64) -> Option<HeldOutScore> {
+        let rows = match self.validation {
+            Some(_) => "the validation rows".into(),
+            None => self.groups.grouping.describe_holdout(share),
+        };
+        HeldOutScore::new("rmse", self.deviation * error.sqrt(), rows)
+    }
+
     /// The checkpoint of an epoch, from its standardized mean squared errors.
     pub(super) fn checkpoint(
         &self,
@@ -66,6 +87,7 @@ pub(super) struct Trained {
     pub(super) predictor: Predictor,
     pub(super) patterns: PatternSvd,
     pub(super) history: Vec<Checkpoint>,
+    pub(super) held_out: Option<HeldOutScore>,
 }
 
 /// A model that is trained in steps: epochs, or the stencils of ACCAMS.
@@ -99,28 +121,30 @@ impl TrainingLoop {
         start: impl Fn(&Triplets) -> Result<L>,
     ) -> Result<Trained> {
         let control = context.control;
-        let search = self.early_stopping
-            && context.validation.is_none()
-            && triplets.len() >= MIN_RATINGS_FOR_HOLDOUT;
-        let (predictor, history) = if search {
-            let parts = (triplets.len() / MAX_HOLDOUT).max(10);
-            let (kept, held_out) = triplets.split(keyed(self.seed, 2), 0, parts as u64);
+        let holdout = self.early_stopping.then(|| context.holdout(triplets, self.seed)).flatten();
+        let (predictor, history, held_out) = if let Some((kept, held_out)) = holdout {
             let mut learner = start(&kept)?;
             drop(kept);
             let trial = FitContext { validation: Some(&held_out), ..*context };
             let (best, history) = self.run(&mut learner, &trial, |_, _| ())?;
             drop(learner);
+            let share = held_out.len() as f64 / triplets.len() as f64;
             let mut learner = start(triplets)?;
             for index in 0..best.steps {
                 take_step(&mut learner, index, control)?;
                 control.report(Progress::new("refit", index + 1, best.steps))?;
             }
-            (learner.snapshot(best.error), history)
+            (
+                learner.snapshot(best.error.min(1.0)),
+                history,
+                context.held_out_score(best.error, share),
+            )
         } else {
             let (mut learner, mut kept) = (start(triplets)?, None);
             let keep = |learner: &L, error| kept = Some(learner.snapshot(error));
             let (best, history) = self.run(&mut learner, context, keep)?;
-            (kept.unwrap_or_else(|| learner.snapshot(best.error)), history)
+            let score = context.validation.and_then(|_| context.held_out_score(best.error, 0.0));
+            (kept.unwrap_or_else(|| learner.snapshot(best.error.min(1.0))), history, score)
         };
         let patterns = PatternSvd::fit(
             &CsrRatings::by_user_and_item(triplets, control)?,
@@ -129,7 +153,7 @@ impl TrainingLoop {
             self.seed,
             control,
         )?;
-        Ok(Trained { predictor, patterns, history })
+        Ok(Trained { predictor, patterns, history, held_out })
     }
 
     /// Runs the loop. With early stopping, it calls `keep` at each new best validation error.
@@ -158,7 +182,6 @@ impl TrainingLoop {
                 Some(_) => {}
             }
         }
-        best.error = best.error.min(1.0);
         Ok((best, history))
     }
 }

@@ -4,7 +4,6 @@
 //! one row that has no ratings, and stands for every unknown id.
 
 use crate::linalg::RowMatrix;
-use crate::random::keyed;
 
 pub(super) const USERS: usize = 0;
 pub(super) const ITEMS: usize = 1;
@@ -70,9 +69,8 @@ impl Triplets {
         counts.into_iter().map(|count: f64| count as f32).collect()
     }
 
-    /// Splits the ratings into `parts` folds by a hash of their position, and returns (the other
-    /// folds, fold `part`).
-    pub(super) fn split(&self, seed: u64, part: u64, parts: u64) -> (Self, Self) {
+    /// Given each rating's fold, returns (the other folds, fold `fold`).
+    pub(super) fn split(&self, folds: &[u32], fold: u32) -> (Self, Self) {
         let empty = || Self {
             sizes: self.sizes,
             ratings: Vec::new(),
@@ -81,8 +79,7 @@ impl Triplets {
         let (mut kept, mut held_out) = (empty(), empty());
         kept.ratings.reserve(self.len());
         for (index, (rating, weight)) in self.iter().enumerate() {
-            let into =
-                if keyed(seed, index as u64) % parts == part { &mut held_out } else { &mut kept };
+            let into = if folds[index] == fold { &mut held_out } else { &mut kept };
             into.ratings.push(rating);
             if let Some(weights) = &mut into.weights {
                 weights.push(weight);

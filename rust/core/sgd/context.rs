@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::fitted::SgdModel;
-use super::holdout::{Packer, Subset, masking_probabilities, weight_factors};
+use super::holdout::{Packer, Subset, weight_factors};
 use super::layout::Layout;
 use super::network::{InitContext, Network, Shape, TrainerParams};
 use super::objective::Objective;
@@ -11,6 +11,7 @@ use super::packed::{PackedRows, UnseenMasking};
 use super::rows::Rows;
 use super::statistics::Statistics;
 use super::trainer::Checkpoint;
+use super::unseen::masking_probabilities;
 use crate::Result;
 use crate::data::Encoder;
 use crate::file::{Reader, Writer};
@@ -101,6 +102,7 @@ impl FitContext {
             params,
             network,
             history,
+            held_out: None,
             weight_factors,
         }
     }

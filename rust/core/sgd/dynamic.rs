@@ -10,6 +10,7 @@ use super::network::{Network, NetworkParams};
 use super::shard::{Plan, Report, RoundRows, Shard};
 use super::summary;
 use super::trainer::Checkpoint;
+use crate::data::HeldOutScore;
 use crate::{Control, Dataset, Encoding, Error, Model, Result};
 
 /// Converts between a network's [`SgdModel`] and the type-erased [`Model`].
@@ -67,6 +68,7 @@ pub enum FeatureKind {
 pub trait AnySgdModel: Send + Sync {
     fn partial_fit(&self, data: &Dataset<'_>, control: &Control<'_>) -> Result<Model>;
     fn history(&self) -> &[Checkpoint];
+    fn held_out_score(&self) -> Option<&HeldOutScore>;
     /// Every feature that a row can have, as (id, field or slot, kind).
     fn features(&self) -> Vec<(usize, usize, FeatureKind)>;
     /// The embeddings of these features, concatenated.
@@ -96,6 +98,10 @@ impl<N: ModelConversion> AnySgdModel for SgdModel<N> {
 
     fn history(&self) -> &[Checkpoint] {
         &self.history
+    }
+
+    fn held_out_score(&self) -> Option<&HeldOutScore> {
+        self.held_out.as_ref()
     }
 
     fn features(&self) -> Vec<(usize, usize, FeatureKind)> {

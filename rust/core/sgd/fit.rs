@@ -1,21 +1,23 @@
 //! The steps of `fit` and `partial_fit`.
 //!
-//! 1. Pack the rows, and hold some out unless the dataset has validation rows.
+//! 1. Unless the dataset has validation rows, merge the copies of a row and hold some rows out.
 //! 2. Search the unset hyperparameters: each candidate gets a short trial fit on one thread.
 //! 3. Train the best candidate with early stopping, and keep its best state.
-//! 4. Train one last pass on the holdout.
+//! 4. Learn from the holdout too: in one last pass, or with `validate_by` in a refit on all rows.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::context::FitContext;
 use super::fitted::SgdModel;
-use super::holdout::{Packer, Subset, Validation, holdout_fraction, masking_probabilities};
+use super::holdout::{MAX_MERGED_ROWS, PackedSplit, Packer, Subset, Validation, holdout_fraction};
 use super::network::{InitContext, Network, NetworkParams, Shape};
 use super::objective::Objective;
 use super::packed::UnseenMasking;
 use super::statistics::Statistics;
 use super::trainer::{Checkpoint, Outcome, Trainer};
+use super::unseen::masking_probabilities;
+use crate::data::{Grouping, HeldOutScore};
 use crate::random::keyed;
 use crate::{Control, Dataset, Error, Progress, Result, parallel};
 
@@ -26,6 +28,8 @@ const MAX_PARALLEL_SEARCH_FEATURES: usize = 500_000;
 /// A first `partial_fit` on fewer rows skips the search and takes the safest candidate, since so
 /// few rows say little about the rest of the stream.
 const MIN_STREAM_SEARCH_ROWS: usize = 20_000;
+/// See [`epochs_within_drift`].
+const DRIFT_TOLERANCE: f64 = 0.1;
 
 /// A trainer for one epoch, with no validation.
 pub(super) fn one_pass<'a>(
@@ -109,27 +113,33 @@ pub(crate) fn fit<N: Network>(
     streaming: bool,
     control: &Control<'_>,
 ) -> Result<SgdModel<N>> {
-    let (settings, statistics) = (params.trainer_params(), Statistics::of(data, control)?);
+    let settings = params.trainer_params();
+    let eval_set = data.validation().filter(|_| !streaming);
+    let early_stopping = settings.early_stopping && !streaming;
+    let merges = early_stopping && eval_set.is_none();
+    let merged =
+        merges.then(|| data.without_copies(MAX_MERGED_ROWS, control)).transpose()?.flatten();
+    let data = merged.as_ref().unwrap_or(data);
+    let statistics = Statistics::of(data, control)?;
     let context = FitContext::new(&settings, data.encoder(), &statistics)?;
     let (seed, packer, masking) = (settings.random_state, context.packer(), context.masking());
-    let eval_set = data.validation().filter(|_| !streaming);
-    let too_few = streaming && data.rows() < MIN_STREAM_SEARCH_ROWS;
-    let fraction =
-        if eval_set.is_some() || too_few { 0.0 } else { holdout_fraction(&settings, data.rows()) };
-    let [mut rows, mut valid_rows] = packer.pack(data, fraction, seed, control)?;
-    if let Some(eval_set) = eval_set {
-        [valid_rows, _] = packer.pack(eval_set, 0.0, seed, control)?;
-    }
+    let too_few = streaming && (data.rows() < MIN_STREAM_SEARCH_ROWS || data.has_too_few_groups());
+    let fraction = holdout_fraction(&settings, data.rows());
+    let holdout = (eval_set.is_none() && !too_few)
+        .then(|| data.holdout(fraction, keyed(seed, 1), control))
+        .transpose()?;
+    let grouping = holdout.as_ref().map_or(&Grouping::Rows, |holdout| holdout.grouping());
+    let PackedSplit { mut rows, held_out, stand_ins } =
+        packer.split(data, holdout.as_ref(), control)?;
+    let valid_rows = eval_set.map_or(Ok(held_out), |eval_set| packer.pack(eval_set, control))?;
+    let stand_ins = stand_ins.or_else(|| eval_set.is_none().then(|| masking.stand_ins()));
 
     let sample = context.sample(&rows, seed)?;
     let init = context.init(rows.rows(), &sample);
     let mut candidates = N::candidates(params, &init)?;
-    let early_stopping = settings.early_stopping && !streaming;
     let max_epochs = if streaming { 1 } else { settings.max_epochs };
-    let validation = Validation {
-        subset: Subset::all(&valid_rows),
-        masking: eval_set.is_none().then_some(masking),
-    };
+    let validation =
+        Validation { subset: Subset::all(&valid_rows), stand_ins: &stand_ins.unwrap_or_default() };
     let validation = Some(validation).filter(|_| valid_rows.rows() > 0);
     let trainer = Trainer {
         validation,
@@ -141,7 +151,7 @@ pub(crate) fn fit<N: Network>(
     let params = candidates.swap_remove(best);
 
     let held_out = eval_set.is_none() && valid_rows.rows() > 0;
-    let Outcome { mut network, history, .. } = match outcome {
+    let Outcome { mut network, history, loss, mut stages, .. } = match outcome {
         // Without early stopping, only the search needed the holdout, so train on all rows.
         _ if held_out && !early_stopping => {
             drop(trainer);
@@ -155,11 +165,41 @@ pub(crate) fn fit<N: Network>(
         Some(outcome) => outcome,
         None => trainer.run(N::new(&params, &init)?, control)?,
     };
-    if held_out && early_stopping {
+    // Whole groups and periods have features of their own, which one pass would leave undertrained.
+    if held_out && early_stopping && grouping.is_by_column() {
+        if let (Grouping::Time(_), Some(last)) = (grouping, stages.last_mut()) {
+            *last += epochs_within_drift(&history);
+        }
+        rows.extend_from(&valid_rows)?;
+        let all = one_pass(Subset::all(&rows), masking, context.objective, seed);
+        drop(network);
+        network = N::new(&params, &InitContext { rows: rows.rows(), ..init })?;
+        network = all.refit(network, &stages, control)?;
+    }
+    // After a refit by time, this pass adapts the model to the latest rows.
+    if held_out && early_stopping && !matches!(grouping, Grouping::Column(_)) {
         let last = one_pass(Subset::all(&valid_rows), masking, context.objective, keyed(seed, 2));
         network = control.silently(|control| last.run(network, control))?.network;
     }
-    Ok(context.model(params, network, history))
+    let validated = match eval_set {
+        Some(_) => "the validation rows".into(),
+        None => grouping.describe_holdout(valid_rows.rows() as f64 / data.rows() as f64),
+    };
+    let objective = context.objective;
+    let held_out = HeldOutScore::new(objective.metric_name(), objective.to_metric(loss), validated);
+    Ok(SgdModel { held_out, ..context.model(params, network, history) })
+}
+
+/// How many epochs after the best checkpoint the last one came that was about as good.
+///
+/// Where the latest rows differ from the earlier ones, much of their loss is beyond the model, and
+/// its lowest point comes early by chance. So losses count as equal if they differ by a small share
+/// of the gap between the best validation loss and the training loss. Without drift, that gap is slight.
+fn epochs_within_drift(history: &[Checkpoint]) -> f64 {
+    let loss = |point: &Checkpoint| point.valid_loss.unwrap_or(f64::INFINITY);
+    let Some(best) = history.iter().min_by(|a, b| loss(a).total_cmp(&loss(b))) else { return 0.0 };
+    let limit = loss(best) + DRIFT_TOLERANCE * (loss(best) - best.train_loss).max(0.0);
+    history.iter().rfind(|point| loss(point) <= limit).map_or(0.0, |last| last.epoch - best.epoch)
 }
 
 impl<N: Network> SgdModel<N> {
@@ -191,9 +231,9 @@ impl<N: Network> SgdModel<N> {
 
         let epoch = self.history.last().map_or(0.0, |last| last.epoch.ceil());
         let seed = keyed(self.params.trainer_params().random_state, 3 + epoch as u64);
-        let [rows, _] =
+        let rows =
             Packer { layout: &layout, objective: self.objective, weight_factors, may_spill: true }
-                .pack(data, 0.0, seed, control)?;
+                .pack(data, control)?;
         let masking = UnseenMasking { layout: &layout, probabilities: &probabilities };
         let outcome = one_pass(Subset::all(&rows), masking, self.objective, seed)
             .run(network, control)
@@ -207,6 +247,7 @@ impl<N: Network> SgdModel<N> {
             params: self.params.clone(),
             network: outcome.network,
             history: self.history.iter().copied().chain(later).collect(),
+            held_out: None,
             weight_factors: self.weight_factors.clone(),
         })
     }

@@ -7,7 +7,7 @@ use super::network::{Network, Shape};
 use super::objective::Objective;
 use super::rows::Rows;
 use super::trainer::Checkpoint;
-use crate::data::{Encoder, Features};
+use crate::data::{Encoder, Features, HeldOutScore};
 use crate::file::{Reader, Writer, check};
 use crate::{Result, SaveOptions};
 
@@ -21,6 +21,8 @@ pub(crate) struct SgdModel<N: Network> {
     pub(crate) params: N::Params,
     pub(crate) network: N,
     pub(crate) history: Vec<Checkpoint>,
+    /// The validation loss at which `fit` stopped.
+    pub(super) held_out: Option<HeldOutScore>,
     /// The multipliers of the sample weights. Like the optimizer's state, they are absent from a
     /// model that wasn't saved as resumable.
     pub(super) weight_factors: Option<Vec<f64>>,
@@ -52,6 +54,7 @@ impl<N: Network> SgdModel<N> {
 
         writer.entry("params", &self.params);
         write_history(&self.history, writer);
+        HeldOutScore::write(&self.held_out, writer);
         if let Some(weight_factors) = weight_factors {
             writer.array("weight_factors", weight_factors);
         }
@@ -70,7 +73,8 @@ impl<N: Network> SgdModel<N> {
         let history = read_history(reader)?;
         let shape = Shape { encoder: &encoder, layout: &layout, objective };
         let network = N::read(&params, &shape, &reader.scope("network"), resumable)?;
-        Ok(Self { encoder, layout, objective, params, network, history, weight_factors })
+        let held_out = HeldOutScore::read(reader)?;
+        Ok(Self { encoder, layout, objective, params, network, history, held_out, weight_factors })
     }
 }
 

@@ -1,18 +1,21 @@
 //! Splits a dataset into packed training rows and a holdout for validation.
 
-use super::layout::{Layout, RESERVED};
+use super::layout::Layout;
 use super::network::{Shape, TrainerParams};
 use super::objective::Objective;
 use super::packed::{PackedRows, RowLoader, UnseenMasking};
 use super::rows::Rows;
 use super::statistics::Statistics;
-use crate::data::STREAM_BUDGET;
-use crate::random::keyed;
+use super::unseen::stand_ins_of_untrained;
+use crate::data::{Holdout, STREAM_BUDGET};
 use crate::{Control, Dataset, Result};
 
 /// The largest holdout, and the smallest that is worth validating on.
 pub(super) const MAX_HOLDOUT_ROWS: usize = 50_000;
 const MIN_HOLDOUT_ROWS: f64 = 8.0;
+/// Copies are merged if at most this many rows differ, which bounds the memory that it takes.
+/// Among more, they are only held out together.
+pub(super) const MAX_MERGED_ROWS: usize = 400_000;
 
 /// The multiplier of the sample weights: one for each class, or a single one for regression. It
 /// applies `class_weight`, and scales the weights of the first fit to a mean of 1.
@@ -35,23 +38,6 @@ pub(super) fn weight_factors(
     Ok(factors)
 }
 
-/// Each feature's [`UnseenMasking`] probability, in 65,536ths: `1 / (1 + 2 n)` for a category that
-/// occurs in `n` rows.
-pub(super) fn masking_probabilities(layout: &Layout, statistics: &Statistics) -> Vec<u16> {
-    if layout.knots.is_empty() {
-        return Vec::new();
-    }
-    let mut probabilities = vec![0; layout.features()];
-    for (&start, column) in layout.starts.iter().zip(&statistics.columns) {
-        for (probability, &rows) in
-            probabilities[(start + RESERVED) as usize..].iter_mut().zip(&column.counts)
-        {
-            *probability = (65_536.0 / (1.0 + 2.0 * rows.max(1) as f64)).ceil() as u16;
-        }
-    }
-    probabilities
-}
-
 /// The fraction of `rows` to hold out, or zero if the holdout would be too small.
 pub(super) fn holdout_fraction(settings: &TrainerParams, rows: usize) -> f64 {
     let fraction = settings.validation_fraction.min(MAX_HOLDOUT_ROWS as f64 / rows as f64);
@@ -69,22 +55,27 @@ pub(super) struct Packer<'a> {
 }
 
 impl Packer<'_> {
-    /// Returns the training rows and a holdout of about `fraction` of the rows. A hash of the seed
-    /// and the row's index decides where it goes.
-    pub(super) fn pack(
+    /// Packs all the rows.
+    pub(super) fn pack(&self, data: &Dataset<'_>, control: &Control<'_>) -> Result<PackedRows> {
+        Ok(self.split(data, None, control)?.rows)
+    }
+
+    /// Packs the training rows and the held-out rows apart.
+    pub(super) fn split(
         &self,
         data: &Dataset<'_>,
-        fraction: f64,
-        seed: u64,
+        holdout: Option<&Holdout<'_>>,
         control: &Control<'_>,
-    ) -> Result<[PackedRows; 2]> {
+    ) -> Result<PackedSplit> {
         let budget = if self.may_spill && data.is_spilled() { STREAM_BUDGET } else { usize::MAX };
         let mut parts = [(); 2].map(|()| PackedRows::new(budget, self.layout.has_values));
-        let (limit, key) = ((fraction * u64::MAX as f64) as u64, keyed(seed, 1));
+        let has_groups = holdout.is_some_and(Holdout::has_groups) && !data.encoder().is_sparse();
+        let mut is_trained = has_groups.then(|| vec![false; self.layout.features()]);
         let mut rows = Rows::default();
         data.for_each_block(|first, block| {
             control.check()?;
             self.layout.pack(&block.features, &mut rows);
+            let sides = holdout.map_or(Vec::new(), |holdout| holdout.contains(first, block));
             for (row, &target) in block.targets.iter().enumerate() {
                 let class = if let Objective::SquaredError { .. } = self.objective {
                     0
@@ -92,8 +83,10 @@ impl Packer<'_> {
                     target as usize
                 };
                 let weight = (f64::from(block.weight(row)) * self.weight_factors[class]) as f32;
-                // The first row is never held out, so the training set can't be empty.
-                let held_out = keyed(key, (first + row) as u64) < limit && first + row > 0;
+                let held_out = sides.get(row) == Some(&true);
+                if let Some(is_trained) = is_trained.as_mut().filter(|_| !held_out) {
+                    rows.row(row).0.iter().for_each(|&id| is_trained[id as usize] = true);
+                }
                 parts[usize::from(held_out)].push(
                     rows.row(row),
                     self.objective.standardise(target),
@@ -103,8 +96,18 @@ impl Packer<'_> {
             Ok(())
         })?;
         parts.iter_mut().try_for_each(PackedRows::flush)?;
-        Ok(parts)
+        let [rows, held_out] = parts;
+        let stand_ins =
+            is_trained.map(|is_trained| stand_ins_of_untrained(self.layout, &is_trained));
+        Ok(PackedSplit { rows, held_out, stand_ins })
     }
+}
+
+pub(super) struct PackedSplit {
+    pub(super) rows: PackedRows,
+    pub(super) held_out: PackedRows,
+    /// Those of [`Validation`], if groups of a table's rows were held out.
+    pub(super) stand_ins: Option<Vec<u32>>,
 }
 
 /// A subset of packed rows, as a list of segments.
@@ -141,21 +144,16 @@ impl<'a> Subset<'a> {
 #[derive(Clone)]
 pub(super) struct Validation<'a> {
     pub(super) subset: Subset<'a>,
-    /// Set for a holdout, but not for an `eval_set`. A category that occurs only in one held-out
-    /// row is in the vocabulary but untrained, so it is read as unseen.
-    pub(super) masking: Option<UnseenMasking<'a>>,
+    /// The id to read in place of each, since a holdout has features that are in the vocabulary
+    /// but untrained. Empty for an `eval_set`, and for sparse rows.
+    pub(super) stand_ins: &'a [u32],
 }
 
 impl Validation<'_> {
     pub(super) fn read(&self, segments: &[usize], rows: &mut Rows) -> Result<()> {
         self.subset.packed.read(segments, rows)?;
-        if let Some(UnseenMasking { layout, probabilities }) =
-            self.masking.filter(|masking| !masking.probabilities.is_empty())
-        {
-            for id in rows.ids.iter_mut().filter(|id| probabilities[**id as usize] >= u16::MAX / 3)
-            {
-                *id = layout.starts[layout.field_of(*id)];
-            }
+        if !self.stand_ins.is_empty() {
+            rows.ids.iter_mut().for_each(|id| *id = self.stand_ins[*id as usize]);
         }
         Ok(())
     }

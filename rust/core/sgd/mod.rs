@@ -20,6 +20,7 @@ mod shard;
 mod statistics;
 mod summary;
 mod trainer;
+mod unseen;
 
 pub use dynamic::{AnySgdModel, FeatureKind, Learner, ToLearner};
 pub use shard::{EarlyStopping, Plan, Report, RoundRows, Shard};

@@ -92,6 +92,11 @@ impl Objective {
         if let Self::SquaredError { scale, .. } = self { scale * (2.0 * loss).sqrt() } else { loss }
     }
 
+    /// The name of what [`to_metric`](Self::to_metric) gives.
+    pub(super) fn metric_name(self) -> &'static str {
+        if let Self::SquaredError { .. } = self { "rmse" } else { "log_loss" }
+    }
+
     /// The target's standardisation: `value = mean + scale * score`. It is (0, 1) for classes.
     pub(crate) fn mean_and_scale(self) -> (f64, f64) {
         if let Self::SquaredError { mean, scale } = self { (mean, scale) } else { (0.0, 1.0) }

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use super::context::FitContext;
 use super::fit::{one_pass, search};
 use super::fitted::SgdModel;
-use super::holdout::{Packer, Subset, Validation, holdout_fraction};
+use super::holdout::{MAX_MERGED_ROWS, PackedSplit, Packer, Subset, Validation, holdout_fraction};
 use super::network::{Network, NetworkParams, TrainerParams};
 use super::packed::PackedRows;
 use super::trainer::{Checkpoint, Loss, Patience, Trainer};
-use crate::data::Encoder;
+use crate::data::{Encoder, HeldOutScore};
 use crate::file::{Archive, Writer};
 use crate::random::keyed;
 use crate::{Control, Dataset, Result};
@@ -42,12 +42,13 @@ impl Plan {
     pub fn pack(&self, data: &Dataset<'_>, index: u64, control: &Control<'_>) -> Result<Shard> {
         let plan = Self { seed: keyed(self.seed, index), ..self.clone() };
         // Never spill here: the cluster's scheduler does that, and needs the shard's true size.
-        let [rows, holdout] = Packer { may_spill: false, ..self.context.packer() }.pack(
-            data,
-            self.fraction,
-            plan.seed,
-            control,
-        )?;
+        let packer = Packer { may_spill: false, ..self.context.packer() };
+        let merged = (self.fraction > 0.0).then(|| data.without_copies(MAX_MERGED_ROWS, control));
+        let merged = merged.transpose()?.flatten();
+        let data = merged.as_ref().unwrap_or(data);
+        let holdout = data.holdout(self.fraction, keyed(plan.seed, 1), control)?;
+        let PackedSplit { rows, held_out: holdout, .. } =
+            packer.split(data, Some(&holdout), control)?;
         Ok(Shard { plan, rows, holdout })
     }
 
@@ -128,7 +129,8 @@ impl Shard {
         let (valid, rest) =
             Subset::all(&self.rows).segments.iter().partition(|&segment| segment % 10 == 9);
         let [valid, rest] = [valid, rest].map(|segments| Subset { packed: &self.rows, segments });
-        let validation = Validation { subset: valid, masking: Some(context.masking()) };
+        let stand_ins = context.masking().stand_ins();
+        let validation = Validation { subset: valid, stand_ins: &stand_ins };
         let trainer = Trainer {
             validation: Some(validation).filter(|valid| valid.subset.rows() > 0),
             max_epochs: settings.max_epochs,
@@ -171,7 +173,7 @@ impl Shard {
     ) -> Result<Report> {
         let validation = Validation {
             subset: Subset::all(&self.holdout),
-            masking: Some(self.plan.context.masking()),
+            stand_ins: &self.plan.context.masking().stand_ins(),
         };
         Ok(Report {
             rows: self.holdout.rows(),
@@ -232,6 +234,11 @@ impl<N: Network> SgdModel<N> {
             train_loss: self.objective.to_metric(train),
             valid_loss: valid.map(|loss| self.objective.to_metric(loss)),
         };
-        Self { history: points.iter().map(point).collect(), ..self.clone() }
+        let history: Vec<Checkpoint> = points.iter().map(point).collect();
+        let lowest =
+            history.iter().flat_map(|point| point.valid_loss).fold(f64::INFINITY, f64::min);
+        let rows = "rows of each shard, at random".into();
+        let held_out = HeldOutScore::new(self.objective.metric_name(), lowest, rows);
+        Self { history, held_out, ..self.clone() }
     }
 }

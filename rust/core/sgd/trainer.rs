@@ -95,6 +95,8 @@ pub(super) struct Outcome<N> {
     pub(super) total_loss: Loss,
     /// Whether early stopping ended the run.
     pub(super) stalled: bool,
+    /// The epochs that `network` was trained for at each learning rate.
+    pub(super) stages: Vec<f64>,
 }
 
 /// A slice of an epoch, and whether a checkpoint follows it.
@@ -107,9 +109,12 @@ struct Slice {
 }
 
 impl Trainer<'_> {
+    fn max_slice(&self, batch: usize) -> usize {
+        (SLICE_WORDS / self.rows.packed.row_words()).max(1).next_multiple_of(batch)
+    }
+
     fn slices(&self, batch: usize) -> Box<dyn Iterator<Item = Slice>> {
-        let rows = self.rows.rows();
-        let max_slice = (SLICE_WORDS / self.rows.packed.row_words()).max(1).next_multiple_of(batch);
+        let (rows, max_slice) = (self.rows.rows(), self.max_slice(batch));
         // Validate the first epochs up to four times each, since small data overfits early, but
         // never on more rows than were trained since the last checkpoint.
         let monitored = self.validation.as_ref().filter(|_| self.early_stopping);
@@ -149,6 +154,7 @@ impl Trainer<'_> {
             patience.epochs /= 4.0;
         }
         let (mut total_loss, mut stalled) = (Loss::default(), false);
+        let (mut stages, mut stage_start) = (vec![0.0], 0.0);
         while let Some(slice) = slices.next() {
             std::mem::swap(&mut current, &mut next);
             let upcoming = slices.peek().map_or(0, |slice| slice.end - slice.start);
@@ -182,6 +188,8 @@ impl Trainer<'_> {
                 if let Some(loss) = valid.filter(|_| self.early_stopping) {
                     if patience.observe(loss, epoch) {
                         best.iter_mut().for_each(|best| best.clone_from(&network));
+                        stages.pop();
+                        stages.push(epoch - stage_start);
                     }
                     if !self.loss_only {
                         best.get_or_insert_with(|| network.clone());
@@ -193,6 +201,8 @@ impl Trainer<'_> {
                             Some(best) if !stalled => network.clone_from(best),
                             _ => break,
                         }
+                        stages.push(0.0);
+                        stage_start = epoch;
                     }
                 }
             }
@@ -206,7 +216,38 @@ impl Trainer<'_> {
             loss: valid_loss,
             total_loss,
             stalled,
+            stages,
         })
+    }
+
+    /// Trains for the epochs that an earlier run found best, with no validation.
+    pub(super) fn refit<N: Network>(
+        &self,
+        mut network: N,
+        stages: &[f64],
+        control: &Control<'_>,
+    ) -> Result<N> {
+        let (rows, batch) = (self.rows.rows(), network.batch_rows().max(1));
+        let (mut loader, mut work) =
+            (self.rows.loader(self.masking, self.seed), Default::default());
+        let (mut current, mut done) = (Rows::default(), 0);
+        let epochs = stages.iter().sum::<f64>().ceil() as usize;
+        for (stage, length) in stages.iter().enumerate() {
+            if stage > 0 {
+                network.lower_learning_rate();
+            }
+            let end = done + ((length * rows as f64) as usize).next_multiple_of(batch);
+            while done < end {
+                loader.fill(self.max_slice(batch).min(end - done), &mut current)?;
+                if !network.train(&current, self.objective, &mut work, control)?.is_finite() {
+                    return Err(diverged(done / rows + 1));
+                }
+                done += current.len();
+                control.report(Progress::new("refit", (done / rows).min(epochs), epochs))?;
+            }
+            network.prepare_to_score();
+        }
+        Ok(network)
     }
 }
 

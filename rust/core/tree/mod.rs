@@ -12,7 +12,7 @@ pub(crate) mod kernels;
 mod packing;
 mod partition;
 
-pub(crate) use bins::{BinInfo, BinMapper, BinnedMatrix};
+pub(crate) use bins::{BinInfo, BinMapper, BinnedMatrix, ENCODING_FOLDS};
 pub(crate) use ensemble::TreeEnsemble;
 pub(crate) use gather::{CodeGatherer, NodeCodes};
 pub(crate) use kernels::nodes::{

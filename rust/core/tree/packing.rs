@@ -20,6 +20,7 @@ pub(super) struct BitField {
     pub(super) mask: u8,
 }
 
+#[derive(Clone)]
 pub(crate) struct Packing {
     pub(super) fields: Vec<BitField>,
     pub(super) planes: usize,
@@ -72,6 +73,20 @@ impl Packing {
         Some(Self { fields, planes, has_binary: bits.contains(&1), shared })
     }
 
+    /// The packing of what [`BinnedMatrix::reencoded`] made of this one's matrix.
+    pub(crate) fn reencoded(&self, binned: &BinnedMatrix) -> Self {
+        let (mut packing, rows) = (self.clone(), binned.rows());
+        let mut codes = vec![0; rows];
+        for feature in binned.encoded_features().filter(|_| !self.shared.is_empty()) {
+            let field = self.fields[feature];
+            let words = &mut packing.shared[field.plane as usize * rows..][..rows];
+            words.iter_mut().for_each(|word| *word &= !(u32::from(field.mask) << field.shift));
+            binned.column(feature, &mut codes);
+            field.insert(&codes, words);
+        }
+        packing
+    }
+
     /// The most rows of a packed subtree.
     pub(super) fn capacity(&self) -> usize {
         MAX_SUBTREE_WORDS / self.planes
@@ -93,6 +108,9 @@ fn bits(binned: &BinnedMatrix, feature: usize) -> u32 {
     let ColumnGroup::Dense { columns, .. } = &*binned.groups[location.group as usize] else {
         return 8;
     };
+    if location.info.encoding.is_some() {
+        return 8;
+    }
     let codes = &columns[location.column as usize * rows..][..rows];
     8 - codes.iter().fold(1, |bits, code| bits | code).leading_zeros()
 }

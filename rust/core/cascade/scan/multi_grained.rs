@@ -10,7 +10,8 @@ use rand::RngExt;
 
 use super::geometry::{Geometry, Shape};
 use super::signals::Signals;
-use crate::cascade::targets::{Targets, training_rows};
+use crate::cascade::targets::Targets;
+use crate::data::training_rows;
 use crate::error::require;
 use crate::file::{Reader, Writer, check};
 use crate::forest::{ForestKind, TreeParams};

@@ -67,7 +67,7 @@ impl ScannerParams {
         then: impl FnOnce(&[FittedScan], &Signals) -> Result<T>,
     ) -> Result<(Scanner, T)> {
         let (scaler, signals) = read_signals(std::slice::from_ref(self), data, control)?;
-        let targets = Targets::new(data)?;
+        let targets = Targets::new(data, control)?;
         let scans = self.train(&signals, (&targets, &targets.all_rows()), seed, control)?;
         let result = then(&scans, &signals)?;
         let scans = scans.into_iter().map(|fitted_scan| fitted_scan.scan).collect();

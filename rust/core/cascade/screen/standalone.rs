@@ -48,7 +48,7 @@ impl ScreenerParams {
         require(self.n_estimators >= 1, "n_estimators", self.n_estimators, "at least 1")?;
         require(self.cv >= 2, "cv", self.cv, "at least 2")?;
         let (bins, binned) = BinMapper::fit(data, self.random_state, control)?;
-        let targets = Targets::new(data)?;
+        let targets = Targets::new(data, control)?;
         let response = Response {
             targets: &targets,
             rows: &targets.all_rows(),

@@ -9,14 +9,14 @@ use crate::data::column::Column;
 use crate::data::encoder::{ColumnKind, Encoder, positional_names};
 use crate::data::encoding::Encoding;
 use crate::data::input::{Data, Form};
-use crate::values::{KeyBuffer, Spelling, Value, is_id_name, no_such_column, quoted};
+use crate::values::{KeyBuffer, Spelling, Value, is_date_name, is_id_name, no_such_column, quoted};
 use crate::{Error, Result};
 
 /// The key of a missing value. It is below that of every time.
 pub(super) const NO_KEY: u64 = 0;
 
 /// A column of numbers holds times if one of these is the first or last word of its name.
-const TIME_WORDS: &str = "time timestamp ts date datetime epoch unixtime created updated at \
+const TIME_WORDS: &str = "time timestamp ts date datetime epoch unixtime created updated \
                           year quarter month week day period";
 /// The years 1990 to 2050, in seconds since 1970.
 const EPOCH_SECONDS: std::ops::Range<f64> = 6.3e8..2.53e9;
@@ -41,7 +41,7 @@ impl SplitColumn {
     pub(in crate::data) fn new(data: &Data<'_>, encoding: &Encoding) -> Result<Option<Self>> {
         let Some(name) = &encoding.validate_by else { return Ok(None) };
         let position = position(data, name)?;
-        let column = match &data.form {
+        let mut column = match &data.form {
             Form::Table { columns, .. } => columns[position].clone(),
             _ => Column::floats(Vec::new()),
         };
@@ -49,9 +49,18 @@ impl SplitColumn {
             let found = format!("the column of lists {}", quoted(name));
             return Err(Error::parameter("validate_by", found, "a column of single values"));
         }
+        // The reader leaves an ignored column as text, which is then surveyed as a frame's is.
+        column.spelling.take_if(|spelling| spelling.is_text() && spelling.missing.is_empty());
         let (mut schema, date_format) = (Encoder::default(), encoding.date_format.clone());
         let alone = Encoding { date_format, ..Encoding::default() };
-        schema.infer_schema(&Data::table([(name, column)])?, &alone)?;
+        let doubts = schema.infer_schema(&Data::table([(name, column)])?, &alone)?;
+        // Dates that can't be read for certain must not pass for groups.
+        if let Some(doubt) = doubts.iter().find(|doubt| doubt.contains("date_format="))
+            && schema.kinds[0] == ColumnKind::Category
+            && !encoding.categorical.contains(name)
+        {
+            return Err(Error::data(format!("validate_by: {doubt}")));
+        }
         Ok(Some(Self {
             name: name.clone(),
             kind: schema.kinds[0],
@@ -146,13 +155,8 @@ fn position(data: &Data<'_>, name: &str) -> Result<usize> {
 
 /// Whether numbers under this name are times: `timestamp`, `order_date`, `createdAt`, `year`.
 fn is_time_name(name: &str) -> bool {
-    let (mut spaced, mut after_small) = (String::new(), false);
-    for letter in name.split(':').next().unwrap_or(name).chars() {
-        spaced.extend((after_small && letter.is_uppercase()).then_some(' '));
-        spaced.extend(if letter.is_alphabetic() { letter } else { ' ' }.to_lowercase());
-        after_small = letter.is_lowercase();
-    }
-    let words = || spaced.split_whitespace();
-    let mut ends = words().next().into_iter().chain(words().next_back());
-    ends.any(|word| TIME_WORDS.split_whitespace().any(|listed| listed == word))
+    let plain = name.split(':').next().unwrap_or(name).to_lowercase();
+    let mut words = plain.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+    let is_listed = |word: &str| TIME_WORDS.split_whitespace().any(|listed| listed == word);
+    is_date_name(name) || words.next().into_iter().chain(words.next_back()).any(is_listed)
 }

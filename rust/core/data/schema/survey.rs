@@ -77,7 +77,8 @@ impl<'a> Data<'a> {
         let (format, mut open) = (DateFormat::of(&encoding.date_format)?, Vec::new());
         for (position, column) in columns.iter().enumerate() {
             let name = self.name(position);
-            let is_read = !encoding.ignore.contains(&name) && !encoding.text.contains(&name);
+            let is_read = !encoding.ignore.contains(&name) && !encoding.text.contains(&name)
+                || encoding.validate_by.as_ref() == Some(&name);
             if is_read && column.may_hide_values(&name, format.as_ref()) {
                 let blank = || Statistics::new(&name, format.is_some());
                 let seen = seen.entry(name.clone()).or_insert_with(blank);

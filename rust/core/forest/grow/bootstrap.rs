@@ -3,7 +3,9 @@
 use rand::RngExt;
 
 use super::{TargetsRef, TrainingSet, TreeParams};
-use crate::random::{Rng, stream};
+use crate::data::span;
+use crate::random::{Rng, keyed, stream};
+use crate::tree::ENCODING_FOLDS;
 
 /// A tree's independent random streams. The order of the variants fixes their seeds.
 #[derive(Clone, Copy)]
@@ -11,6 +13,7 @@ pub(crate) enum RandomStream {
     Bootstrap,
     Splits,
     Shuffle,
+    EncodingFolds,
 }
 
 impl TreeParams {
@@ -51,20 +54,56 @@ pub(super) struct BootstrapSample {
 }
 
 /// Draws bootstrap samples: in proportion to the rows' weights, unless `uniform_draws` is set.
+/// Groups are drawn whole and uniformly (a cluster bootstrap), so that they are out of bag together.
 pub(crate) struct BootstrapSampler<'a> {
     training: &'a TrainingSet<'a>,
     tree_params: &'a TreeParams,
     /// Walker's alias table: the chance of keeping each row, and the row to take otherwise.
     alias: Vec<(f32, u32)>,
+    /// Group `g` is `members[span(ends, g)]`, as indices into the training rows. Empty if single
+    /// rows are drawn.
+    members: Vec<u32>,
+    ends: Vec<usize>,
 }
 
 impl<'a> BootstrapSampler<'a> {
     pub(crate) fn new(training: &'a TrainingSet<'a>, tree_params: &'a TreeParams) -> Self {
-        let weighted =
-            tree_params.bootstrap && !tree_params.uniform_draws && training.weights.is_some();
+        let (mut members, mut ends) = (Vec::new(), Vec::new());
+        if tree_params.bootstrap && !training.clusters.is_empty() {
+            let cluster = |&index: &u32| training.clusters[training.row(index as usize)];
+            members.extend(0..training.len() as u32);
+            members.sort_by_cached_key(cluster);
+            for group in members.chunk_by(|a, b| cluster(a) == cluster(b)) {
+                ends.push(ends.last().unwrap_or(&0) + group.len());
+            }
+            // A single group would never be out of bag.
+            ends.truncate(if ends.len() == 1 { 0 } else { ends.len() });
+        }
+        let is_uniform = tree_params.uniform_draws || !ends.is_empty();
+        let weighted = tree_params.bootstrap && !is_uniform && training.weights.is_some();
         let weights = (0..training.len()).map(|index| training.weight(training.row(index)));
         let alias = if weighted { alias_table(weights.collect()) } else { Vec::new() };
-        Self { training, tree_params, alias }
+        Self { training, tree_params, alias, members, ends }
+    }
+
+    /// Each row's fold in the target encodings of a tree whose sample has the rows `in_bag`. `None`
+    /// if the shared codes will do, because nothing is encoded or no row is left out.
+    pub(super) fn encoding_folds(&self, tree: usize, in_bag: &[u32]) -> Option<Vec<u8>> {
+        let (training, tree_params) = (self.training, self.tree_params);
+        let leaves_out = tree_params.bootstrap || !training.held_out.is_empty();
+        training.binned.encoded_features().next().filter(|_| leaves_out)?;
+        let seed = tree_params.stream(tree, RandomStream::EncodingFolds).random();
+        let fold = |row: u32| {
+            let group = *training.clusters.get(row as usize).unwrap_or(&row);
+            (keyed(seed, group.into()) % u64::from(ENCODING_FOLDS)) as u8
+        };
+        // Rows that are neither trained on nor scored count too, as they do for a new row.
+        let all: Vec<u8> = (0..training.binned.rows() as u32).map(fold).collect();
+        let mut folds = all.clone();
+        (0..training.len()).for_each(|index| folds[training.row(index)] = ENCODING_FOLDS);
+        training.held_out.iter().for_each(|&row| folds[row as usize] = ENCODING_FOLDS);
+        in_bag.iter().for_each(|&row| folds[row as usize] = all[row as usize]);
+        Some(folds)
     }
 
     /// Calls `drawn` with each draw of a tree, as an index into the training rows.
@@ -75,7 +114,15 @@ impl<'a> BootstrapSampler<'a> {
             return (0..rows).for_each(drawn);
         }
         let mut rng = self.tree_params.stream(tree, RandomStream::Bootstrap);
-        for _ in 0..self.tree_params.draws.unwrap_or(rows) {
+        let (draws, groups) = (self.tree_params.draws.unwrap_or(rows), self.ends.len());
+        if groups > 0 {
+            for _ in 0..(draws * groups).div_ceil(rows) {
+                let group = span(&self.ends, uniform_below(&mut rng, groups));
+                self.members[group].iter().for_each(|&index| drawn(index as usize));
+            }
+            return;
+        }
+        for _ in 0..draws {
             let index = uniform_below(&mut rng, rows);
             drawn(match self.alias.get(index) {
                 Some(&(keep, other)) if rng.random::<f32>() >= keep => other as usize,

@@ -50,7 +50,13 @@ pub(super) fn grow(
     control: &Control,
 ) -> Result<Tree> {
     let BootstrapSample { rows, tags, weights } = sampler.sample(index);
-    let weights = weights.as_deref();
+    let reencoded = sampler.encoding_folds(index, &rows).map(|folds| {
+        let binned = training.binned.reencoded(&folds);
+        (packing.map(|packing| packing.reencoded(&binned)), binned)
+    });
+    let (packing, binned) =
+        reencoded.as_ref().map_or((packing, training.binned), |own| (own.0.as_ref(), &own.1));
+    let (training, weights) = (&TrainingSet { binned, ..*training }, weights.as_deref());
     let node_rows = NodeRows { rows: &rows, tags: &tags };
     let total_weight = node_rows.iter().map(|row| weight(row, weights)).sum();
     let needs_rows = weights.is_some() || matches!(training.targets, TargetsRef::Values { .. });

@@ -111,6 +111,10 @@ pub(crate) struct TrainingSet<'a> {
     pub(crate) weights: Option<&'a [f32]>,
     /// The rows to use, ascending. `None` is all of them.
     pub(crate) rows: Option<&'a [u32]>,
+    /// For every row, the number of the group that a bootstrap draws as a whole. Empty: single rows.
+    pub(crate) clusters: &'a [u32],
+    /// Other rows that the trees will be scored on, whose targets must stay out of their features.
+    pub(crate) held_out: &'a [u32],
 }
 
 /// Fitted trees, and their impurity-based feature importances.
@@ -138,7 +142,12 @@ impl FittedTrees {
     }
 }
 
-impl TrainingSet<'_> {
+impl<'a> TrainingSet<'a> {
+    /// All the rows, each alone and with equal weights.
+    pub(crate) fn new(binned: &'a BinnedMatrix, targets: TargetsRef<'a>) -> Self {
+        Self { binned, targets, weights: None, rows: None, clusters: &[], held_out: &[] }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.rows.map_or(self.binned.rows(), <[u32]>::len)
     }

@@ -13,9 +13,10 @@ mod sweep;
 use super::csr::CsrRatings;
 use super::params::Covariates;
 use super::patterns::{MAX_PATTERN_RANK, PatternSvd};
-use super::predictor::squared_errors;
+use super::predictor::{mean_squared_error, squared_errors};
 use super::training::{FitContext, Trained};
 use super::triplets::{ITEMS, Triplets, USERS};
+use crate::data::HeldOutScore;
 use crate::limits::check_memory;
 use crate::random::keyed;
 use crate::{Progress, Result, parallel};
@@ -64,61 +65,97 @@ pub(super) fn train(
     let csr = CsrRatings::by_user_and_item(&triplets, context.control)?;
     let max_dimensions = MAX_DIMENSIONS
         .min(csr[USERS].nonempty_rows().min(csr[ITEMS].nonempty_rows()) / ROWS_PER_DIMENSION);
+    let mut held_out = None;
     let dimensions = match settings.covariates {
         Covariates::None => None,
         Covariates::Counts => Some(0),
         Covariates::Auto if max_dimensions > 0 && triplets.len() < VALIDATE_PATTERNS_BELOW => {
-            Some(if patterns_help(settings, &triplets, max_dimensions, context)? {
-                max_dimensions
-            } else {
-                0
-            })
+            let (help, score) = patterns_help(settings, &triplets, max_dimensions, context)?;
+            held_out = score;
+            Some(if help { max_dimensions } else { 0 })
         }
         Covariates::Auto | Covariates::Patterns => Some(max_dimensions),
     };
+    // Nothing is left to choose, but `validate_by` asks for a held-out score.
+    if held_out.is_none()
+        && context.groups.grouping.is_by_column()
+        && let Some((kept, rest)) = context.holdout(&triplets, settings.seed)
+    {
+        context.control.report(Progress::new("trial", 0, 1))?;
+        let errors = trial(settings, (&kept, &rest), &[dimensions], context)?;
+        let share = rest.len() as f64 / triplets.len() as f64;
+        held_out = context.held_out_score(sum(&errors[0]) / total_weight(&rest), share);
+    }
     drop(triplets);
     let patterns =
         PatternSvd::fit(&csr, MAX_PATTERN_RANK, SVD_ITERATIONS, settings.seed, context.control)?;
     let (predictor, history) = boost(settings, &csr, &patterns, dimensions, context)?;
-    Ok(Trained { predictor, patterns, history })
+    if let Some(ratings) = context.validation {
+        let error = mean_squared_error(ratings, context.range, |i, j| predictor.predict(i, j));
+        held_out = context.held_out_score(error, 0.0);
+    }
+    Ok(Trained { predictor, patterns, history, held_out })
 }
 
-/// Whether the pattern covariates lower the held-out error. It fits with and without them, fold
-/// after fold, until the difference in squared error passes three standard errors or enough ratings
-/// have been held out.
+fn sum(errors: &[f32]) -> f64 {
+    errors.iter().copied().map(f64::from).sum()
+}
+
+fn total_weight(ratings: &Triplets) -> f64 {
+    ratings.weights.as_deref().map_or(ratings.len() as f64, sum)
+}
+
+/// Fits `kept` with each of these numbers of pattern components, and returns each fit's weighted
+/// squared errors on `held_out`.
+fn trial(
+    settings: &Settings<'_>,
+    (kept, held_out): (&Triplets, &Triplets),
+    dimensions: &[Option<usize>],
+    context: &FitContext<'_>,
+) -> Result<Vec<Vec<f32>>> {
+    context.control.silently(|control| {
+        let context = FitContext { validation: None, control, ..*context };
+        let csr = CsrRatings::by_user_and_item(kept, control)?;
+        let most = dimensions.iter().flatten().fold(1, |most, &next| next.max(most));
+        let patterns = PatternSvd::fit(&csr, most, SVD_ITERATIONS, settings.seed, control)?;
+        parallel::try_map(dimensions, |&dimensions| {
+            let (model, _) = boost(settings, &csr, &patterns, dimensions, &context)?;
+            Ok(squared_errors(held_out, context.range, |i, j| model.predict(i, j)))
+        })
+    })
+}
+
+/// Whether the pattern covariates lower the held-out error, and the lower of the two errors. It
+/// fits with and without them, fold after fold, until the difference in squared error passes three
+/// standard errors or enough ratings have been held out. By time, only the latest fold is tried.
 fn patterns_help(
     settings: &Settings<'_>,
     triplets: &Triplets,
     dimensions: usize,
     context: &FitContext<'_>,
-) -> Result<bool> {
+) -> Result<(bool, Option<HeldOutScore>)> {
     let (mut improvement, mut squares, mut held_out_count) = (0.0, 0.0, 0);
-    for fold in 0..FOLDS {
+    let (mut error_without, mut weight) = (0.0, 0.0);
+    let folds = context.groups.fold_numbers(FOLDS, keyed(settings.seed, 2));
+    for fold in 0..if context.groups.is_time() { 1 } else { FOLDS } {
         context.control.report(Progress::new("trial", fold, FOLDS))?;
-        let (kept, held_out) = triplets.split(keyed(settings.seed, 2), fold as u64, FOLDS as u64);
-        if kept.ratings.is_empty() {
+        let (kept, held_out) = triplets.split(&folds, fold as u32);
+        if kept.ratings.is_empty() || held_out.ratings.is_empty() {
             continue;
         }
-        let (without, with) = context.control.silently(|control| {
-            let context = FitContext { validation: None, control, ..*context };
-            let csr = CsrRatings::by_user_and_item(&kept, control)?;
-            let patterns =
-                PatternSvd::fit(&csr, dimensions, SVD_ITERATIONS, settings.seed, control)?;
-            let errors = |dimensions| -> Result<_> {
-                let (model, _) = boost(settings, &csr, &patterns, Some(dimensions), &context)?;
-                Ok(squared_errors(&held_out, context.range, |i, j| model.predict(i, j)))
-            };
-            let (without, with) = parallel::join(|| errors(0), || errors(dimensions));
-            Ok::<_, crate::Error>((without?, with?))
-        })?;
-        for difference in without.iter().zip(with).map(|(a, b)| f64::from(a - b)) {
+        let errors = trial(settings, (&kept, &held_out), &[Some(0), Some(dimensions)], context)?;
+        for difference in errors[0].iter().zip(&errors[1]).map(|(a, b)| f64::from(a - b)) {
             improvement += difference;
             squares += difference * difference;
         }
+        error_without += sum(&errors[0]);
+        weight += total_weight(&held_out);
         held_out_count += held_out.len();
         if improvement * improvement > 9.0 * squares || held_out_count >= ENOUGH_HELD_OUT {
             break;
         }
     }
-    Ok(improvement > 0.0)
+    let error = (error_without - improvement.max(0.0)) / weight;
+    let share = held_out_count as f64 / triplets.len() as f64;
+    Ok((improvement > 0.0, context.held_out_score(error, share)))
 }

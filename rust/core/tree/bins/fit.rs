@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::categorical::{self, TargetEncoding, most_frequent};
+use super::categorical::{self, most_frequent};
+use super::target_encoding::{TargetEncoder, TargetEncoding, is_encoded};
 use super::{BinMapper, BinRule, BinnedMatrix, ColumnGroup, Feature, SparseCodes, numeric};
 use crate::data::{Cells, ColumnKind, Dataset, Features, span, with_cells};
 use crate::kernels::bytes::{large_zeros, transpose};
@@ -29,18 +30,24 @@ impl BinMapper {
             let bins = Self::new(numeric::fit_sparse(data, &slots, control)?);
             let is_sparse =
                 |f: &Feature| data.counts(0)[f.source as usize] * DENSE_ONE_IN < data.rows() as u64;
-            let binned = bins.bin_dataset(data, &is_sparse, &[], control)?;
+            let binned = bins.bin_dataset(data, &is_sparse, (Vec::new(), &[]), control)?;
             return Ok((bins, binned));
         }
         let mut numeric = numeric::fit_table(data, control)?.into_iter();
-        let (mut features, mut encodings) = (Vec::new(), Vec::new());
+        let (mut features, mut encodings, mut encoder) = (Vec::new(), Vec::new(), None);
         for (index, field) in data.encoder().fields().iter().enumerate() {
             match field.kind {
                 ColumnKind::Category => {
                     features.push(categorical::category_feature(data, index));
-                    for encoding in TargetEncoding::fit(data, index, seed, control)? {
-                        features.push(encoding.feature.clone());
-                        encodings.push((features.len() - 1, encoding));
+                    if is_encoded(data, index) {
+                        let encoder = match &mut encoder {
+                            Some(encoder) => encoder,
+                            none => none.insert(TargetEncoder::new(data, seed, control)?),
+                        };
+                        for (feature, encoding) in encoder.fit(index, control)? {
+                            encodings.push((features.len(), encoding));
+                            features.push(feature);
+                        }
                     }
                 }
                 ColumnKind::List => features.extend(categorical::item_features(data, index)),
@@ -48,8 +55,9 @@ impl BinMapper {
             }
         }
         let bins = Self::new(features);
-        let binned =
-            bins.bin_dataset(data, &|f| matches!(f.rule, BinRule::Item(_)), &encodings, control)?;
+        let folds = encoder.map_or(Vec::new(), |encoder| encoder.folds);
+        let is_sparse = |feature: &Feature| matches!(feature.rule, BinRule::Item(_));
+        let binned = bins.bin_dataset(data, &is_sparse, (encodings, &folds), control)?;
         Ok((bins, binned))
     }
 
@@ -89,7 +97,7 @@ impl BinMapper {
         &self,
         data: &Dataset,
         is_sparse: &dyn Fn(&Feature) -> bool,
-        encodings: &[(usize, TargetEncoding)],
+        (encodings, folds): (Vec<(usize, TargetEncoding)>, &[u8]),
         control: &Control,
     ) -> Result<BinnedMatrix> {
         let rows = data.rows();
@@ -114,11 +122,6 @@ impl BinMapper {
                     let (feature, out) = (&self.features[index], &mut column[first..]);
                     let cells = &fields[feature.source as usize];
                     feature.encode(cells, 0..block.rows(), out.iter_mut());
-                    if let Some((_, encoding)) =
-                        encodings.iter().find(|(feature, _)| *feature == index)
-                    {
-                        encoding.encode_out_of_fold(first, cells.codes(), out);
-                    }
                 });
                 if sparse.is_empty() {
                     return control.check();
@@ -137,6 +140,13 @@ impl BinMapper {
             control.check()
         })?;
 
+        let mut infos: Vec<_> = self.features.iter().map(|feature| feature.info.clone()).collect();
+        for (feature, encoding) in encodings {
+            encoding.encode(folds, 1.0, &mut codes[locations[feature].1 * rows..][..rows]);
+            infos[feature].encoding = Some(Arc::new(encoding));
+            control.check()?;
+        }
+
         // No row-major copy for a streamed table, so that it takes only a byte for each cell.
         let with_row_major = !data.is_spilled() && !data.encoder().is_sparse();
         let mut groups = vec![Arc::new(ColumnGroup::dense(rows, codes, with_row_major))];
@@ -148,8 +158,7 @@ impl BinMapper {
                 entries,
             ))));
         }
-        let features = locations.iter().zip(&self.features);
-        Ok(BinnedMatrix::new(rows, groups, features.map(|(at, f)| (at.0.into(), f.info.clone()))))
+        Ok(BinnedMatrix::new(rows, groups, locations.iter().map(|at| at.0.into()).zip(infos)))
     }
 
     /// The number of rows that have an entry for a sparse feature.

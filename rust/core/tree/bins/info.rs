@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::MISSING_CODE;
+use super::target_encoding::TargetEncoding;
 
 /// A feature's bin centres and most frequent code. It is cheap to clone, so tables hold it inline.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +19,8 @@ pub(crate) struct BinInfo {
     pub(crate) mode: u8,
     /// `mode` holds over half of the rows, so a split search should visit only the others.
     pub(crate) skewed: bool,
+    /// Set for a target-encoded feature of a training matrix.
+    pub(crate) encoding: Option<Arc<TargetEncoding>>,
 }
 
 impl BinInfo {
@@ -40,7 +43,7 @@ impl BinInfo {
             }
             Arc::new([steps, codes])
         });
-        Self { centres: centres.into(), evenly_spaced, step_tables, mode, skewed }
+        Self { centres: centres.into(), evenly_spaced, step_tables, mode, skewed, encoding: None }
     }
 
     /// An ordered feature. `counts` and `missing` are the rows of each code and of

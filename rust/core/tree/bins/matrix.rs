@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::sparse::SparseCodes;
-use super::{BinInfo, BinMapper};
+use super::{BinInfo, BinMapper, ENCODING_FOLDS};
 use crate::kernels::bytes::{large_zeros, transpose};
 use crate::parallel;
 
@@ -157,6 +157,30 @@ impl BinnedMatrix {
         let theirs =
             right.locations.iter().map(|location| (location.group + shift, location.info.clone()));
         Self::new(self.rows, [&self.groups[..], &right.groups].concat(), ours.chain(theirs))
+    }
+
+    /// The target-encoded features.
+    pub(crate) fn encoded_features(&self) -> impl Iterator<Item = usize> {
+        (0..self.width()).filter(|&feature| self.locations[feature].info.encoding.is_some())
+    }
+
+    /// This matrix with its target encodings computed anew, given each row's fold. No code depends
+    /// on the target of a row whose fold is [`ENCODING_FOLDS`]. Other features are shared.
+    pub(crate) fn reencoded(&self, folds: &[u8]) -> Self {
+        let features: Vec<u32> = self.encoded_features().map(|feature| feature as u32).collect();
+        let used = folds.iter().filter(|&&fold| fold < ENCODING_FOLDS).count().max(1);
+        let share = used as f64 / self.rows as f64;
+        let (mut matrix, mut columns) = (self.clone(), vec![0; features.len() * self.rows]);
+        for ((column, &feature), codes) in (0..).zip(&features).zip(columns.chunks_mut(self.rows)) {
+            self.column(feature as usize, codes);
+            let location = &mut matrix.locations[feature as usize];
+            location.info.encoding.iter().for_each(|encoding| encoding.encode(folds, share, codes));
+            (location.group, location.column) = (self.groups.len() as u32, column);
+        }
+        // The new group is read last, so it also hides the former columns from `copy_rows`.
+        matrix.groups.push(Arc::new(ColumnGroup::dense(self.rows, columns, false)));
+        matrix.group_features.push(features);
+        matrix
     }
 
     /// Writes one feature's code for every row.

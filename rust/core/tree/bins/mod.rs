@@ -13,6 +13,7 @@ mod matrix;
 mod numeric;
 mod sparse;
 mod storage;
+mod target_encoding;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use edges::Edges;
 pub(crate) use info::BinInfo;
 pub(crate) use matrix::{BinnedMatrix, ColumnGroup};
 pub(crate) use sparse::SparseCodes;
+pub(crate) use target_encoding::FOLDS as ENCODING_FOLDS;
 
 use super::MISSING_CODE;
 use crate::data::{Cells, Features, MISSING, span};

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::target_encoding::{TargetEncoding, Targets};
 use super::{
     BinInfo, BinMapper, BinRule, BinnedMatrix, ColumnGroup, Edges, Feature, MAX_BINS, MISSING_CODE,
     SparseCodes,
@@ -104,6 +105,15 @@ impl BinnedMatrix {
         };
         w.array("features", &self.locations.iter().flat_map(describe).collect::<Vec<_>>());
         w.array("centres", &centres);
+        let encodings = self.locations.iter().map(|location| &location.info.encoding).enumerate();
+        let encodings =
+            encodings.filter_map(|(feature, encoding)| Some((feature, encoding.as_ref()?)));
+        for (index, (feature, encoding)) in encodings.enumerate() {
+            w.scope(&format!("encoding{feature}"), |w| encoding.write(w));
+            if index == 0 {
+                w.scope("targets", |w| encoding.targets.write(w));
+            }
+        }
         for group in &self.groups {
             match &**group {
                 ColumnGroup::Dense { columns, row_major } => {
@@ -127,11 +137,17 @@ impl BinnedMatrix {
         // For each column of each group, the exclusive bound on its codes other than the missing
         // one.
         let mut limits = [Vec::new(), Vec::new()];
+        let targets = r.has("targets.values").then(|| Targets::read(&r.scope("targets"), rows));
+        let targets = targets.transpose()?.map(Arc::new);
         for &[group, bins, mode, skewed] in described.as_chunks().0 {
             let limit = if bins == 0 { MISSING_CODE } else { bins };
             check(group < 2 && is_valid_code(limit, mode), "the binned data")?;
             limits[group as usize].push(limit);
-            let info = BinInfo::new(take(&mut centres, bins.into())?, mode, skewed == 1);
+            let mut info = BinInfo::new(take(&mut centres, bins.into())?, mode, skewed == 1);
+            let scope = r.scope(&format!("encoding{}", features.len()));
+            if let Some(targets) = targets.clone().filter(|_| scope.has("rows")) {
+                info.encoding = Some(Arc::new(TargetEncoding::read(&scope, targets, bins.into())?));
+            }
             features.push((u32::from(group), info));
         }
         let columns: Vec<u8> = r.array_of("columns", rows.saturating_mul(limits[0].len()))?;

@@ -1,0 +1,103 @@
+//! A holdout that is decided block by block, in memory that doesn't grow with the rows.
+
+use super::{GroupKeys, Grouping, choose_groups, earlier_groups};
+use crate::data::block::Block;
+use crate::data::dataset::Dataset;
+use crate::random::keyed;
+use crate::{Control, Result};
+
+/// Groups are hashed into this many buckets, and whole buckets are held out.
+const BUCKETS: usize = 1 << 16;
+/// About this many rows show where the latest ones begin.
+const SAMPLE_ROWS: u64 = 1 << 18;
+
+/// The rule that says which rows of a dataset are held out.
+pub(crate) struct Holdout<'a> {
+    keys: GroupKeys<'a>,
+    rule: Rule,
+}
+
+enum Rule {
+    /// The rows whose number hashes below `limit`, but never the first, so that one is left.
+    Rows { seed: u64, limit: u64 },
+    /// The groups in these buckets.
+    Buckets { seed: u64, chosen: Vec<bool> },
+    /// The rows with a later key than this.
+    After(u64),
+}
+
+fn bucket(seed: u64, key: u64) -> usize {
+    keyed(seed, key) as usize % BUCKETS
+}
+
+impl Dataset<'_> {
+    /// A holdout of about `fraction` of the rows.
+    pub(crate) fn holdout(
+        &self,
+        fraction: f64,
+        seed: u64,
+        control: &Control<'_>,
+    ) -> Result<Holdout<'_>> {
+        let keys = self.group_keys(control)?;
+        let for_each_key = |visit: &mut dyn FnMut(usize, u64)| {
+            self.for_each_block(|first, block| {
+                (first..).zip(keys.of(first, block)).for_each(|(row, key)| visit(row, key));
+                control.check()
+            })
+        };
+        let rule = if !keys.has_groups() || fraction == 0.0 {
+            Rule::Rows { seed, limit: (fraction * u64::MAX as f64) as u64 }
+        } else if let Grouping::Time(_) = keys.grouping {
+            let (mut sample, mut range) = (Vec::new(), [u64::MAX, 0]);
+            for_each_key(&mut |row, key| {
+                sample.extend(
+                    (keyed(0, row as u64) % (self.rows() as u64) < SAMPLE_ROWS).then_some(key),
+                );
+                range = [range[0].min(key), range[1].max(key)];
+            })?;
+            // With the first and the last instant in it, the sample has two.
+            sample.extend(range.iter().filter(|_| self.rows() as u64 > SAMPLE_ROWS));
+            sample.sort_unstable();
+            let instants = sample.chunk_by(u64::eq).map(|rows| (rows[0], rows.len() as u64));
+            let (instants, sizes): (Vec<u64>, Vec<u64>) = instants.unzip();
+            Rule::After(instants[earlier_groups(&sizes, fraction) - 1])
+        } else {
+            let mut sizes = vec![0; BUCKETS];
+            for_each_key(&mut |_, key| sizes[bucket(seed, key)] += 1)?;
+            let filled: Vec<usize> = (0..BUCKETS).filter(|&at| sizes[at] > 0).collect();
+            sizes.retain(|&size| size > 0);
+            let mut chosen = vec![false; BUCKETS];
+            for (at, is_chosen) in filled.into_iter().zip(choose_groups(&sizes, fraction)) {
+                chosen[at] = is_chosen;
+            }
+            Rule::Buckets { seed, chosen }
+        };
+        Ok(Holdout { keys, rule })
+    }
+}
+
+impl Holdout<'_> {
+    pub(crate) fn grouping(&self) -> &Grouping {
+        &self.keys.grouping
+    }
+
+    /// Whether it holds out whole groups, and not single rows.
+    pub(crate) fn has_groups(&self) -> bool {
+        self.keys.has_groups()
+    }
+
+    /// Whether each row of a block is held out. The first has the number `first`.
+    pub(crate) fn contains(&self, first: usize, block: &Block) -> Vec<bool> {
+        let keys = || self.keys.of(first, block).into_iter();
+        match self.rule {
+            Rule::Rows { seed, limit } => {
+                let rows = first as u64..(first + block.rows()) as u64;
+                rows.map(|row| keyed(seed, row) < limit && row > 0).collect()
+            }
+            Rule::Buckets { seed, ref chosen } => {
+                keys().map(|key| chosen[bucket(seed, key)]).collect()
+            }
+            Rule::After(last) => keys().map(|key| key > last).collect(),
+        }
+    }
+}
