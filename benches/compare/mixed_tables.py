@@ -45,7 +45,7 @@ class Table:
         return kind(categorical=self.categorical or None, **parameters).fit(self.train, "label")
 
     def loss(self, model, features=None):
-        """A model's RMSE or log loss on the test rows, which a peer gets as its own ``features``."""
+        """RMSE or log loss on the test rows, which a peer gets as its own ``features``."""
         features = self.test.drop("label") if features is None else features
         labels = self.test["label"].to_numpy()
         if self.is_regression:

@@ -160,7 +160,7 @@ impl DatasetBuilder {
     ) -> Result<Option<Vec<usize>>> {
         let data = &examples.data;
         if let Some(encoding) = self.encoding.as_ref().filter(|_| self.code_counts.is_empty()) {
-            self.encoder.infer_schema(data, encoding)?;
+            self.warnings.extend(self.encoder.infer_schema(data, encoding)?);
             self.split_column = SplitColumn::new(data, encoding)?;
             self.encoder.target_name.clone_from(&examples.target_name);
             if self.encoder.classes.is_none() {
