@@ -89,6 +89,10 @@ impl Dataset {
         crate::keys::classes(py, self.rows.encoder())
     }
 
+    fn split_keys<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<u64>>> {
+        Ok(self.rows.split_keys().map_err(raise)?.into_pyarray(py))
+    }
+
     fn hints(&self) -> String {
         crate::model::hints(self.rows.encoder())
     }

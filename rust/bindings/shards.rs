@@ -1,6 +1,7 @@
 //! The steps of training an SGD model in shards.
 
 use factorwood::internal::sgd::{self, Report, RoundRows};
+use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -73,8 +74,12 @@ fn sgd_with_lower_rate(model: &Model) -> PyResult<Option<Model>> {
 }
 
 #[pyfunction]
-fn sgd_with_history(model: &Model, early_stopping: &EarlyStopping) -> PyResult<Model> {
-    Ok(Model(as_sgd(model)?.with_history(&early_stopping.0.points)))
+fn sgd_with_history(
+    model: &Model,
+    early_stopping: &EarlyStopping,
+    rows: String,
+) -> PyResult<Model> {
+    Ok(Model(as_sgd(model)?.with_history(&early_stopping.0.points, rows)))
 }
 
 #[pyclass(frozen, module = "factorwood._core")]
@@ -91,9 +96,19 @@ impl Plan {
         Ok((PyBytes::new(py, &serially(py, || self.0.to_bytes())?),))
     }
 
-    /// A dataset with no rows yet, to which a shard's are appended.
-    fn dataset(&self) -> Dataset {
-        Dataset::new(factorwood::Dataset::frozen(self.0.encoder().clone()))
+    /// A dataset with no rows yet, to which a shard's are appended. They have these `split_keys`.
+    fn dataset(&self, split_keys: PyReadonlyArray1<'_, u64>) -> PyResult<Dataset> {
+        let empty = factorwood::Dataset::frozen(self.0.encoder().clone());
+        Ok(Dataset::new(empty.with_split_keys(split_keys.as_slice()?.to_vec())))
+    }
+
+    #[getter]
+    fn last_steps(&self) -> (bool, bool) {
+        self.0.last_steps()
+    }
+
+    fn describe_holdout(&self, share: f64) -> String {
+        self.0.describe_holdout(share)
     }
 
     fn pack(&self, py: Python<'_>, dataset: &Dataset, index: u64, run: &Run) -> PyResult<Shard> {
@@ -125,6 +140,15 @@ impl Shard {
         self.0.rows()
     }
 
+    #[getter]
+    fn trained_features(&self) -> &[u8] {
+        self.0.trained_features()
+    }
+
+    fn without_holdout(&self, py: Python<'_>) -> PyResult<Self> {
+        serially(py, || self.0.without_holdout()).map(Self)
+    }
+
     fn initial_model(&self, py: Python<'_>, learner: &Learner, run: &Run) -> PyResult<Model> {
         run.execute(py, |control| learner.0.initial_model(&self.0, control)).map(Model)
     }
@@ -146,9 +170,15 @@ impl Shard {
         Ok((Model(copy), json(report)))
     }
 
-    fn validate(&self, py: Python<'_>, model: &Model, run: &Run) -> PyResult<String> {
+    fn validate(
+        &self,
+        py: Python<'_>,
+        model: &Model,
+        trained: &[u8],
+        run: &Run,
+    ) -> PyResult<String> {
         let model = as_sgd(model)?;
-        run.execute(py, |control| model.validate(&self.0, control)).map(json)
+        run.execute(py, |control| model.validate(&self.0, trained, control)).map(json)
     }
 }
 
@@ -160,6 +190,10 @@ impl EarlyStopping {
     #[new]
     fn new(rows: usize) -> Self {
         Self(sgd::EarlyStopping::new(rows))
+    }
+
+    fn epochs_within_drift(&self) -> f64 {
+        self.0.epochs_within_drift()
     }
 
     /// Whether this round's model is the best so far, and whether validation has stalled.

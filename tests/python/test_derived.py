@@ -150,6 +150,43 @@ def test_a_text_is_also_a_category_only_where_rows_share_it():
     assert features(fitted(sentences(300) + sentences(20)), "category") == []
 
 
+@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize("mark", ["\u200b", "\u00ad", "\u2060", "\ufeff", "\u200e"])
+def test_invisible_marks_are_no_part_of_a_word(mark, copies, write):
+    plain = pl.DataFrame({"c": sentences(200) * copies, "y": np.arange(200 * copies) % 200 % 7})
+    marked = plain.with_columns(pl.col("c").str.replace_all("w", f"w{mark}"))
+    expected, path = linear().fit(plain, "y"), write(marked.write_csv())
+    for X in (marked, path):
+        model = linear().fit(X, "y")
+        assert features(model, "word") == features(expected, "word")
+        for rows in (plain, marked, marked.to_pandas(), path):
+            np.testing.assert_array_equal(model.predict(rows), expected.predict(plain))
+
+
+@pytest.mark.parametrize("kind", [fw.ForestClassifier, fw.ForestRegressor])
+def test_a_text_of_noise_does_not_crowd_out_a_forests_other_columns(kind):
+    X = pl.DataFrame(np.random.default_rng(2).normal(size=(3000, 6)))
+    y = (X[:, 0] * X[:, 1] > 0).cast(int).to_numpy()
+    plain, noisy = (
+        kind(30, max_features="sqrt", random_state=0).fit(rows[:2000], y[:2000])
+        for rows in (X, X.with_columns(note=pl.Series(sentences(3000))))
+    )
+    X = X.with_columns(note=pl.Series(sentences(3000)))[2000:]
+    assert kinds(noisy)[-1] == "text"
+    assert noisy.score(X, y[2000:]) > plain.score(X, y[2000:]) - 0.05
+
+
+def test_a_forest_keeps_many_weak_words():
+    rng = np.random.default_rng(3)
+    chosen = rng.integers(len(WORDS), size=(4000, 12))
+    y = (chosen % 2 - 0.5).sum(axis=1) + rng.normal(size=4000) > 0
+    notes = [" ".join(WORDS[n] for n in row) for row in chosen]
+    X = pl.DataFrame({"note": notes, "x": rng.integers(3, size=4000)})
+    assert (
+        fw.ForestClassifier(random_state=0).fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) > 0.68
+    )
+
+
 def test_the_options():
     rows = table(300).with_columns(note=pl.Series(sentences(150) * 2))
     plain = linear(derived_features=False).fit(rows, "y")

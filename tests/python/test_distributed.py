@@ -11,6 +11,7 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
+from test_validation import FM, NETWORKS, by, described, sales, score, visits
 
 import factorwood as fw
 
@@ -99,10 +100,45 @@ def test_any_model_scores_by_partition(client, files, fitted, tmp_path):
         fw.distributed.fit(model, parts, "rating", client=client)
 
 
-def test_validate_by_is_refused(client, tmp_path):
-    model = clone(MODEL).set_params(validate_by=TRAIN.columns[0])
-    with pytest.raises(ValueError, match="a fit on a cluster takes no validate_by"):
-        fw.distributed.fit(model, shards(TRAIN.head(400), tmp_path), "label", client=client)
+@pytest.mark.parametrize(
+    ("model", "order", "count"), [(FM, "when", 10), (FM, "price", 3), (NETWORKS[-1], "price", 2)]
+)
+def test_the_latest_rows_of_all_shards_are_held_out(client, tmp_path, model, order, count):
+    rows, model = sales().sort(order), by(model, "when", ignore=["when"], max_epochs=40)
+    fw.distributed.fit(model, shards(rows, tmp_path, count), "sold", client=client)
+    assert described(model) == 'the latest 10 % by "when"'
+    assert score(model) > 2.5
+    latest = rows.filter("new")
+    assert abs((model.predict(latest) - latest["sold"].to_numpy()).mean()) < 1
+
+
+def test_a_group_is_held_out_in_every_shard(client):
+    rows = visits()
+    frame = dd.from_pandas(rows.to_pandas(), npartitions=4)
+    flattered, honest = (
+        fw.distributed.fit(by(FM, column), frame, "spent", client=client)
+        for column in (None, "customer")
+    )
+    assert described(honest) == '10 % of the rows, in groups of "customer"'
+    assert score(flattered) < 0.4 < 0.7 < score(honest)
+    with pytest.raises(ValueError, match='"one" has fewer than two distinct values'):
+        fw.distributed.fit(by(FM, "one"), frame.assign(one="a"), "spent", client=client)
+
+
+def test_one_shard_settles_the_order_of_day_and_month_for_all(client, tmp_path):
+    rows = sales().sort("when").with_columns(pl.col("when").dt.strftime("%d/%m/%Y"))
+    model = fw.distributed.fit(clone(FM), shards(rows, tmp_path, 10), "sold", client=client)
+    assert model.schema_["kind"][0] == "time" and model.date_format is None
+    iso = rows.with_columns(pl.col("when").str.to_date("%d/%m/%Y"))
+    np.testing.assert_array_equal(model.predict(rows), model.predict(iso))
+
+
+@pytest.mark.parametrize("model", [FM, fw.ForestRegressor(2)], ids=["fm", "forest"])
+def test_a_warning_of_every_shard_is_given_once(client, tmp_path, model):
+    rows = sales().with_columns(fee=pl.format("${}", pl.int_range(pl.len()) % 9))
+    with pytest.warns(UserWarning, match='"fee"') as told:
+        fw.distributed.fit(clone(model), shards(rows, tmp_path), "sold", client=client)
+    assert sum('"fee"' in str(warning.message) for warning in told) == 1
 
 
 @pytest.mark.parametrize("model", [MODEL, fw.ForestClassifier(2)], ids=["fm", "forest"])

@@ -55,9 +55,12 @@ def fit(estimator: Any, parts: list[Any], client: Any, run: _core.Run) -> _core.
 def _bin(parts: list[Part], estimator: _Forest, params: str) -> tuple[bytes, list[str]]:
     """All the shards, in order, as one table of bins; and the warnings about it."""
     X, y, weights = (_concatenate([part[at] for part in parts], at == 1) for at in (1, 2, 3))
-    with estimator._running() as run, warnings.catch_warnings(action="ignore"):
+    with (
+        estimator._running() as run,
+        warnings.catch_warnings(record=True, action="always", category=UserWarning) as told,
+    ):
         dataset = estimator._dataset(X, y, weights, run)
-        return _core.forest_job(dataset, params, run), dataset.warnings
+        return _core.forest_job(dataset, params, run), [str(warning.message) for warning in told]
 
 
 def _concatenate(pieces: list[Any], are_files: bool) -> Any:

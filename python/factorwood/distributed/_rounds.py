@@ -9,142 +9,138 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Callable
-from operator import attrgetter, itemgetter
+from functools import reduce
+from operator import attrgetter, itemgetter, methodcaller
 from typing import Any
 
+import numpy as np
 from dask.delayed import delayed
 
 from .. import _core
 from .._base import encode_rows
-from .._errors import NoTargetError
 from .._iterative import Iterative
-from .._running import to_json
+from . import _planning
 from ._shards import Part, partition_in_errors
 
 # The most rows that a shard trains on between merges.
 ROUND_ROWS = 2_000_000
 
-Summary = tuple[bytes, dict[str, int | None]]
+
+class _Tasks:
+    """Submits the tasks of one fit."""
+
+    def __init__(self, client: Any, estimator: Iterative) -> None:
+        self.client, self.estimator = client, estimator
+
+    def submit(self, task: Callable[..., Any], *arguments: Any) -> Any:
+        return self.client.submit(task, *arguments, pure=False)
+
+    def each(self, task: Callable[..., Any], futures: list[Any], *arguments: Any) -> list[Any]:
+        return [self.submit(task, future, *arguments) for future in futures]
+
+    def on_parts(self, task: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> list[Any]:
+        """Assigns shards to workers round-robin. Later tasks run where their shard is."""
+        workers = sorted(self.client.nthreads()) or [None]
+        return [
+            self.client.compute(
+                delayed(task)(*own, self.estimator),
+                workers=worker,
+                allow_other_workers=bool(worker),
+            )
+            for at, own in enumerate(arguments)
+            for worker in [workers[at % len(workers)]]
+        ]
+
+    def train(
+        self, shards: list[Any], model: Any, round: tuple[int, int] | None
+    ) -> tuple[Any, list[Any]]:
+        """The merged model after one round, and each shard's copy."""
+        copies = self.each(_learn, shards, model, round, self.estimator)
+        return self.submit(_merge, copies, model, self.estimator), copies
 
 
 def fit(estimator: Any, parts: list[Any], client: Any, run: _core.Run) -> _core.Model:
     estimator._learner()
-    if estimator.validate_by is not None:
-        raise ValueError(
-            "a fit on a cluster takes no validate_by, since each shard holds out rows of its own; "
-            "leave it unset, or stream the files on one machine with fit"
-        )
-
-    def submit(task: Callable[..., Any], *arguments: Any) -> Any:
-        return client.submit(task, *arguments, pure=False)
-
-    def each(task: Callable[..., Any], futures: list[Any], *arguments: Any) -> list[Any]:
-        return [submit(task, future, *arguments) for future in futures]
-
-    def on_parts(task: Callable[..., Any], parts: list[Any], *arguments: Any) -> list[Any]:
-        # Assign shards to workers round-robin. Later tasks run where their shard is.
-        workers = sorted(client.nthreads()) or [None]
-        return [
-            client.compute(
-                delayed(task)(part, *arguments), workers=worker, allow_other_workers=bool(worker)
-            )
-            for at, part in enumerate(parts)
-            for worker in [workers[at % len(workers)]]
-        ]
-
-    for _ in range(2):
-        summaries = on_parts(_summarize, parts, estimator)
-        columns = client.gather(each(_columns, summaries))
-        if not _unify_column_kinds(estimator, [found for found in columns if found is not None]):
-            break
-    parts = [part for part, found in zip(parts, columns, strict=True) if found is not None]
-    planned = submit(_plan, summaries, estimator, list(next(filter(None, columns), {})))
-    for warning in submit(itemgetter(1), planned).result():
-        warnings.warn(warning, stacklevel=3)
-    shards = on_parts(_pack, parts, submit(itemgetter(0), planned), estimator)
-    sizes = [rows for rows, _ in client.gather(each(attrgetter("rows"), shards))]
+    tasks = _Tasks(client, estimator)
+    submit, each = tasks.submit, tasks.each
+    plan, shards = _packed(tasks, parts)
+    sizes, held_out = zip(*client.gather(each(attrgetter("rows"), shards)), strict=True)
+    features = submit(_union, each(attrgetter("trained_features"), shards))
 
     per_epoch, early_stopping = math.ceil(max(sizes) / ROUND_ROWS), _core.EarlyStopping(max(sizes))
-    best = model = submit(_initialize, shards[sizes.index(max(sizes))], estimator)
+    initial = best = model = submit(_initialize, shards[sizes.index(max(sizes))], estimator)
+    # The steps that led to `model` and to `best`: rounds, and None for a lower learning rate.
+    steps: list[int | None] = []
+    best_steps = steps
     for round in range(estimator.max_epochs * per_epoch):
-        copies = each(_learn, shards, model, (round, per_epoch), estimator)
-        model = submit(_merge, copies, model, estimator)
+        model, copies = tasks.train(shards, model, (round, per_epoch))
+        steps = [*steps, round]
         reports = [
-            submit(_validate, *pair, model, estimator) for pair in zip(shards, copies, strict=True)
+            submit(_validate, *pair, model, features, estimator)
+            for pair in zip(shards, copies, strict=True)
         ]
         trained, validated = zip(*client.gather(reports), strict=True)
         is_best, stalled = early_stopping.observe(
             (round + 1) / per_epoch, list(trained), list(validated)
         )
         run.report("epoch", (round + 1) // per_epoch, estimator.max_epochs)
-        best = model if is_best else best
+        best, best_steps = (model, steps) if is_best else (best, best_steps)
         if stalled:
             model = submit(_core.sgd_with_lower_rate, best)
             if not submit(bool, model).result():
                 break
             best = model
-    final = submit(_merge, each(_learn, shards, best, None, estimator), best, estimator)
-    return _core.sgd_with_history(final.result(), early_stopping)
+            best_steps = steps = [*best_steps, None]
+
+    refits, adapts = submit(attrgetter("last_steps"), plan).result()
+    # Only a holdout by time has both steps.
+    if refits and adapts:
+        more = int(early_stopping.epochs_within_drift() * per_epoch)
+        best_steps = [*best_steps, *range(round + 1, round + 1 + more)]
+    if refits:
+        best, whole = initial, each(methodcaller("without_holdout"), shards)
+        for done, step in enumerate(best_steps, start=1):
+            if step is None:
+                best = submit(_core.sgd_with_lower_rate, best)
+            else:
+                best, _ = tasks.train(whole, best, (step, per_epoch))
+            submit(bool, best).result()
+            run.report("refit", done, len(best_steps))
+    if adapts:
+        best, _ = tasks.train(shards, best, None)
+    share = sum(held_out) / (sum(held_out) + sum(sizes))
+    rows = submit(methodcaller("describe_holdout", share), plan).result()
+    return _core.sgd_with_history(best.result(), early_stopping, rows)
 
 
-def _unify_column_kinds(estimator: Any, shards: list[dict[str, int | None]]) -> bool:
-    """Fix the kind of each column that is numeric in only some shards. Return whether any was.
-
-    As in one file, any text makes a column categorical. Shards in which it is empty are ignored.
-    """
-    mixed = False
-    for name in shards[0] if shards else ():
-        sizes = [shard.get(name, 0) for shard in shards]
-        if None in sizes and any(size is not None for size in sizes):
-            option, mixed = "categorical" if any(sizes) else "numeric", True
-            setattr(estimator, option, [*estimator._chosen(option), name])
-    return mixed
-
-
-def _summarize(part: Part, estimator: Iterative) -> Summary | int:
-    """The shard's summary, and each column's number of categories, or None for numbers.
-
-    A shard in which no row has a target gives only its number of rows.
-    """
-    if not part.is_file and len(part.X) == 0:
-        return 0
-    with (
-        estimator._running() as run,
-        partition_in_errors(part),
-        warnings.catch_warnings(action="ignore"),
-    ):
-        try:
-            dataset = estimator._dataset(*part[1:], run, extent="shard")
-        except NoTargetError as error:
-            return int(error.args[1])
-        sizes = {name: size for name, _, size in dataset.fields()}
-        columns = {
-            name: sizes[name] if kind in ("category", "list", "text") else None
-            for name, kind in dataset.columns()
-        }
-        return _core.sgd_summarize(dataset, run), columns
+def _packed(tasks: _Tasks, parts: list[Any]) -> tuple[Any, list[Any]]:
+    """The futures of the plan, and of each shard that has rows."""
+    estimator: Any = tasks.estimator
+    for _ in range(3):
+        passes = tasks.on_parts(_planning.summarize, [(part,) for part in parts])
+        summaries = tasks.each(itemgetter(0), passes)
+        columns = tasks.client.gather(tasks.each(_planning.columns_of, summaries))
+        if date_format := tasks.submit(_planning.needed_date_format, summaries, estimator).result():
+            estimator.date_format = date_format
+        elif not _planning.unify_column_kinds(estimator, [c for c in columns if c is not None]):
+            break
+    names = list(next(filter(None, columns), {}))
+    planned = tasks.submit(_planning.plan, summaries, estimator, names)
+    for warning in tasks.submit(itemgetter(1), planned).result():
+        warnings.warn(warning, stacklevel=4)
+    plan = tasks.submit(itemgetter(0), planned)
+    filled = zip(parts, tasks.each(itemgetter(1), passes), columns, strict=True)
+    arguments = [(part, keys, plan) for part, keys, found in filled if found is not None]
+    return plan, tasks.on_parts(_pack, arguments)
 
 
-def _columns(summary: Summary | int) -> dict[str, int | None] | None:
-    return None if isinstance(summary, int) else summary[1]
+def _union(features: list[bytes]) -> bytes:
+    flags = (np.frombuffer(shard, np.uint8) for shard in features)
+    return reduce(np.bitwise_or, flags).tobytes()
 
 
-def _plan(
-    summaries: list[Summary | int], estimator: Iterative, names: list[str]
-) -> tuple[_core.Plan, list[str]]:
-    found = [summary[0] for summary in summaries if not isinstance(summary, int)]
-    rows = sum(summary for summary in summaries if isinstance(summary, int))
-    left_out = [f"{rows} rows are left out, in shards where no row has a target"] if rows else []
-    with estimator._running() as run:
-        if left_out and not found:
-            raise ValueError("the target is missing in every row")
-        encoding = to_json(estimator._encoding(names))
-        plan, told = _core.sgd_plan(estimator._learner(), found, encoding, run)
-    return plan, told + left_out
-
-
-def _pack(part: Part, plan: _core.Plan, estimator: Iterative) -> _core.Shard:
-    dataset = plan.dataset()
+def _pack(part: Part, split_keys: Any, plan: _core.Plan, estimator: Iterative) -> _core.Shard:
+    dataset = plan.dataset(split_keys)
     with estimator._running() as run, partition_in_errors(part):
         encode_rows(dataset, dataset.append, part.X, part.y, part.sample_weight, run)
         return plan.pack(dataset, part.number, run)
@@ -170,8 +166,12 @@ def _merge(
 
 
 def _validate(
-    shard: _core.Shard, copy: tuple[_core.Model, str], model: _core.Model, estimator: Iterative
+    shard: _core.Shard,
+    copy: tuple[_core.Model, str],
+    model: _core.Model,
+    features: bytes,
+    estimator: Iterative,
 ) -> tuple[str, str]:
     """The shard's training loss in this round, and its validation loss for the merged model."""
     with estimator._running() as run:
-        return copy[1], shard.validate(model, run)
+        return copy[1], shard.validate(model, features, run)

@@ -29,6 +29,8 @@ pub struct Dataset<'a> {
     pub(super) warnings: Vec<String>,
     pub(super) validation: Option<Box<Dataset<'static>>>,
     pub(super) split_column: Option<SplitColumn>,
+    /// The `validate_by` keys of the rows that are appended, if an earlier pass has read them.
+    pub(super) given_keys: Vec<u64>,
     pub(super) group_cache: GroupCache,
     /// Rows given so far, those of weight zero included.
     pub(super) rows_given: u64,
@@ -80,6 +82,7 @@ impl<'a> Dataset<'a> {
             warnings: Vec::new(),
             validation: None,
             split_column: None,
+            given_keys: Vec::new(),
             group_cache: GroupCache::default(),
             rows_given: 0,
         }
@@ -104,7 +107,8 @@ impl<'a> Dataset<'a> {
             Ok(Block { features, targets, weights: examples.weights_of(rows), split_keys: None })
         };
         let blocks: Result<Vec<Block>> = kept.chunks(block_rows(fields)).map(encode).collect();
-        for block in blocks.map_err(located)? {
+        for mut block in blocks.map_err(located)? {
+            block.split_keys = self.next_keys(block.rows())?;
             self.totals.add(&block, self.encoder.classes().map(|classes| classes.len()));
             self.store.push(block)?;
         }

@@ -50,7 +50,7 @@ pub(crate) use {
     dense::{Dense, DenseCells, with_cells},
     encode::RowScratch,
     encoder::Field,
-    holdout::{Grouping, Groups, Holdout, training_rows},
+    holdout::{Grouping, Groups, Holdout, KeySample, SharedHoldout, training_rows},
     spill::SpillBuffer,
     store::STREAM_BUDGET,
     target::Totals,

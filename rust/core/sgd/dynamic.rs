@@ -7,7 +7,8 @@ use super::fit::fit;
 use super::fitted::SgdModel;
 use super::layout::RESERVED;
 use super::network::{Network, NetworkParams};
-use super::shard::{Plan, Report, RoundRows, Shard};
+use super::rounds::Report;
+use super::shard::{Plan, RoundRows, Shard};
 use super::summary;
 use super::trainer::Checkpoint;
 use crate::data::HeldOutScore;
@@ -45,7 +46,7 @@ impl<N: ModelConversion> Learner for NetworkLearner<N> {
     fn plan(&self, summaries: &[&[u8]], encoding: &Encoding) -> Result<(Plan, Vec<String>)> {
         let settings = self.0.trainer_params();
         let (context, warnings) = summary::merge(&settings, summaries, encoding)?;
-        Ok((Plan::new(context, &settings), warnings))
+        Ok((Plan::new(context, &settings, summaries, encoding)?, warnings))
     }
 
     fn initial_model(&self, shard: &Shard, control: &Control<'_>) -> Result<Model> {
@@ -83,12 +84,14 @@ pub trait AnySgdModel: Send + Sync {
         round_rows: RoundRows,
         control: &Control<'_>,
     ) -> Result<(Model, Report)>;
-    fn validate(&self, shard: &Shard, control: &Control<'_>) -> Result<Report>;
+    /// `trained` is the union of all the shards' [`Shard::trained_features`].
+    fn validate(&self, shard: &Shard, trained: &[u8], control: &Control<'_>) -> Result<Report>;
     /// Merges copies of this model that were each trained on one shard.
     fn merged(&self, copies: &[(&Model, Report)]) -> Result<Model>;
     /// A copy with a lower learning rate, if this kind of model trains on after a plateau.
     fn with_lower_rate(&self) -> Option<Model>;
-    fn with_history(&self, points: &[(f64, f64, Option<f64>)]) -> Model;
+    /// `rows` says how the held-out rows were chosen.
+    fn with_history(&self, points: &[(f64, f64, Option<f64>)], rows: String) -> Model;
 }
 
 impl<N: ModelConversion> AnySgdModel for SgdModel<N> {
@@ -150,8 +153,8 @@ impl<N: ModelConversion> AnySgdModel for SgdModel<N> {
             .map(|(model, report)| (N::into_model(model), report))
     }
 
-    fn validate(&self, shard: &Shard, control: &Control<'_>) -> Result<Report> {
-        shard.validate(self, control)
+    fn validate(&self, shard: &Shard, trained: &[u8], control: &Control<'_>) -> Result<Report> {
+        shard.validate(self, trained, control)
     }
 
     fn merged(&self, copies: &[(&Model, Report)]) -> Result<Model> {
@@ -176,7 +179,7 @@ impl<N: ModelConversion> AnySgdModel for SgdModel<N> {
         model.network.lower_learning_rate().then(|| N::into_model(model))
     }
 
-    fn with_history(&self, points: &[(f64, f64, Option<f64>)]) -> Model {
-        N::into_model(self.with_history(points))
+    fn with_history(&self, points: &[(f64, f64, Option<f64>)], rows: String) -> Model {
+        N::into_model(self.with_history(points, rows))
     }
 }

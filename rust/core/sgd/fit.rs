@@ -129,10 +129,10 @@ pub(crate) fn fit<N: Network>(
         .then(|| data.holdout(fraction, keyed(seed, 1), control))
         .transpose()?;
     let grouping = holdout.as_ref().map_or(&Grouping::Rows, |holdout| holdout.grouping());
-    let PackedSplit { mut rows, held_out, stand_ins } =
+    let PackedSplit { mut rows, held_out, is_trained } =
         packer.split(data, holdout.as_ref(), control)?;
     let valid_rows = eval_set.map_or(Ok(held_out), |eval_set| packer.pack(eval_set, control))?;
-    let stand_ins = stand_ins.or_else(|| eval_set.is_none().then(|| masking.stand_ins()));
+    let stand_ins = eval_set.is_none().then(|| masking.stand_ins(is_trained.as_deref()));
 
     let sample = context.sample(&rows, seed)?;
     let init = context.init(rows.rows(), &sample);
@@ -195,7 +195,7 @@ pub(crate) fn fit<N: Network>(
 /// Where the latest rows differ from the earlier ones, much of their loss is beyond the model, and
 /// its lowest point comes early by chance. So losses count as equal if they differ by a small share
 /// of the gap between the best validation loss and the training loss. Without drift, that gap is slight.
-fn epochs_within_drift(history: &[Checkpoint]) -> f64 {
+pub(super) fn epochs_within_drift(history: &[Checkpoint]) -> f64 {
     let loss = |point: &Checkpoint| point.valid_loss.unwrap_or(f64::INFINITY);
     let Some(best) = history.iter().min_by(|a, b| loss(a).total_cmp(&loss(b))) else { return 0.0 };
     let limit = loss(best) + DRIFT_TOLERANCE * (loss(best) - best.train_loss).max(0.0);

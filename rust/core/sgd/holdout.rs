@@ -6,7 +6,6 @@ use super::objective::Objective;
 use super::packed::{PackedRows, RowLoader, UnseenMasking};
 use super::rows::Rows;
 use super::statistics::Statistics;
-use super::unseen::stand_ins_of_untrained;
 use crate::data::{Holdout, STREAM_BUDGET};
 use crate::{Control, Dataset, Result};
 
@@ -97,17 +96,15 @@ impl Packer<'_> {
         })?;
         parts.iter_mut().try_for_each(PackedRows::flush)?;
         let [rows, held_out] = parts;
-        let stand_ins =
-            is_trained.map(|is_trained| stand_ins_of_untrained(self.layout, &is_trained));
-        Ok(PackedSplit { rows, held_out, stand_ins })
+        Ok(PackedSplit { rows, held_out, is_trained })
     }
 }
 
 pub(super) struct PackedSplit {
     pub(super) rows: PackedRows,
     pub(super) held_out: PackedRows,
-    /// Those of [`Validation`], if groups of a table's rows were held out.
-    pub(super) stand_ins: Option<Vec<u32>>,
+    /// Whether some training row has each feature, if groups of a table's rows were held out.
+    pub(super) is_trained: Option<Vec<bool>>,
 }
 
 /// A subset of packed rows, as a list of segments.

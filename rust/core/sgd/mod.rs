@@ -14,6 +14,7 @@ mod layout;
 mod network;
 mod objective;
 mod packed;
+mod rounds;
 mod rows;
 mod scales;
 mod shard;
@@ -23,7 +24,8 @@ mod trainer;
 mod unseen;
 
 pub use dynamic::{AnySgdModel, FeatureKind, Learner, ToLearner};
-pub use shard::{EarlyStopping, Plan, Report, RoundRows, Shard};
+pub use rounds::{EarlyStopping, Report};
+pub use shard::{Plan, RoundRows, Shard};
 pub use summary::summarize;
 pub use trainer::Checkpoint;
 

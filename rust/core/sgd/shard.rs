@@ -12,26 +12,56 @@ use super::fitted::SgdModel;
 use super::holdout::{MAX_MERGED_ROWS, PackedSplit, Packer, Subset, Validation, holdout_fraction};
 use super::network::{Network, NetworkParams, TrainerParams};
 use super::packed::PackedRows;
-use super::trainer::{Checkpoint, Loss, Patience, Trainer};
-use crate::data::{Encoder, HeldOutScore};
+use super::rounds::Report;
+use super::summary::key_samples;
+use super::trainer::Trainer;
+use crate::data::{Encoder, Grouping, SharedHoldout};
 use crate::file::{Archive, Writer};
 use crate::random::keyed;
-use crate::{Control, Dataset, Result};
+use crate::{Control, Dataset, Encoding, Result};
 
-/// The fit context, holdout fraction and seed that all shards share.
+/// The search validates on a shard's part of a shared holdout if that has this many rows.
+const MIN_SEARCH_ROWS: usize = 100;
+
+/// The fit context, holdout and seed that all shards share.
 #[derive(Clone)]
 pub struct Plan {
     context: Arc<FitContext>,
     /// The fraction of rows that each shard holds out.
     fraction: f64,
+    /// With `validate_by`, the rule that replaces each shard's own.
+    shared: Option<Arc<SharedHoldout>>,
     seed: u64,
 }
 
 impl Plan {
-    pub(super) fn new(context: FitContext, settings: &TrainerParams) -> Self {
+    pub(super) fn new(
+        context: FitContext,
+        settings: &TrainerParams,
+        summaries: &[&[u8]],
+        encoding: &Encoding,
+    ) -> Result<Self> {
         let fraction =
             if settings.early_stopping { holdout_fraction(settings, context.rows) } else { 0.0 };
-        Self { context: Arc::new(context), fraction, seed: settings.random_state }
+        let seed = settings.random_state;
+        let share = |name: &String| {
+            SharedHoldout::new(name, &key_samples(summaries)?, fraction, keyed(seed, 1))
+        };
+        let shared = encoding.validate_by.as_ref().filter(|_| fraction > 0.0).map(share);
+        let shared = shared.transpose()?.map(Arc::new);
+        Ok(Self { context: Arc::new(context), fraction, shared, seed })
+    }
+
+    /// Whether the model is refitted on all rows after early stopping, and whether it then makes
+    /// a last pass on the held-out rows. These are the steps of a local fit.
+    pub fn last_steps(&self) -> (bool, bool) {
+        let grouping = self.shared.as_ref().map(|shared| &shared.grouping);
+        (grouping.is_some(), !matches!(grouping, Some(Grouping::Column(_))))
+    }
+
+    /// Says how the held-out rows, which are this share of all, were chosen.
+    pub fn describe_holdout(&self, share: f64) -> String {
+        self.shared.as_ref().map_or(&Grouping::Rows, |own| &own.grouping).describe_holdout(share)
     }
 
     pub fn encoder(&self) -> &Arc<Encoder> {
@@ -46,15 +76,19 @@ impl Plan {
         let merged = (self.fraction > 0.0).then(|| data.without_copies(MAX_MERGED_ROWS, control));
         let merged = merged.transpose()?.flatten();
         let data = merged.as_ref().unwrap_or(data);
-        let holdout = data.holdout(self.fraction, keyed(plan.seed, 1), control)?;
-        let PackedSplit { rows, held_out: holdout, .. } =
+        let holdout = match &self.shared {
+            Some(shared) => shared.of(data, control)?,
+            None => data.holdout(self.fraction, keyed(plan.seed, 1), control)?,
+        };
+        let PackedSplit { rows, held_out: holdout, is_trained } =
             packer.split(data, Some(&holdout), control)?;
-        Ok(Shard { plan, rows, holdout })
+        let trained = is_trained.filter(|_| self.shared.is_some()).into_iter().flatten();
+        Ok(Shard { plan, rows, holdout, trained: trained.map(u8::from).collect() })
     }
 
     fn write(&self, mut writer: Writer) -> Result<Vec<u8>> {
         self.context.write(&mut writer);
-        writer.entry("plan", &(self.fraction, self.seed));
+        writer.entry("plan", &(self.fraction, self.shared.as_deref(), self.seed));
         writer.finish("plan")
     }
 
@@ -67,8 +101,9 @@ impl Plan {
     }
 
     fn read(archive: &Archive<'_>) -> Result<Self> {
-        let (fraction, seed) = archive.reader().entry("plan")?;
-        Ok(Self { context: Arc::new(FitContext::read(&archive.reader())?), fraction, seed })
+        let (fraction, shared, seed): (_, Option<_>, _) = archive.reader().entry("plan")?;
+        let context = Arc::new(FitContext::read(&archive.reader())?);
+        Ok(Self { context, fraction, shared: shared.map(Arc::new), seed })
     }
 }
 
@@ -77,6 +112,7 @@ pub struct Shard {
     plan: Plan,
     rows: PackedRows,
     holdout: PackedRows,
+    trained: Vec<u8>,
 }
 
 /// Which of a shard's rows a round trains on.
@@ -94,6 +130,27 @@ impl Shard {
         (self.rows.rows(), self.holdout.rows())
     }
 
+    /// With a shared holdout, 1 for each feature that a training row has, and else nothing.
+    pub fn trained_features(&self) -> &[u8] {
+        &self.trained
+    }
+
+    /// This shard with all its rows for training.
+    pub fn without_holdout(&self) -> Result<Self> {
+        let empty = || PackedRows::new(usize::MAX, self.plan.context.layout.has_values);
+        let mut rows = empty();
+        rows.extend_from(&self.rows)?;
+        rows.extend_from(&self.holdout)?;
+        Ok(Self { plan: self.plan.clone(), rows, holdout: empty(), trained: Vec::new() })
+    }
+
+    fn stand_ins(&self, trained: &[u8]) -> Vec<u32> {
+        let is_trained = Vec::from_iter(trained.iter().map(|&flag| flag != 0));
+        let context = &self.plan.context;
+        let is_known = is_trained.len() == context.layout.features();
+        context.masking().stand_ins(is_known.then_some(&is_trained))
+    }
+
     /// The size of the packed rows, in bytes.
     pub fn memory(&self) -> usize {
         (self.rows.spill.len() + self.holdout.spill.len()) as usize
@@ -103,6 +160,7 @@ impl Shard {
         let mut writer = Writer::default();
         writer.scope("rows", |writer| self.rows.write(writer))?;
         writer.scope("held", |writer| self.holdout.write(writer))?;
+        writer.array("trained", &self.trained);
         self.plan.write(writer)
     }
 
@@ -112,11 +170,12 @@ impl Shard {
         let read = |name| {
             PackedRows::read_from(&archive.reader().scope(name), plan.context.layout.has_values)
         };
-        Ok(Self { rows: read("rows")?, holdout: read("held")?, plan })
+        let trained = archive.reader().array("trained")?;
+        Ok(Self { rows: read("rows")?, holdout: read("held")?, trained, plan })
     }
 
-    /// The untrained model. Unset hyperparameters are searched on this shard, with every tenth
-    /// segment as the validation set.
+    /// The untrained model. Unset hyperparameters are searched on this shard. The validation set is
+    /// its part of a shared holdout, or else every tenth segment.
     pub(super) fn initial_model<N: Network>(
         &self,
         params: &N::Params,
@@ -126,10 +185,16 @@ impl Shard {
         let sample = context.sample(&self.rows, self.plan.seed)?;
         let init = context.init(context.rows, &sample);
         let mut candidates = N::candidates(params, &init)?;
-        let (valid, rest) =
-            Subset::all(&self.rows).segments.iter().partition(|&segment| segment % 10 == 9);
-        let [valid, rest] = [valid, rest].map(|segments| Subset { packed: &self.rows, segments });
-        let stand_ins = context.masking().stand_ins();
+        let (valid, rest, trained) =
+            if self.plan.shared.is_some() && self.holdout.rows() >= MIN_SEARCH_ROWS {
+                (Subset::all(&self.holdout), Subset::all(&self.rows), &self.trained[..])
+            } else {
+                let (valid, rest) =
+                    Subset::all(&self.rows).segments.iter().partition(|&segment| segment % 10 == 9);
+                let subset = |segments| Subset { packed: &self.rows, segments };
+                (subset(valid), subset(rest), &[][..])
+            };
+        let stand_ins = self.stand_ins(trained);
         let validation = Validation { subset: valid, stand_ins: &stand_ins };
         let trainer = Trainer {
             validation: Some(validation).filter(|valid| valid.subset.rows() > 0),
@@ -169,76 +234,14 @@ impl Shard {
     pub(super) fn validate<N: Network>(
         &self,
         model: &SgdModel<N>,
+        trained: &[u8],
         control: &Control<'_>,
     ) -> Result<Report> {
-        let validation = Validation {
-            subset: Subset::all(&self.holdout),
-            stand_ins: &self.plan.context.masking().stand_ins(),
-        };
+        let validation =
+            Validation { subset: Subset::all(&self.holdout), stand_ins: &self.stand_ins(trained) };
         Ok(Report {
             rows: self.holdout.rows(),
             loss: validation.loss(&model.network, model.objective, false, control)?,
         })
-    }
-}
-
-/// The number of rows that a shard trained or validated on, and their loss.
-#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
-pub struct Report {
-    pub(super) rows: usize,
-    loss: Loss,
-}
-
-/// The early-stopping decision after a round.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RoundOutcome {
-    /// This round's model is the best so far.
-    pub is_best: bool,
-    /// The validation loss has stopped improving.
-    pub stalled: bool,
-}
-
-/// Early stopping over rounds, by the same rule as in a local fit.
-pub struct EarlyStopping {
-    patience: Patience,
-    /// Each round's epoch, mean training loss and mean validation loss.
-    pub points: Vec<(f64, f64, Option<f64>)>,
-}
-
-impl EarlyStopping {
-    /// `rows` is the number of training rows in the largest shard.
-    pub fn new(rows: usize) -> Self {
-        Self { patience: Patience::new(rows), points: Vec::new() }
-    }
-
-    pub fn observe(
-        &mut self,
-        epoch: f64,
-        trained: &[Report],
-        validated: &[Report],
-    ) -> RoundOutcome {
-        let mean = |reports: &[Report]| {
-            reports.iter().fold(Loss::default(), |sum, one| sum + one.loss).mean()
-        };
-        let valid = validated.iter().any(|report| report.rows > 0).then(|| mean(validated));
-        self.points.push((epoch, mean(trained), valid));
-        let is_best = valid.is_none_or(|loss| self.patience.observe(loss, epoch));
-        RoundOutcome { is_best, stalled: valid.is_some() && self.patience.check_stalled(epoch) }
-    }
-}
-
-impl<N: Network> SgdModel<N> {
-    pub(super) fn with_history(&self, points: &[(f64, f64, Option<f64>)]) -> Self {
-        let point = |&(epoch, train, valid): &(f64, f64, Option<f64>)| Checkpoint {
-            epoch,
-            train_loss: self.objective.to_metric(train),
-            valid_loss: valid.map(|loss| self.objective.to_metric(loss)),
-        };
-        let history: Vec<Checkpoint> = points.iter().map(point).collect();
-        let lowest =
-            history.iter().flat_map(|point| point.valid_loss).fold(f64::INFINITY, f64::min);
-        let rows = "rows of each shard, at random".into();
-        let held_out = HeldOutScore::new(self.objective.metric_name(), lowest, rows);
-        Self { history, held_out, ..self.clone() }
     }
 }

@@ -5,7 +5,7 @@ use super::context::FitContext;
 use super::network::TrainerParams;
 use super::scales::Magnitudes;
 use super::statistics::{ColumnStatistics, SAMPLE_ROWS, Statistics};
-use crate::data::{Part, UNSEEN};
+use crate::data::{KeySample, Part, UNSEEN};
 use crate::file::{Archive, Writer};
 use crate::{Control, Dataset, Encoding, Result};
 
@@ -14,6 +14,7 @@ use crate::{Control, Dataset, Encoding, Result};
 pub fn summarize(data: &Dataset<'_>, control: &Control<'_>) -> Result<Vec<u8>> {
     let mut writer = Writer::default();
     data.write_summary(&mut writer);
+    KeySample::write(data, &mut writer)?;
     let Statistics { columns, magnitudes, .. } = Statistics::of(data, control)?;
     writer.scope("magnitudes", |writer| magnitudes.write(writer));
     let lengths: Vec<u64> = columns.iter().map(|column| column.numbers.len() as u64).collect();
@@ -44,6 +45,11 @@ fn read(bytes: &[u8]) -> Result<(Dataset<'static>, Statistics)> {
     let magnitudes = Magnitudes::read(&reader.scope("magnitudes"))?;
     let statistics = Statistics { totals: shard.totals().clone(), columns, magnitudes };
     Ok((shard, statistics))
+}
+
+/// The sample of each shard's `validate_by` keys.
+pub(super) fn key_samples(summaries: &[&[u8]]) -> Result<Vec<KeySample>> {
+    summaries.iter().map(|bytes| KeySample::read(&Archive::open(bytes)?.reader())).collect()
 }
 
 /// The fit context for all the shards' rows, and the warnings about the data.

@@ -23,9 +23,12 @@ pub(super) fn masking_probabilities(layout: &Layout, statistics: &Statistics) ->
 }
 
 impl UnseenMasking<'_> {
-    /// The id by which a holdout of single rows reads each feature. A category of one row is in the
-    /// vocabulary, but untrained if that row is held out, so it is read as unseen.
-    pub(super) fn stand_ins(&self) -> Vec<u32> {
+    /// The id by which a holdout reads each feature. One of groups tells which are trained. In one
+    /// of single rows, a category of one row is untrained if that row is held out, and so is unseen.
+    pub(super) fn stand_ins(&self, is_trained: Option<&[bool]>) -> Vec<u32> {
+        if let Some(is_trained) = is_trained {
+            return stand_ins_of_untrained(self.layout, is_trained);
+        }
         let stand_in = |(id, &probability): (u32, &u16)| match probability >= u16::MAX / 3 {
             true => self.layout.starts[self.layout.field_of(id)],
             false => id,
@@ -37,7 +40,7 @@ impl UnseenMasking<'_> {
 /// The id by which a holdout of groups reads each feature. There a category of many rows may be
 /// untrained too, and is read as unseen. An untrained knot is read as the nearest trained one, as a
 /// number beyond the last knot would be.
-pub(super) fn stand_ins_of_untrained(layout: &Layout, is_trained: &[bool]) -> Vec<u32> {
+fn stand_ins_of_untrained(layout: &Layout, is_trained: &[bool]) -> Vec<u32> {
     let mut stand_ins = Vec::from_iter(0..is_trained.len() as u32);
     for (ids, knots) in layout.starts.windows(2).zip(&layout.knots) {
         let (first, is_trained) = (ids[0] + RESERVED, |id: &u32| is_trained[*id as usize]);

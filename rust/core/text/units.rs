@@ -13,6 +13,9 @@ const UNITS: &str = "% a ah atm au bar bpm c cal cd cm count counts d day days d
                      ns ntu ohm oz pa pcs percent ppb ppm psi psu rad rpm s sec seconds t ug um \
                      us usd v w wh y years yr µg µm µs μg μm μs ω";
 
+/// With this many rows of numbers below them, any words are taken for units.
+const MIN_ROWS_BELOW: usize = 5;
+
 /// A row that holds the units of the columns.
 #[derive(Clone, Debug)]
 pub(super) struct UnitsRow {
@@ -76,7 +79,12 @@ pub(super) fn detect(body: &[Row], width: usize) -> Option<UnitsRow> {
     });
     let (units, others): (Vec<_>, Vec<_>) =
         words.filter(|_| !has_value).partition(|&(at, _)| has_numbers(at));
-    let known = units.iter().filter(|(_, cell)| has_only_dashes || is_unit(&cell.text)).count();
+    // No row of data has a different word in each of several columns of numbers, and no number.
+    let are_all_words = rest.len() >= MIN_ROWS_BELOW
+        && row.count(Class::Number) == 0
+        && units.iter().any(|(_, cell)| cell.text != units[0].1.text);
+    let is_known = |cell: &Sampled| has_only_dashes || are_all_words || is_unit(&cell.text);
+    let known = units.iter().filter(|(_, cell)| is_known(cell)).count();
     // One letter above numbers may be a slip in a row of data, if the row's words recur below.
     let recurs = |&(at, cell): &(usize, &Sampled)| {
         rest.iter().any(|row| row.cells.get(at).is_some_and(|own| own.text == cell.text))
@@ -92,7 +100,7 @@ pub(super) fn detect(body: &[Row], width: usize) -> Option<UnitsRow> {
 }
 
 /// `kg`, `m/s²`, `°C`, `[mol m-2]`.
-fn is_unit(cell: &str) -> bool {
+pub(super) fn is_unit(cell: &str) -> bool {
     let is_bracketed = cell.starts_with(['[', '(']) && cell.ends_with([']', ')']);
     let lower = cell.to_lowercase();
     let mut factors =

@@ -281,3 +281,10 @@ def test_a_markdown_fence_is_named(read_text):
 
 def test_a_comment_on_the_last_line(read_text):
     assert read_text("site,mass\nnorth,1.5\n# the end\n", comment="#").rows() == [("north", 1.5)]
+
+
+@pytest.mark.parametrize("units", ["text,kilograms,furlongs", ",mg/dL,beats/min"])
+def test_any_words_above_several_columns_of_numbers_are_units(read_text, units):
+    with pytest.warns(UserWarning, match="line 2: this line is skipped as a row of units"):
+        found = read_text(f"site,mass,speed\n{units}\n" + "north,1.5,3\nsouth,2,4\n" * 3)
+    assert found.rows()[:2] == [("north", 1.5, 3), ("south", 2, 4)]

@@ -184,3 +184,12 @@ def test_vectors_are_not_taken_for_categories():
             kind(frame.select("v"))
     assert kind(pl.DataFrame({"v": [[1.0, 2.0], [3.0, None]] * 50})) == "list"
     assert kind(pl.DataFrame({"v": [[7.5, 8.5], [7.5]] * 50})) == "list"
+
+
+@pytest.mark.parametrize("spell", [str, lambda v: str(v.tolist()), lambda v: " ".join(map(str, v))])
+def test_vectors_as_text_are_not_taken_for_words(spell, write):
+    vectors = np.random.default_rng(0).normal(size=(300, 4)).round(3)
+    rows = pl.DataFrame({"v": list(map(spell, vectors)), "x": vectors[:, 0], "y": vectors[:, 1]})
+    for X in (rows, write(rows.write_csv())):
+        with pytest.warns(UserWarning, match='"v" holds lists of fractions, and is left out'):
+            assert fw.ForestRegressor(2).fit(X, "y").schema_["kind"][0] == "ignored"

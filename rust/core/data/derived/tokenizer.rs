@@ -7,6 +7,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::Part;
 use crate::values::classify::is_missing_word;
+use crate::values::normalized;
 
 /// Longer terms are left out. They are links, hashes or whole sentences.
 const MAX_TERM_BYTES: usize = 64;
@@ -62,9 +63,10 @@ impl Tokenizer {
             self.folded.push_str(cell);
             self.folded.make_ascii_lowercase();
         } else {
-            // An apostrophe is typed in two ways.
+            // A category keeps its invisible marks, and a scored cell has lost them, so both drop
+            // them here. An apostrophe is typed in two ways.
             let plain = |c| if c == '’' { '\'' } else { c };
-            self.folded.extend(cell.nfkc().map(plain).flat_map(char::to_lowercase));
+            self.folded.extend(normalized(cell).nfkc().map(plain).flat_map(char::to_lowercase));
         }
         &self.folded
     }

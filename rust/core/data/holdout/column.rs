@@ -136,7 +136,11 @@ impl SplitColumn {
             [self.range.0, self.range.1].iter().all(|x| EPOCH_SECONDS.contains(&(x / unit)))
         };
         let is_epoch = !is_id_name(&self.name) && [1.0, 1e3, 1e6].iter().any(in_unit);
-        self.kind == ColumnKind::Time || (!self.has_text && (self.has_time_name || is_epoch))
+        self.has_dates() || (!self.has_text && (self.has_time_name || is_epoch))
+    }
+
+    pub(super) fn has_dates(&self) -> bool {
+        self.kind == ColumnKind::Time
     }
 }
 

@@ -10,11 +10,13 @@
 //! A trainer that streams asks [`Dataset::holdout`], which takes flat memory. One that has its rows
 //! in memory asks [`Dataset::groups`] for a stratified holdout, for folds, or for what to bootstrap.
 //! One that takes weights as well as it takes copies first asks [`Dataset::without_copies`].
+//! The shards of a cluster agree on a [`SharedHoldout`].
 
 mod column;
 mod copies;
 mod groups;
 mod merge;
+mod shards;
 mod streamed;
 
 use std::sync::OnceLock;
@@ -23,6 +25,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use column::SplitColumn;
 pub(crate) use groups::{Groups, training_rows};
+pub(crate) use shards::{KeySample, SharedHoldout};
 pub(crate) use streamed::Holdout;
 
 use super::block::Block;
@@ -35,7 +38,7 @@ use column::NO_KEY;
 use copies::Copies;
 
 /// What keeps rows together.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Grouping {
     /// Nothing.
     #[default]
@@ -141,14 +144,20 @@ impl Dataset<'_> {
 
     fn group_keys(&self, control: &Control<'_>) -> Result<GroupKeys<'_>> {
         self.split_column.as_ref().map_or(Ok(()), SplitColumn::check)?;
-        let (grouping, copies) = match &self.split_column {
-            Some(column) if column.is_time() => (Grouping::Time(column.name.clone()), None),
-            Some(column) => (Grouping::Column(column.name.clone()), self.copies(control)?),
-            None => match self.copies(control)? {
-                None if !self.group_cache.is_merged => (Grouping::Rows, None),
-                copies => (Grouping::Copies, copies),
-            },
+        let grouping = match &self.split_column {
+            Some(column) if column.is_time() => Grouping::Time(column.name.clone()),
+            Some(column) => Grouping::Column(column.name.clone()),
+            None if self.group_cache.is_merged || self.copies(control)?.is_some() => {
+                Grouping::Copies
+            }
+            None => Grouping::Rows,
         };
+        self.keys_of(grouping, control)
+    }
+
+    fn keys_of(&self, grouping: Grouping, control: &Control<'_>) -> Result<GroupKeys<'_>> {
+        let is_time = matches!(grouping, Grouping::Time(_));
+        let copies = if is_time { None } else { self.copies(control)? };
         Ok(GroupKeys { grouping, copies })
     }
 }

@@ -13,11 +13,12 @@ const SAMPLE_ROWS: u64 = 1 << 18;
 
 /// The rule that says which rows of a dataset are held out.
 pub(crate) struct Holdout<'a> {
-    keys: GroupKeys<'a>,
-    rule: Rule,
+    pub(super) keys: GroupKeys<'a>,
+    pub(super) rule: Rule,
 }
 
-enum Rule {
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub(super) enum Rule {
     /// The rows whose number hashes below `limit`, but never the first, so that one is left.
     Rows { seed: u64, limit: u64 },
     /// The groups in these buckets.
@@ -26,8 +27,40 @@ enum Rule {
     After(u64),
 }
 
-fn bucket(seed: u64, key: u64) -> usize {
-    keyed(seed, key) as usize % BUCKETS
+impl Rule {
+    /// Holds out the latest rows, given some instants with their numbers of rows.
+    pub(super) fn latest(mut sample: Vec<(u64, u64)>, fraction: f64) -> Self {
+        sample.sort_unstable();
+        let total = |same: &[(u64, u64)]| (same[0].0, same.iter().map(|one| one.1).sum::<u64>());
+        let (instants, sizes): (Vec<u64>, Vec<u64>) =
+            sample.chunk_by(|a, b| a.0 == b.0).map(total).unzip();
+        Self::After(instants[earlier_groups(&sizes, fraction) - 1])
+    }
+
+    /// Holds out whole buckets of groups, given the rows of each.
+    pub(super) fn groups(mut sizes: Vec<u64>, fraction: f64, seed: u64) -> Self {
+        let filled: Vec<usize> = (0..BUCKETS).filter(|&at| sizes[at] > 0).collect();
+        sizes.retain(|&size| size > 0);
+        let mut chosen = vec![false; BUCKETS];
+        for (at, is_chosen) in filled.into_iter().zip(choose_groups(&sizes, fraction)) {
+            chosen[at] = is_chosen;
+        }
+        Self::Buckets { seed, chosen }
+    }
+
+    /// A zero for each bucket.
+    pub(super) fn bucket_sizes() -> Vec<u64> {
+        vec![0; BUCKETS]
+    }
+
+    pub(super) fn bucket(seed: u64, key: u64) -> usize {
+        keyed(seed, key) as usize % BUCKETS
+    }
+}
+
+/// Whether a row is in the sample of keys of a table of `rows` rows.
+pub(super) fn is_sampled(row: usize, rows: usize) -> bool {
+    keyed(0, row as u64) % (rows as u64) < SAMPLE_ROWS
 }
 
 impl Dataset<'_> {
@@ -50,27 +83,18 @@ impl Dataset<'_> {
         } else if let Grouping::Time(_) = keys.grouping {
             let (mut sample, mut range) = (Vec::new(), [u64::MAX, 0]);
             for_each_key(&mut |row, key| {
-                sample.extend(
-                    (keyed(0, row as u64) % (self.rows() as u64) < SAMPLE_ROWS).then_some(key),
-                );
+                sample.extend(is_sampled(row, self.rows()).then_some((key, 1)));
                 range = [range[0].min(key), range[1].max(key)];
             })?;
             // With the first and the last instant in it, the sample has two.
-            sample.extend(range.iter().filter(|_| self.rows() as u64 > SAMPLE_ROWS));
-            sample.sort_unstable();
-            let instants = sample.chunk_by(u64::eq).map(|rows| (rows[0], rows.len() as u64));
-            let (instants, sizes): (Vec<u64>, Vec<u64>) = instants.unzip();
-            Rule::After(instants[earlier_groups(&sizes, fraction) - 1])
-        } else {
-            let mut sizes = vec![0; BUCKETS];
-            for_each_key(&mut |_, key| sizes[bucket(seed, key)] += 1)?;
-            let filled: Vec<usize> = (0..BUCKETS).filter(|&at| sizes[at] > 0).collect();
-            sizes.retain(|&size| size > 0);
-            let mut chosen = vec![false; BUCKETS];
-            for (at, is_chosen) in filled.into_iter().zip(choose_groups(&sizes, fraction)) {
-                chosen[at] = is_chosen;
+            if self.rows() as u64 > SAMPLE_ROWS {
+                sample.extend(range.map(|key| (key, 1)));
             }
-            Rule::Buckets { seed, chosen }
+            Rule::latest(sample, fraction)
+        } else {
+            let mut sizes = Rule::bucket_sizes();
+            for_each_key(&mut |_, key| sizes[Rule::bucket(seed, key)] += 1)?;
+            Rule::groups(sizes, fraction, seed)
         };
         Ok(Holdout { keys, rule })
     }
@@ -95,7 +119,7 @@ impl Holdout<'_> {
                 rows.map(|row| keyed(seed, row) < limit && row > 0).collect()
             }
             Rule::Buckets { seed, ref chosen } => {
-                keys().map(|key| chosen[bucket(seed, key)]).collect()
+                keys().map(|key| chosen[Rule::bucket(seed, key)]).collect()
             }
             Rule::After(last) => keys().map(|key| key > last).collect(),
         }

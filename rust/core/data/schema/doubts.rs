@@ -6,6 +6,7 @@ use crate::data::ColumnKind;
 use crate::data::cells::ROUNDED_ID;
 use crate::data::column::{Column, Raw};
 use crate::data::input::Data;
+use crate::values::classify::is_missing_word;
 use crate::values::{Type, Value, is_pandas_index, quoted};
 
 /// The kind of a column that is no feature unless the caller says so. It gets a warning.
@@ -31,14 +32,18 @@ pub(super) fn left_out(
         ));
         return Some(ColumnKind::RowId);
     }
-    let (Raw::Lists { items, .. }, Raw::Floats(_)) = (&column.raw, column.raw.innermost()) else {
-        return None;
+    let fractions = match (&column.raw, column.raw.innermost()) {
+        (Raw::Lists { items, .. }, Raw::Floats(_)) => {
+            let rows = (0..column.len()).flat_map(|row| column.raw.items(row).1);
+            fractions(rows.take(10_000).filter_map(|item| match items.value(item) {
+                Value::Number(number) => Some(number),
+                _ => None,
+            }))
+        }
+        (Raw::Lists { .. }, _) => return None,
+        (_, Raw::Texts(_)) => fractions_in_text(column)?,
+        _ => return None,
     };
-    let rows = (0..column.len()).flat_map(|row| column.raw.items(row).1);
-    let fractions = Vec::from_iter(rows.take(10_000).filter_map(|item| match items.value(item) {
-        Value::Number(number) if number.fract().abs() > 0.0 => Some(number.to_bits()),
-        _ => None,
-    }));
     let are_vectors =
         2 * HashSet::<u64>::from_iter(fractions.iter().copied()).len() > fractions.len();
     let outcome = if are_vectors { "is left out" } else { "is read as a set of categories" };
@@ -49,6 +54,32 @@ pub(super) fn left_out(
         )
     }));
     are_vectors.then_some(ColumnKind::Ignored)
+}
+
+/// The bits of those numbers that aren't whole.
+fn fractions(numbers: impl Iterator<Item = f64>) -> Vec<u64> {
+    numbers.filter(|number| number.fract().abs() > 0.0).map(f64::to_bits).collect()
+}
+
+/// The fractions in the first cells, if those are all lists of them as a CSV file has to write one:
+/// `[0.5, 1.25]`, or three or more without brackets.
+fn fractions_in_text(column: &Column<'_>) -> Option<Vec<u64>> {
+    let cells = (0..column.len().min(1000)).filter_map(|row| match column.value(row) {
+        Value::Text(cell) if !cell.is_empty() && !is_missing_word(cell.as_bytes()) => Some(cell),
+        _ => None,
+    });
+    let mut numbers = Vec::new();
+    for cell in cells.take(100) {
+        let (inside, before) = (cell.trim_matches(|c| "[](){} ".contains(c)), numbers.len());
+        let items = inside.split(|c: char| c.is_whitespace() || ",;|".contains(c));
+        for item in items.filter(|&item| !item.is_empty() && item != "...") {
+            numbers.push(item.parse().ok()?);
+        }
+        if numbers.len() - before < 3 && inside == cell.trim() {
+            return None;
+        }
+    }
+    Some(fractions(numbers.iter().copied())).filter(|found| 2 * found.len() > numbers.len())
 }
 
 /// A warning if a column of categories has floats that may be several ids each.

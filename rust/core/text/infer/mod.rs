@@ -15,6 +15,7 @@ use super::batch::Field;
 use super::part::Part;
 use super::statistics::{Example, Statistics};
 use super::survey::{Survey, is_totals_label};
+use super::units::is_unit;
 use crate::values::classify::*;
 use crate::values::counts::{Frequencies, Histogram};
 use crate::values::{
@@ -288,8 +289,12 @@ impl Evidence<'_> {
     fn error(&self, kinds: Kinds, what: &str) -> Error {
         let Example { place, quoted, .. } =
             self.example(kinds).or(self.example(!0)).cloned().unwrap_or_default();
-        let is_total = is_totals_label(quoted.trim_matches('"').as_bytes());
-        let note = if is_total { "; if this line holds totals, delete it" } else { "" };
+        let cell = quoted.trim_matches('"');
+        let note = match (is_totals_label(cell.as_bytes()), place == "row 0" && is_unit(cell)) {
+            (true, _) => "; if this line holds totals, delete it",
+            (_, true) => "; if this row holds units, leave it out when the frame is read",
+            _ => "",
+        };
         Error::data(format!("{place}: column {:?} has {quoted}, {what}{note}", self.name))
     }
 }

@@ -3,8 +3,9 @@
 
 use std::cmp::Reverse;
 
-use super::{BinInfo, BinRule, Feature, MAX_BINS};
+use super::{BinInfo, BinRule, Feature, MAX_BINS, terms};
 use crate::data::Dataset;
+use crate::{Control, Result};
 
 /// The code of rare and unseen categories. The frequent ones come before it.
 pub(super) const OTHER_CODE: usize = MAX_BINS - 1;
@@ -38,10 +39,18 @@ pub(super) fn category_feature(data: &Dataset, field: usize) -> Feature {
     }
 }
 
-/// An indicator for each frequent item of a list column.
-pub(super) fn item_features(data: &Dataset, field: usize) -> impl Iterator<Item = Feature> {
+/// An indicator for each frequent item of a list column, or each useful term of a text.
+pub(super) fn item_features(
+    data: &Dataset,
+    field: usize,
+    control: &Control,
+) -> Result<Vec<Feature>> {
+    let mut items = most_frequent(data.counts(field), MAX_ITEMS);
+    if data.encoder().part(field).is_terms() {
+        items = terms::associated(data, field, items, control)?;
+    }
     let info = BinInfo::ordered(vec![0.0, 1.0], &[1.0, 0.0], 0.0);
     let feature =
         move |item| Feature { source: field as u32, rule: BinRule::Item(item), info: info.clone() };
-    most_frequent(data.counts(field), MAX_ITEMS).into_iter().map(feature)
+    Ok(items.into_iter().map(feature).collect())
 }

@@ -50,7 +50,9 @@ impl BinMapper {
                         }
                     }
                 }
-                ColumnKind::List => features.extend(categorical::item_features(data, index)),
+                ColumnKind::List => {
+                    features.extend(categorical::item_features(data, index, control)?)
+                }
                 _ => features.extend(numeric.next()),
             }
         }

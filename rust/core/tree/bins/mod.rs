@@ -14,6 +14,7 @@ mod numeric;
 mod sparse;
 mod storage;
 mod target_encoding;
+mod terms;
 
 use std::ops::Range;
 use std::sync::Arc;
