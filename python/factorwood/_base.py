@@ -24,7 +24,7 @@ from ._inputs.building import encode_rows as encode_rows
 from ._parameters import COLUMN_LISTS, ENCODER_SETTINGS
 from ._running import running, to_json
 from ._saving import arguments_json
-from ._scoring import Labels, Scored, score_batches
+from ._scoring import Explain, Labels, Scored, score_batches
 from ._scoring import Scores as Scores
 
 Columns = Sequence[str | int] | None
@@ -233,11 +233,17 @@ class Estimator(BaseEstimator):
         return source
 
     def _scored(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, labels: Labels = "unread"
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        labels: Labels = "unread",
+        explain: Explain | None = None,
     ) -> Iterator[Scored]:
         with self._running() as run:
             source = self._source(X, y, sample_weight, run)
-            yield from score_batches(self._fitted, self._reading, source, labels, run)
+            yield from score_batches(self._fitted, self._reading, source, labels, run, explain)
 
     def _scores(self, X: Any) -> Scores:
         """Each row's class probabilities, or its one value."""

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
-import scipy.sparse
 
 from . import _core
 from ._base import Classifier, Columns, Regressor, documented
-from ._inputs import Spec
-from ._inputs.columns import label_key
+from ._explaining import Explainable
 from ._iterative import CLASS_WEIGHT, SHARED_PARAMETERS, Iterative
 from ._running import RandomState
-
-T = TypeVar("T")
 
 _PARAMETERS = f"""\
 rank : int, default=32
@@ -37,45 +33,8 @@ def _feature_name(kind: str, value: str | None) -> str | None:
     return value if kind in ("category", "knot", "sparse") else f"{kind}={value}"
 
 
-class _FM(Iterative):
+class _FM(Iterative, Explainable):
     _kind = "fm"
-
-    def contributions(self, X: Any, *, label: Any = None) -> Any:
-        """Each column's contribution to each row's score: its weights, and half of its pairs.
-
-        A row's contributions and the bias add up to its prediction, to its log odds, or with more
-        than two classes to the class's score before the softmax.
-
-        Parameters
-        ----------
-        X : frame, LazyFrame, path, array or sparse matrix
-        label : optional
-            The class to explain. With two classes the default is the second; more need one named.
-
-        Returns
-        -------
-        polars.DataFrame or scipy.sparse.csr_array
-            The model's columns, and then ``(bias)``. A model of sparse input gives a matrix of
-            that input's width, with the bias in one more column.
-        """
-        model, (output, sign) = self._fitted, self._output(label)
-        read = {position: name for name, position, _ in model.fields()}
-        positions = np.array(list(read), np.int64)
-        width = model.input_width if model.is_sparse else len(read)
-
-        def matrix(data: Spec, run: _core.Run) -> Any:
-            ends, columns, values, bias = _core.fm_contributions(model, data, output, run)
-            columns = positions[columns] if model.is_sparse else columns
-            starts = np.concatenate([[0], ends + np.arange(1, len(ends) + 1)])
-            parts = (sign * np.insert(values, ends, bias), np.insert(columns, ends, width), starts)
-            return scipy.sparse.csr_array(parts, shape=(len(ends), width + 1))
-
-        empty = scipy.sparse.csr_array((0, width + 1))
-        values = scipy.sparse.vstack([empty, *self._each_batch(X, matrix)], format="csr")
-        if model.is_sparse:
-            return values
-        names = [*read.values(), "(bias)"]
-        return pl.DataFrame(list(map(pl.Series, names, values.toarray().T)))
 
     def interactions(self, X: Any, n: int = 20, *, label: Any = None) -> pl.DataFrame:
         """The pairs of features that move the scores of these rows the most.
@@ -100,41 +59,20 @@ class _FM(Iterative):
         """
         if not isinstance(n, int | np.integer) or n < 1:
             raise ValueError(f"n must be a positive integer, got {n!r}")
-        model, (output, sign), pairs = self._fitted, self._output(label), _core.Pairs()
-        self._each_batch(X, lambda data, run: pairs.add(model, data, output, run))
+        model, output, pairs = self._fitted, self._output(label), _core.Pairs()
+        for _ in self._scored(X, explain=lambda data, _, run: pairs.add(model, data, output, run)):
+            pass
         named = {
             id: (column, _feature_name(kind, value))
             for id, column, kind, value in zip(*_core.sgd_features(model), strict=True)
         }
         rows = [
-            (*named[a], *named[b], count, sign * total / count, size)
+            (*named[a], *named[b], count, total / count, size)
             for a, b, count, total, size in pairs.top(n)
         ]
         texts = dict.fromkeys(("column_a", "value_a", "column_b", "value_b"), pl.String)
         numbers = {"rows": pl.Int64, "effect": pl.Float64, "importance": pl.Float64}
         return pl.DataFrame(rows, {**texts, **numbers}, orient="row")
-
-    def _each_batch(self, X: Any, work: Callable[[Spec, _core.Run], T]) -> list[T]:
-        reading, results, rows = self._reading, [], 0
-        with self._running() as run:
-            source = self._source(X, None, None, run)
-            for batch in source.batches(reading.wanted):
-                with source.locating(rows):
-                    results.append(work(source.features(batch, reading.wanted, reading.ids), run))
-                rows += batch.rows
-        return results
-
-    def _output(self, label: Any) -> tuple[int, float]:
-        """The index of a class's raw score, and its sign: -1 for the first of two classes."""
-        classes = self._fitted.classes or []
-        if label is None and len(classes) <= 2:
-            return 0, 1.0
-        keys = [label_key(known) for known in classes]
-        if label is None or label_key(label) not in keys:
-            expected = f"one of {classes[:10]}" if classes else "None for a regressor"
-            raise ValueError(f"label must be {expected}, got {label!r}")
-        index = keys.index(label_key(label))
-        return (0, 2.0 * index - 1.0) if len(classes) == 2 else (index, 1.0)
 
 
 @documented(parameters=_PARAMETERS, class_weight=CLASS_WEIGHT)

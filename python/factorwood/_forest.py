@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
-import numpy as np
 from sklearn.base import is_classifier
 
 from . import _core
 from ._base import Classifier, Estimator, Regressor, Scores
+from ._explaining import Explainable, by_position
 from ._parameters import DERIVED
 from ._running import RandomState, class_weights, seed, to_json
 
@@ -80,7 +80,7 @@ _ATTRIBUTES = """feature_importances_ : ndarray of shape (n_features_in_,)
         How each column is read."""
 
 
-class _Forest(Estimator):
+class _Forest(Explainable):
     _kind = "forest"
     max_features: MaxFeatures
     random_state: RandomState
@@ -103,12 +103,12 @@ class _Forest(Estimator):
 
         It favours columns with many values, even useless ones; ``oob_importances_`` doesn't.
         """
-        return self._to_dense(self._importances(out_of_bag=False))
+        return by_position(self._fitted, self._importances())
 
     @property
     def oob_importances_(self) -> Scores:
         """Permutation importances: the mean rise of a tree's out-of-bag error, for each column."""
-        return self._to_dense(self._importances(out_of_bag=True))
+        return by_position(self._fitted, self._importances(out_of_bag=True))
 
     @property
     def oob_score_(self) -> float:
@@ -130,17 +130,12 @@ class _Forest(Estimator):
     def _class_weight_params(self) -> dict[str, Any]:
         return {}
 
-    def _importances(self, *, out_of_bag: bool) -> list[tuple[int, float]]:
+    def _importances(self, *, out_of_bag: bool = False) -> list[tuple[int, float]]:
         """The position and the importance of each column that is read."""
         found = _core.forest_importances(self._fitted, out_of_bag)
         if found is None:
             raise AttributeError("oob_importances_ needs a fit with oob_importance=True")
         return found
-
-    def _to_dense(self, found: list[tuple[int, float]]) -> Scores:
-        values = np.zeros(self._model.input_width)
-        np.add.at(values, [position for position, _ in found], [value for _, value in found])
-        return values
 
     def _oob_scores(self) -> Scores:
         scores = _core.forest_oob_predictions(self._fitted)

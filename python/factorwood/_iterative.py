@@ -8,7 +8,8 @@ from typing import Any, Self
 import polars as pl
 
 from . import _core
-from ._base import Classifier, Estimator, add_validation
+from ._base import Classifier, Estimator, Scores, add_validation
+from ._explaining import by_position
 from ._parameters import COLUMN_LISTS, DERIVED, ENCODER_SETTINGS, VALIDATE_BY
 from ._running import RandomState, class_weights, seed, to_json
 
@@ -111,6 +112,14 @@ class Iterative(Estimator):
         return dict(json.loads(self._fitted.params))
 
     @property
+    def feature_importances_(self) -> Scores:
+        """Each input column's share of the mean change of the raw score when a column is shuffled.
+
+        The fit measures it on a sample of the training rows.
+        """
+        return by_position(self._fitted, self._importances())
+
+    @property
     def embeddings_(self) -> pl.DataFrame:
         """Each feature's ``column``, ``kind``, ``value`` and ``embedding``.
 
@@ -131,6 +140,16 @@ class Iterative(Estimator):
         names = [f"weight_{label}" for label in self._model.classes or []]
         names = names if weights.shape[1] > 1 else ["weight"]
         return self._by_feature(*map(pl.Series, names, weights.T))
+
+    def _importances(self) -> list[tuple[int, float]]:
+        """The position and the importance of each column that is read."""
+        found = _core.sgd_importances(self._fitted)
+        if found is None:
+            raise AttributeError(
+                "feature_importances_ are measured in training, and a model that was saved in "
+                "model format 1 doesn't store them; fit it again"
+            )
+        return found
 
     def _by_feature(self, *more: pl.Series) -> pl.DataFrame:
         texts: Any = _core.sgd_features(self._fitted)[1:]

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._inputs import Labelled, Reading, Source, column_spec
+from ._inputs import Labelled, Reading, Source, Spec, column_spec
 from ._inputs.columns import as_array, label_key
 
 Scores = NDArray[np.float64]
 Labels = Literal["unread", "any", "known"]
 """Whether the targets are read, and if so, whether a label must be one of the classes."""
+Explain = Callable[[Spec, Scores, _core.Run], Any]
+"""More work on a batch, given its rows and their scores."""
 
 # Fewer rows or values than this say too little for a warning.
 ENOUGH = 100
@@ -30,10 +32,17 @@ class Scored(NamedTuple):
     targets: Any = None
     """Values, or positions among the classes. An unknown label has the one after the last."""
     weights: Scores | None = None
+    explained: Any = None
+    """What ``explain`` gave for the batch."""
 
 
 def score_batches(
-    model: _core.Model, reading: Reading, source: Source, labels: Labels, run: _core.Run
+    model: _core.Model,
+    reading: Reading,
+    source: Source,
+    labels: Labels,
+    run: _core.Run,
+    explain: Explain | None = None,
 ) -> Iterator[Scored]:
     parts = (
         (Labelled(batch, None, None) for batch in source.batches(reading.wanted))
@@ -48,7 +57,7 @@ def score_batches(
         with source.locating(rows):
             features = source.features(part.batch, reading.wanted, reading.ids)
             scores, unseen, empty = model.predict(features, run)
-            scored = Scored(scores, unseen)
+            scored = Scored(scores, unseen, explained=explain and explain(features, scores, run))
             if targets is not None:
                 scored = targets.attach(scored, part, rows)
         all_unseen = unseen if all_unseen is None else np.add(all_unseen, unseen)

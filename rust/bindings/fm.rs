@@ -1,10 +1,10 @@
-//! Fitting and inspecting the SGD models (FM, FFM, DeepFM, Wide & Deep), and the FM's explanations.
+//! Fitting and inspecting the SGD models (FM, FFM, DeepFM, Wide & Deep), and the FM's pairs.
 
 use factorwood::fm::{self, Fm, FmParams};
 use factorwood::internal::Part;
 use factorwood::internal::sgd::{self, AnySgdModel, FeatureKind, ToLearner};
 use factorwood::neural::{DeepFmParams, FfmParams, WideDeepParams};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods};
+use numpy::{IntoPyArray, PyArray2, PyArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -17,7 +17,7 @@ use crate::run::Run;
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Learner>()?;
     module.add_class::<Pairs>()?;
-    module.add_function(wrap_pyfunction!(fm_contributions, module)?)?;
+    module.add_function(wrap_pyfunction!(sgd_importances, module)?)?;
     module.add_function(wrap_pyfunction!(sgd_partial_fit, module)?)?;
     module.add_function(wrap_pyfunction!(sgd_history, module)?)?;
     module.add_function(wrap_pyfunction!(sgd_features, module)?)?;
@@ -120,26 +120,10 @@ fn sgd_linear<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyArra
     by_feature(py, model, |model, ids| model.linear(ids))
 }
 
-type Contributions<'py> =
-    (Bound<'py, PyArray1<i64>>, Bound<'py, PyArray1<i64>>, Bound<'py, PyArray1<f64>>, f64);
-
-/// Each column's contribution to each row's raw score, as (row ends, columns, values, bias).
+/// Each column's position in the input and its importance, unless the model is of format 1.
 #[pyfunction]
-fn fm_contributions<'py>(
-    model: &Model,
-    data: &Bound<'py, PyAny>,
-    output: usize,
-    run: &Run,
-) -> PyResult<Contributions<'py>> {
-    let (py, model, owned) = (data.py(), model.family::<Fm>()?, OwnedData::new(data)?);
-    let data = owned.view()?;
-    let found = run.execute(py, |control| model.contributions(&data, output, control))?;
-    Ok((
-        found.ends.into_pyarray(py),
-        found.columns.into_pyarray(py),
-        found.values.into_pyarray(py),
-        found.bias,
-    ))
+fn sgd_importances(model: &Model) -> PyResult<Option<Vec<(usize, f64)>>> {
+    Ok(as_sgd(model)?.feature_importances())
 }
 
 /// The effects of feature pairs on the scores, summed over batches.

@@ -2,6 +2,7 @@
 
 mod arrow;
 mod cascade;
+mod contributions;
 mod dataset;
 mod errors;
 mod fm;
@@ -60,6 +61,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     shards::register(module)?;
     cascade::register(module)?;
     lars::register(module)?;
+    contributions::register(module)?;
     holdout::register(module)?;
     module.add_class::<text::TextFile>()?;
     module.add_class::<text::TextBatch>()?;

@@ -176,6 +176,11 @@ impl Model {
         self.0.encoder().input_width()
     }
 
+    #[getter]
+    fn positions(&self) -> usize {
+        self.0.encoder().positions()
+    }
+
     fn hints(&self) -> String {
         hints(self.0.encoder())
     }

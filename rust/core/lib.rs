@@ -37,7 +37,7 @@ pub use data::{
     Task, Value,
 };
 pub use error::{Error, Result};
-pub use model::{Model, SaveOptions, Scratch};
+pub use model::{Contributions, Model, SaveOptions, Scratch};
 
 /// What the Python bindings need beyond the public interface. It may change in any release.
 #[doc(hidden)]
@@ -59,6 +59,7 @@ pub mod internal {
 
 /// The manual's Rust examples, as doctests.
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/explaining.md")]
 #[doc = include_str!("../../docs/forests.md")]
 #[doc = include_str!("../../docs/ratings.md")]
 #[doc = include_str!("../../docs/serving.md")]

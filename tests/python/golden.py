@@ -133,6 +133,7 @@ EXAMPLES = {
     "awmf": lambda: (fw.AWMF(**FEW), ratings()),
     "mrmf": lambda: (fw.MRMF(), ratings()),
     "forest": lambda: (fw.ForestClassifier(4), table(3)),
+    "forest-covers": lambda: (fw.ForestClassifier(4, class_weight="balanced"), tagged_table(3)),
     "forest-sparse": lambda: (fw.ForestRegressor(4, kind="extra"), sparse()),
     "deep-forest": lambda: (fw.DeepForestClassifier(**TREES), table(3)),
     "deep-forest-values": lambda: (fw.DeepForestRegressor(**TREES), table(0)),

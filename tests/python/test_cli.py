@@ -123,6 +123,57 @@ def test_ids_stay_text_in_a_spreadsheet(run):
     assert {(row[0], row[1]) for row in rows} == {("'=me", item) for item in safe}
 
 
+@pytest.mark.parametrize("kind", ["fm", "forest"])
+def test_predict_explains_the_second_class_or_the_predicted_one(run, kind, monkeypatch):
+    monkeypatch.setattr("factorwood._files.table.BLOCK_BYTES", 1_000)
+    run(f"fit {kind} clicks.csv --target label --out m.fw")
+    found = pl.read_csv(io.StringIO(run("predict m.fw clicks.csv --explain --keep user")))
+    expected = fw.load("m.fw").contributions("clicks.csv")
+    added = [f"contribution_{name}" for name in ("user", "item", "price", "(bias)")]
+    assert found.columns == ["user", "prediction", "proba_0", "proba_1", *added]
+    assert np.array_equal(found[added], expected)
+
+    run(f"fit {kind} stars.csv --target rating --out m.fw --task classification")
+    by_class = np.array([fw.load("m.fw").contributions("stars.csv", label=n) for n in range(1, 6)])
+    found = pl.read_csv(io.StringIO(run("predict m.fw stars.csv --explain")))
+    assert np.array_equal(found[:, -3:], by_class[found["prediction"] - 1, range(300)])
+    found = pl.read_csv(io.StringIO(run("predict m.fw stars.csv --explain --label 4")))
+    assert np.array_equal(found[:, -3:], by_class[3])
+
+
+def test_explained_columns_stay_text_and_sparse_ones_are_listed(run):
+    names = ["=A1", 'a,"b"', "@x\n=B2"]
+    pl.DataFrame(np.random.default_rng(0).random((30, 4)), [*names, "y"]).write_csv("t.csv")
+    run("fit forest t.csv --target y --out m.fw")
+    header = rows_of(run("predict m.fw t.csv --explain"))[0]
+    assert header == ["prediction", *(f"contribution_{name}" for name in [*names, "(bias)"])]
+
+    Path("t.svm").write_text("0.5 1:1 70:2\n1.5 3:1\n2.5 1:2 3:4\n" * 9)
+    run("fit forest t.svm --out m.fw")
+    header, *rows = rows_of(run("predict m.fw t.svm --explain"))
+    assert header == ["prediction", "contributions", "contribution_(bias)"]
+    for prediction, listed, bias in rows:
+        pairs = dict(pair.split(":") for pair in listed.split())
+        assert set(pairs) <= {"1", "3", "70"}
+        assert sum(map(float, [*pairs.values(), bias])) == pytest.approx(float(prediction))
+
+
+def test_what_cannot_be_explained_is_refused_before_any_output(run):
+    run(FIT)
+    run("fit rsvd stars.csv --target rating --out stars.fw")
+    old = Path(__file__).parents[1] / "golden/forest-sparse.fw"
+    Path("t.svm").write_text("1 3:1\n")
+    for command, status, message in [
+        ("stars.fw stars.csv --explain", 1, "holds a rsvd model"),
+        (f"{old} t.svm --explain", 1, "format 1"),
+        ("m.fw clicks.csv --explain --label 7", 1, "label must be one of"),
+        ("m.fw clicks.csv --explain --keep contribution_user", 1, "would clash"),
+        ("m.fw clicks.csv --label 1", 2, "--label goes with --explain"),
+    ]:
+        assert run(f"predict {command}", status=status) == ""
+        assert message in run.stderr
+
+
 def test_evaluate_agrees_with_scikit_learn(run):
     run(FIT)
     frame = fw.read("clicks.csv").with_columns(pl.col("user").replace("003", "new"))

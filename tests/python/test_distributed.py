@@ -51,6 +51,7 @@ def test_the_result_is_an_ordinary_model(fitted, tmp_path):
     local = clone(MODEL).fit(TRAIN, "label")
     assert auc(fitted) > auc(local) - 0.01
     assert fitted.schema_.equals(local.schema_)
+    assert fitted.feature_importances_ == pytest.approx(local.feature_importances_, abs=0.04)
     fitted.save(tmp_path / "model.fw", resumable=True)
     loaded = fw.load(tmp_path / "model.fw")
     assert loaded.history_.equals(fitted.history_) and len(loaded.history_) > 1

@@ -63,6 +63,25 @@ fn a_loaded_forest_scores_rows_as_the_fitted_one_scores_batches() {
 }
 
 #[test]
+fn contributions_add_up_to_each_score() {
+    for (task, outputs) in [(Task::Classification, 3), (Task::Regression, 1)] {
+        let forest = ForestParams::default().n_estimators(5).fit(&dataset(task)).unwrap();
+        let model = Model::from_bytes(&bytes(forest)).unwrap();
+        let scores = model.predict(&table()).unwrap();
+        for output in 0..outputs {
+            let found = model.contributions(&table(), output).unwrap();
+            assert_eq!(found.rows().count(), ROWS);
+            for (row, scores) in found.rows().zip(scores.chunks(outputs)) {
+                let sum: f64 = row.iter().map(|(_, value)| value).sum();
+                assert!((found.bias() + sum - scores[output]).abs() < 1e-7);
+                assert!(row.is_sorted_by(|a, b| a.0 < b.0) && row.iter().all(|entry| entry.0 < 4));
+            }
+        }
+        assert!(model.contributions(&table(), outputs).is_err());
+    }
+}
+
+#[test]
 fn threads_and_ranges_of_trees_change_nothing() {
     let control = Control::default();
     for (task, kind) in [

@@ -103,6 +103,12 @@ def update(**arguments: Any) -> None:
 @click.option(
     "--keep", multiple=True, metavar="COLUMN...", help="Columns of DATA to copy to the output."
 )
+@click.option("--explain", is_flag=True, help="Add each column's contribution to the score.")
+@click.option(
+    "--label",
+    metavar="CLASS",
+    help="The class to explain. Default: the second of two, or else each row's prediction.",
+)
 @_read
 @click.argument("more_kept", nargs=-1, metavar="")
 def predict(keep: tuple[str, ...], more_kept: tuple[str, ...], **arguments: Any) -> None:
@@ -111,6 +117,8 @@ def predict(keep: tuple[str, ...], more_kept: tuple[str, ...], **arguments: Any)
         raise click.UsageError(
             f"unexpected argument {more_kept[0]!r}; a glob of parts must be in quotes"
         )
+    if arguments["label"] is not None and not arguments["explain"]:
+        raise click.UsageError("--label goes with --explain")
     from .score import predict
 
     predict(keep=list(dict.fromkeys(keep + more_kept)), **arguments)

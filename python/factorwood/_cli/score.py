@@ -2,33 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from .._base import Scores
 from .._inputs.columns import label_key
 from .._saving import load
+from .explain import Explanation
 from .inputs import check_output, open_data
 from .output import destination, write_csv
 
 
-def predict(file: str, data: str, out: str | None, keep: list[str], read: Sequence[str]) -> None:
+def predict(
+    file: str,
+    data: str,
+    out: str | None,
+    keep: list[str],
+    read: Sequence[str],
+    explain: bool,
+    label: str | None,
+) -> None:
     estimator = load(file)
     labels = pl.Series(map(label_key, estimator._fitted.classes or []), dtype=pl.String)
     names = ["prediction", *(f"proba_{label}" for label in labels)]
-    if clash := set(keep) & set(names):
+    explanation = Explanation(estimator, file, label) if explain else None
+    if clash := set(keep) & {*names, *(explanation.names if explanation else ())}:
         raise ValueError(f"--keep {min(clash)} would clash with the output column of that name")
     if out not in (None, "-"):
         check_output(out, data, file)
     rows = open_data(data, read, dict.fromkeys(keep, "verbatim") | estimator._reading.roles())
     rows.require(keep)
     kept = rows.frames(keep, verbatim=True) if keep else None
+    plain: Iterator[tuple[Scores, list[pl.Series]]] = (
+        (part.scores, []) for part in estimator._scored(rows)
+    )
     with destination(out) as stream:
-        for number, (scores, *_) in enumerate(estimator._scored(rows)):
+        for number, (scores, more) in enumerate(explanation.of(rows) if explanation else plain):
             columns = [pl.Series(column) for column in scores.T]
             if len(labels):
                 columns.insert(0, labels.gather(scores.argmax(axis=1)))
-            frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
+            frame = pl.DataFrame(dict(zip(names, columns, strict=True))).hstack(more)
             write_csv(next(kept).hstack(frame) if kept else frame, stream, header=number == 0)
 
 

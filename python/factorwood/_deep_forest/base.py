@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._base import Estimator
+from .._explaining import by_position
 from .._forest import ForestClassifier, ForestRegressor
 from .._inputs import Source
 from .._running import RandomState, class_weights, seed, to_json
@@ -91,10 +92,7 @@ class DeepForest(Estimator):
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each input column's share of the decrease in impurity."""
-        importances = np.zeros(self._fitted.input_width)
-        for position, share in _core.cascade_importances(self._fitted):
-            importances[position] += share
-        return importances
+        return by_position(self._fitted, _core.cascade_importances(self._fitted))
 
     def _scanners(self) -> list[Scanner]:
         given = [] if self.scanner is None else self.scanner

@@ -1,7 +1,8 @@
-"""The axes that a plot is drawn on."""
+"""What the plots share: their axes, their labels and the check of ``top``."""
 
 from __future__ import annotations
 
+import numbers
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -17,3 +18,13 @@ def axes(ax: Axes | None) -> Axes:
     except ImportError as error:
         raise ImportError('plots need matplotlib: pip install "factorwood[plot]"') from error
     return pyplot.subplots(layout="constrained")[1]
+
+
+def literal(text: str) -> str:
+    """Text that matplotlib won't read as a formula."""
+    return text.replace("$", r"\$")
+
+
+def check_top(top: object) -> None:
+    if not isinstance(top, numbers.Integral) or top < 1:
+        raise ValueError(f"top must be a positive integer, got {top!r}")

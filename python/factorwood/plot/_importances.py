@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import numbers
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._forest import _Forest
-from ._axes import axes
+from .._iterative import Iterative
+from ._axes import axes, check_top, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,7 +33,7 @@ def importances(
     ----------
     model : fitted estimator with ``feature_importances_``
     kind : {"impurity", "permutation"}, default="impurity"
-        The second needs a forest that was fitted with ``oob_importance=True``.
+        For a forest; the second needs ``oob_importance=True``. The FM's family has one measure.
     top : int, default=20
         The maximum number of columns to draw.
     ax : matplotlib axes, optional
@@ -48,13 +48,15 @@ def importances(
     check_is_fitted(model)
     if kind not in _MEASURES:
         raise ValueError(f'kind must be "impurity" or "permutation", got {kind!r}')
-    if not isinstance(top, numbers.Integral) or top < 1:
-        raise ValueError(f"top must be a positive integer, got {top!r}")
+    check_top(top)
     attribute, label = _MEASURES[kind]
-    if isinstance(model, _Forest):
+    if isinstance(model, Iterative):
+        attribute, label = "feature_importances_", "share of the change of the score when shuffled"
+    if isinstance(model, _Forest | Iterative):
         # A sparse input may be far wider than the columns that occur in it.
+        out_of_bag = {"out_of_bag": True} if attribute == "oob_importances_" else {}
         try:
-            found = model._importances(out_of_bag=kind == "permutation")
+            found = model._importances(**out_of_bag)
         except AttributeError as error:
             raise ValueError(str(error)) from None
     elif hasattr(model, attribute):
@@ -63,7 +65,7 @@ def importances(
         raise TypeError(f"a {type(model).__name__} has no {attribute}")
     shown = sorted(found, key=lambda entry: -entry[1])[:top]
     names = getattr(model, "feature_names_in_", None)
-    labels = [f"x{at}" if names is None else names[at].replace("$", r"\$") for at, _ in shown]
+    labels = [f"x{at}" if names is None else literal(names[at]) for at, _ in shown]
 
     ax = axes(ax)
     ax.barh(np.arange(len(shown)), [value for _, value in shown], tick_label=labels)

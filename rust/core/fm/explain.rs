@@ -1,27 +1,19 @@
-//! Explains an FM's scores on given rows: contributions by column, and pairwise interactions.
+//! Explains an FM's scores on given rows: contributions by column, pairwise interactions, and
+//! the effects of exchanging a column.
 #![allow(missing_docs)]
 
 use hashbrown::HashMap;
 
-use super::model::Fm;
+use super::model::{Fm, FmNetwork};
+use super::records::WEIGHT;
 use crate::data::{Features, RowScratch};
 use crate::error::require;
-use crate::sgd::Rows;
+use crate::model::{ContributionRows, Explainer, raw_score};
+use crate::sgd::{RowPair, Rows, SgdModel};
 use crate::{Control, Data, Result};
 
 /// The most pairs tracked at once. Beyond that, the half with the smaller magnitudes is dropped.
 const MAX_PAIRS: usize = 2_000_000;
-
-/// Each column's contribution to each row's raw score, as compressed sparse rows.
-#[derive(Default)]
-pub struct Contributions {
-    pub ends: Vec<i64>,
-    /// Primary fields, or slots. A column with extra fields occurs once for each, to be added up.
-    pub columns: Vec<i64>,
-    pub values: Vec<f64>,
-    /// The intercept: a row's score is this plus its contributions.
-    pub bias: f64,
-}
 
 /// A feature pair's total effect on the scores of the rows that contain both.
 #[derive(Clone, Copy, Default)]
@@ -57,44 +49,106 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
-impl Fm {
-    /// A column's contribution is its linear terms plus half of each pairwise term that it is in.
-    #[doc(hidden)]
-    pub fn contributions(
-        &self,
-        data: &Data<'_>,
-        output: usize,
-        control: &Control<'_>,
-    ) -> Result<Contributions> {
-        let (target_mean, target_scale) = self.0.objective.mean_and_scale();
-        let (mut contributions, mut q) =
-            (Contributions::default(), vec![0.0; self.0.network.shape.rank]);
-        let encoder = &self.0.encoder;
-        let primary = |field| match field < encoder.primary_width() {
-            true => field,
-            false => encoder.primary_index(encoder.position(field)),
+/// Calls `visit` with the terms of each row, for one raw score.
+fn for_each_row(
+    SgdModel { encoder, layout, network, .. }: &SgdModel<FmNetwork>,
+    features: &Features,
+    output: usize,
+    visit: &mut dyn FnMut(&[Term<'_>]) -> Result<()>,
+) -> Result<()> {
+    let (shape, mut rows, mut factors) = (network.shape, Rows::default(), Vec::new());
+    layout.pack(features, &mut rows);
+    for row in 0..rows.len() {
+        let scaled =
+            |id: usize, x: f32, at: usize| f64::from(network.feature(id)[at]) * f64::from(x);
+        factors.clear();
+        for (id, x) in rows.entries(row) {
+            factors.extend((0..shape.rank).map(|f| scaled(id, x, shape.factor(output, f))));
+        }
+        let term = |(at, (id, x)): (usize, (usize, f32))| Term {
+            id: id as u32,
+            column: if encoder.is_sparse() { id } else { layout.field_of(id as u32) },
+            linear: scaled(id, x, shape.tail(output, 0) + WEIGHT),
+            factors: &factors[at * shape.rank..][..shape.rank],
         };
-        self.for_each_row(data, output, control, |terms| {
-            q.fill(0.0);
-            terms.iter().for_each(|term| q.iter_mut().zip(term.factors).for_each(|(q, v)| *q += v));
-            let contribution = |term: &Term<'_>| {
-                term.linear + 0.5 * (dot(term.factors, &q) - dot(term.factors, term.factors))
-            };
-            for column in terms.chunk_by(|a, b| a.column == b.column) {
-                contributions.columns.push(primary(column[0].column) as i64);
-                contributions
-                    .values
-                    .push(target_scale * column.iter().map(contribution).sum::<f64>());
-            }
-            contributions.ends.push(contributions.values.len() as i64);
-            Ok(())
-        })?;
-        Ok(Contributions {
-            bias: target_mean + target_scale * f64::from(self.0.network.bias[output]),
-            ..contributions
-        })
+        visit(&rows.entries(row).enumerate().map(term).collect::<Vec<_>>())?;
+    }
+    Ok(())
+}
+
+/// A column's contribution is its linear terms plus half of each pairwise term that it is in.
+pub(super) struct FmExplainer<'a> {
+    pub(super) model: &'a SgdModel<FmNetwork>,
+    pub(super) output: usize,
+}
+
+impl Explainer for FmExplainer<'_> {
+    fn bias(&self) -> f64 {
+        let (score, sign) = raw_score(&self.model.encoder, self.output);
+        let (mean, scale) = self.model.objective.mean_and_scale();
+        sign * (mean + scale * f64::from(self.model.network.bias[score]))
     }
 
+    fn columns(&self) -> usize {
+        self.model.encoder.fields().len()
+    }
+
+    fn explain(
+        &self,
+        rows: &Features,
+        control: &Control,
+        out: &mut ContributionRows,
+    ) -> Result<()> {
+        let (score, sign) = raw_score(&self.model.encoder, self.output);
+        let scale = sign * self.model.objective.mean_and_scale().1;
+        let (mut q, mut entries) = (vec![0.0; self.model.network.shape.rank], Vec::new());
+        for_each_row(self.model, rows, score, &mut |terms| {
+            q.fill(0.0);
+            terms.iter().for_each(|term| q.iter_mut().zip(term.factors).for_each(|(q, v)| *q += v));
+            entries.clear();
+            entries.extend(terms.iter().map(|term| {
+                let pairs = dot(term.factors, &q) - dot(term.factors, term.factors);
+                (self.model.encoder.position(term.column), scale * (term.linear + 0.5 * pairs))
+            }));
+            out.push(&mut entries);
+            control.check()
+        })
+    }
+}
+
+impl FmNetwork {
+    /// [`Network::score_changes`](crate::sgd::Network::score_changes), in one pass over the pair.
+    ///
+    /// A score is `bias + Σ (w - |v|² / 2) + |q|² / 2` with `q = Σ v`, over the row's weights `w` and
+    /// factors `v` times their values. If a column moves `q` by `d`, the last term gains `d · (q + d / 2)`.
+    pub(super) fn changes(&self, pair: &RowPair, out: &mut [f32]) {
+        let shape = self.shape;
+        let (mut q, mut d) = (vec![0.0; shape.rank], vec![0.0; shape.rank]);
+        for output in 0..shape.outputs {
+            let offsets: Vec<usize> = (0..shape.rank).map(|f| shape.factor(output, f)).collect();
+            // Adds `sign * v` to `sum`, and returns `sign * (w - |v|² / 2)`.
+            let add = |sum: &mut [f32], (id, x): (u32, f32), sign: f32| {
+                let (record, mut squares) = (self.feature(id as usize), 0.0);
+                for (sum, &at) in sum.iter_mut().zip(&offsets) {
+                    *sum += sign * x * record[at];
+                    squares += record[at] * record[at];
+                }
+                sign * x * (record[shape.tail(output, 0) + WEIGHT] - 0.5 * x * squares)
+            };
+            q.fill(0.0);
+            pair.own().for_each(|entry| _ = add(&mut q, entry, 1.0));
+            for (column, out) in out[output..].iter_mut().step_by(shape.outputs).enumerate() {
+                d.fill(0.0);
+                let own_terms =
+                    pair.exchanged(column).map(|(entry, sign)| add(&mut d, entry, sign));
+                *out = own_terms.sum();
+                *out += d.iter().zip(&q).map(|(d, q)| d * (q + 0.5 * d)).sum::<f32>();
+            }
+        }
+    }
+}
+
+impl Fm {
     /// Adds the pairs of features from different fields in these rows to `pairs`.
     #[doc(hidden)]
     pub fn add_pairs(
@@ -105,11 +159,14 @@ impl Fm {
         control: &Control<'_>,
     ) -> Result<()> {
         let target_scale = self.0.objective.mean_and_scale().1;
-        self.for_each_row(data, output, control, |terms| {
+        let (encoder, binding) = (&self.0.encoder, self.0.encoder.bind(data)?);
+        require(output < encoder.outputs(), "the output", output, "one of the model's")?;
+        let (score, sign) = raw_score(encoder, output);
+        let mut add_row = |terms: &[Term<'_>]| {
             for (at, first) in terms.iter().enumerate() {
                 for second in terms[at + 1..].iter().filter(|second| second.column != first.column)
                 {
-                    let effect = target_scale * dot(first.factors, second.factors);
+                    let effect = sign * target_scale * dot(first.factors, second.factors);
                     let pair = pairs.0.entry((first.id, second.id)).or_default();
                     *pair = Pair {
                         rows: pair.rows + 1,
@@ -122,44 +179,14 @@ impl Fm {
                     pairs.0 = pairs.top(MAX_PAIRS / 2).into_iter().collect();
                 }
             }
-            Ok(())
-        })
-    }
-
-    fn for_each_row(
-        &self,
-        data: &Data<'_>,
-        output: usize,
-        control: &Control<'_>,
-        mut visit: impl FnMut(&[Term<'_>]) -> Result<()>,
-    ) -> Result<()> {
-        let (encoder, layout, network) = (&self.0.encoder, &self.0.layout, &self.0.network);
-        let (shape, binding) = (network.shape, encoder.bind(data)?);
-        require(output < shape.outputs, "the output", output, "one of the model's")?;
-        let (mut scratch, mut features, mut rows) =
-            (RowScratch::default(), Features::default(), Rows::default());
-        let (mut unseen, mut factors) = (vec![(0, 0); encoder.fields().len().max(1)], Vec::new());
+            control.check()
+        };
+        let (mut scratch, mut features) = (RowScratch::default(), Features::default());
+        let mut unseen = vec![(0, 0); encoder.fields().len().max(1)];
         for first in (0..data.rows()).step_by(256) {
             let listed: Vec<usize> = (first..data.rows().min(first + 256)).collect();
             binding.encode(&listed, &mut scratch, &mut features, &mut unseen)?;
-            layout.pack(&features, &mut rows);
-            for row in 0..rows.len() {
-                control.check()?;
-                let scaled = |id: usize, x: f32, at: usize| {
-                    f64::from(network.feature(id)[at]) * f64::from(x)
-                };
-                factors.clear();
-                for (id, x) in rows.entries(row) {
-                    factors.extend((0..shape.rank).map(|f| scaled(id, x, shape.factor(output, f))));
-                }
-                let term = |(at, (id, x)): (usize, (usize, f32))| Term {
-                    id: id as u32,
-                    column: if encoder.is_sparse() { id } else { layout.field_of(id as u32) },
-                    linear: scaled(id, x, shape.tail(output, 0) + super::records::WEIGHT),
-                    factors: &factors[at * shape.rank..][..shape.rank],
-                };
-                visit(&rows.entries(row).enumerate().map(term).collect::<Vec<_>>())?;
-            }
+            for_each_row(&self.0, &features, score, &mut add_row)?;
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The factorization machine: its hyperparameters, and its implementation of [`Network`].
 
+use super::explain::FmExplainer;
 use super::lock_free;
 use super::records::{
     self, FACTOR_SUM, Geometry, RowTrainer, StepSettings, WEIGHT, WEIGHT_SUM, Workspace,
@@ -8,8 +9,11 @@ use crate::error::require;
 use crate::file::{Reader, Writer, check};
 use crate::kernels::AlignedVec;
 use crate::limits::check_memory;
+use crate::model::Explainer;
 use crate::random::keyed;
-use crate::sgd::{InitContext, Network, Objective, Rows, Shape, network_params, sgd_model};
+use crate::sgd::{
+    InitContext, Network, Objective, RowPair, Rows, SgdModel, Shape, network_params, sgd_model,
+};
 use crate::{Control, Result};
 
 const MAX_RANK: usize = 1 << 20;
@@ -231,6 +235,18 @@ impl Network for FmNetwork {
 
     fn score(&self, rows: &Rows, (): &mut (), out: &mut [f32]) {
         records::score(self.table.as_chunks().0, &self.bias, self.shape, rows, out);
+    }
+
+    fn score_changes(&self, pair: &RowPair, _: &mut Self::Scratch, out: &mut [f32]) {
+        self.changes(pair, out);
+    }
+
+    fn cost_of_changes(_columns: usize) -> usize {
+        16
+    }
+
+    fn explainer(model: &SgdModel<Self>, output: usize) -> Result<Box<dyn Explainer + '_>> {
+        Ok(Box::new(FmExplainer { model, output }))
     }
 
     fn grown(&self, new_ids: &[u32], shape: &Shape<'_>) -> Result<Self> {

@@ -64,7 +64,8 @@ impl ForestJob {
     }
 
     fn tree_params(&self) -> TreeParams {
-        self.params.tree_params(self.encoder.task(), self.binned.rows(), self.binned.width())
+        let (task, rows, width) = (self.encoder.task(), self.binned.rows(), self.binned.width());
+        TreeParams { covers: true, ..self.params.tree_params(task, rows, width) }
     }
 
     pub(super) fn run(&self, control: &Control<'_>) -> Result<Forest> {
@@ -112,7 +113,9 @@ impl ForestJob {
     fn finish(&self, fitted: FittedTrees, control: &Control<'_>) -> Result<Forest> {
         let (training, tree_params, columns) =
             (self.training(), self.tree_params(), self.encoder.width());
-        let sources: Vec<_> = (0..self.bins.width()).map(|f| self.bins.source(f) as u32).collect();
+        // All the features of a column count as one, and are shuffled together.
+        let source = |feature| self.encoder.primary_of(self.bins.source(feature)) as u32;
+        let sources: Vec<_> = (0..self.bins.width()).map(source).collect();
         let mut metrics =
             TrainingMetrics { importances: vec![0.0; columns], ..TrainingMetrics::default() };
         for (&source, importance) in sources.iter().zip(fitted.importances()) {

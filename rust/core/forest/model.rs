@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::ForestParams;
 use crate::data::{Dense, Encoder, Features, HeldOutScore, with_cells};
 use crate::file::{Reader, Writer, check};
-use crate::model::{Family, fitted};
-use crate::tree::{BinMapper, TreeEnsemble, WalkScratch};
+use crate::model::{Explainer, Family, fitted};
+use crate::tree::{BinMapper, Players, TreeEnsemble, TreeExplainer, TreeScore, WalkScratch};
 use crate::{Result, SaveOptions};
 
 /// A fitted forest of any [kind](super::ForestKind). Its scores are the means of its trees' leaves.
@@ -158,6 +158,17 @@ impl Family for Forest {
             });
         });
         true
+    }
+
+    fn explainer(&self, output: usize) -> Result<Box<dyn Explainer + '_>> {
+        let (bins, trees) = (&self.bins, &self.trees);
+        let column = |feature| [self.encoder.position(bins.source(feature)); 2];
+        let players = Players::new(&Vec::from_iter((0..bins.width()).map(column)));
+        let score = TreeScore { trees, output, base: 0.0, scale: 1.0 / trees.len() as f64 };
+        let encode = |features: &Features, rows, codes: &mut [u8]| {
+            bins.encode(features, rows, bins.width(), codes);
+        };
+        Ok(Box::new(TreeExplainer::new(score, players, Box::new(encode))?))
     }
 
     fn write(&self, w: &mut Writer, options: &SaveOptions) {

@@ -3,10 +3,11 @@
 use std::any::Any;
 
 use super::SaveOptions;
+use super::contributions::{self, Contributions, Explainer};
 use super::predict::{self, Predictions, Scratch};
 use crate::data::{Dense, Encoder, Features};
 use crate::file::Writer;
-use crate::{Control, Data, Result, Value};
+use crate::{Control, Data, Error, Result, Value};
 
 /// A fitted model. `kinds.rs` lists its reader, and `fitted!` adds its public methods.
 pub(crate) trait Family: Any + Send + Sync + Sized {
@@ -50,8 +51,20 @@ pub(crate) trait Family: Any + Send + Sync + Sized {
         false
     }
 
+    /// What splits one of the [`outputs`](Self::outputs) among the columns.
+    fn explainer(&self, _output: usize) -> Result<Box<dyn Explainer + '_>> {
+        Err(no_contributions(Family::kind(self)))
+    }
+
     /// Writes everything but the encoder.
     fn write(&self, writer: &mut Writer, options: &SaveOptions);
+}
+
+/// The error for a kind of model that has no [`Explainer`].
+pub(crate) fn no_contributions(kind: &str) -> Error {
+    Error::unsupported(format!(
+        "a model of kind {kind} has no contributions; boosted trees, forests and the FM have them"
+    ))
 }
 
 /// The object-safe form of [`Family`].
@@ -65,6 +78,7 @@ pub(crate) trait AnyFamily: Any + Send + Sync {
     fn write(&self, writer: &mut Writer, options: &SaveOptions);
     fn score(&self, features: &Features, scratch: &mut Buffers, out: &mut [f64]);
     fn score_dense(&self, rows: &Dense<'_>, scratch: &mut Buffers, out: &mut [f64]) -> bool;
+    fn explainer(&self, output: usize) -> Result<Box<dyn Explainer + '_>>;
 }
 
 /// Type-erased storage for any family's `Scratch`.
@@ -115,11 +129,19 @@ impl<F: Family> AnyFamily for F {
     fn score_dense(&self, rows: &Dense<'_>, scratch: &mut Buffers, out: &mut [f64]) -> bool {
         Family::score_dense(self, rows, scratch.of(), out)
     }
+
+    fn explainer(&self, output: usize) -> Result<Box<dyn Explainer + '_>> {
+        Family::explainer(self, output)
+    }
 }
 
 impl dyn AnyFamily {
     pub(crate) fn predict(&self, data: &Data<'_>, control: &Control<'_>) -> Result<Predictions> {
         predict::batch(self, data, control)
+    }
+
+    pub(crate) fn contributions(&self, data: &Data<'_>, output: usize) -> Result<Contributions> {
+        contributions::batch(self, (data, None), output, &Control::default())
     }
 
     pub(crate) fn score_row(
@@ -166,6 +188,19 @@ macro_rules! shared_methods {
             out: &mut [f64],
         ) -> $crate::Result<()> {
             self.as_dyn().score_row(row, scratch, out)
+        }
+
+        /// Each column's contribution to each row's score. `output` is the index of one of the
+        /// [`classes`](Self::classes), or 0 for regression. Large batches use rayon's current pool.
+        ///
+        /// Trees give exact Shapley values, and the FM its weights and half of each pair. Other
+        /// kinds of model give [`Error::Unsupported`](crate::Error::Unsupported).
+        pub fn contributions(
+            &self,
+            data: &$crate::Data<'_>,
+            output: usize,
+        ) -> $crate::Result<$crate::Contributions> {
+            self.as_dyn().contributions(data, output)
         }
 
         /// Writes the model file. If that fails, an earlier file at `path` stays whole.

@@ -1,7 +1,8 @@
-//! What every fitted model shares: scoring batches and single rows, and saving.
+//! What every fitted model shares: scoring batches and single rows, contributions, and saving.
 //!
 //! Loading needs the list of families, so it lives in `kinds.rs`, beside `lib.rs`.
 
+mod contributions;
 mod family;
 mod files;
 mod predict;
@@ -9,7 +10,9 @@ mod predict;
 use std::any::Any;
 use std::sync::Arc;
 
-pub(crate) use family::{AnyFamily, Family, fitted, shared_methods};
+pub use contributions::Contributions;
+pub(crate) use contributions::{ContributionRows, Explainer, ROW_GROUP, raw_score};
+pub(crate) use family::{AnyFamily, Family, fitted, no_contributions, shared_methods};
 pub use predict::{Predictions, Scratch};
 
 use crate::data::{ColumnKind, DatasetBuilder, Encoder, Task};
@@ -120,6 +123,17 @@ impl Model {
     #[doc(hidden)]
     pub fn predict_with(&self, data: &Data<'_>, control: &Control<'_>) -> Result<Predictions> {
         self.family.predict(data, control)
+    }
+
+    /// The contributions of the listed rows, or of all.
+    #[doc(hidden)]
+    pub fn contributions_with(
+        &self,
+        (data, rows): (&Data<'_>, Option<&[usize]>),
+        output: usize,
+        control: &Control<'_>,
+    ) -> Result<Contributions> {
+        contributions::batch(self.family(), (data, rows), output, control)
     }
 
     fn family(&self) -> &dyn AnyFamily {

@@ -103,6 +103,7 @@ impl FitContext {
             network,
             history,
             held_out: None,
+            importances: None,
             weight_factors,
         }
     }

@@ -5,6 +5,7 @@
 
 use super::fit::fit;
 use super::fitted::SgdModel;
+use super::importances::Importances;
 use super::layout::RESERVED;
 use super::network::{Network, NetworkParams};
 use super::rounds::Report;
@@ -70,6 +71,7 @@ pub trait AnySgdModel: Send + Sync {
     fn partial_fit(&self, data: &Dataset<'_>, control: &Control<'_>) -> Result<Model>;
     fn history(&self) -> &[Checkpoint];
     fn held_out_score(&self) -> Option<&HeldOutScore>;
+    fn feature_importances(&self) -> Option<Vec<(usize, f64)>>;
     /// Every feature that a row can have, as (id, field or slot, kind).
     fn features(&self) -> Vec<(usize, usize, FeatureKind)>;
     /// The embeddings of these features, concatenated.
@@ -105,6 +107,10 @@ impl<N: ModelConversion> AnySgdModel for SgdModel<N> {
 
     fn held_out_score(&self) -> Option<&HeldOutScore> {
         self.held_out.as_ref()
+    }
+
+    fn feature_importances(&self) -> Option<Vec<(usize, f64)>> {
+        self.importances.as_ref().map(|importances| importances.shares(&self.encoder))
     }
 
     fn features(&self) -> Vec<(usize, usize, FeatureKind)> {
@@ -167,6 +173,8 @@ impl<N: ModelConversion> AnySgdModel for SgdModel<N> {
             );
             rows.push(report.rows);
         }
+        let measured = copies.iter().filter_map(|copy| N::from_model(copy.0)?.importances.clone());
+        merged.importances = measured.reduce(Importances::pooled);
         if !networks.is_empty() {
             merged.network.merge(&networks, &rows);
             merged.network.prepare_to_score();

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::context::FitContext;
 use super::fitted::SgdModel;
 use super::holdout::{MAX_MERGED_ROWS, PackedSplit, Packer, Subset, Validation, holdout_fraction};
+use super::importances::MIN_FIT_ROWS;
 use super::network::{InitContext, Network, NetworkParams, Shape};
 use super::objective::Objective;
 use super::packed::UnseenMasking;
@@ -187,7 +188,9 @@ pub(crate) fn fit<N: Network>(
     };
     let objective = context.objective;
     let held_out = HeldOutScore::new(objective.metric_name(), objective.to_metric(loss), validated);
-    Ok(SgdModel { held_out, ..context.model(params, network, history) })
+    let trained = history.last().map_or(0.0, |last| last.epoch) * rows.rows() as f64;
+    let model = SgdModel { held_out, ..context.model(params, network, history) };
+    model.with_importances(&rows, (trained as usize).max(MIN_FIT_ROWS), seed, control)
 }
 
 /// How many epochs after the best checkpoint the last one came that was about as good.
@@ -240,7 +243,7 @@ impl<N: Network> SgdModel<N> {
             .map_err(|error| error.offset_epoch(epoch as usize))?;
         let later =
             outcome.history.iter().map(|point| Checkpoint { epoch: epoch + point.epoch, ..*point });
-        Ok(Self {
+        let model = Self {
             encoder: encoder.clone(),
             layout,
             objective: self.objective,
@@ -248,7 +251,9 @@ impl<N: Network> SgdModel<N> {
             network: outcome.network,
             history: self.history.iter().copied().chain(later).collect(),
             held_out: None,
+            importances: self.importances.clone(),
             weight_factors: self.weight_factors.clone(),
-        })
+        };
+        model.with_importances(&rows, rows.rows(), seed, control)
     }
 }

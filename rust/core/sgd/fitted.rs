@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::importances::Importances;
 use super::layout::Layout;
 use super::network::{Network, Shape};
 use super::objective::Objective;
@@ -23,6 +24,8 @@ pub(crate) struct SgdModel<N: Network> {
     pub(crate) history: Vec<Checkpoint>,
     /// The validation loss at which `fit` stopped.
     pub(super) held_out: Option<HeldOutScore>,
+    /// Absent from a model of format 1.
+    pub(super) importances: Option<Importances>,
     /// The multipliers of the sample weights. Like the optimizer's state, they are absent from a
     /// model that wasn't saved as resumable.
     pub(super) weight_factors: Option<Vec<f64>>,
@@ -55,6 +58,7 @@ impl<N: Network> SgdModel<N> {
         writer.entry("params", &self.params);
         write_history(&self.history, writer);
         HeldOutScore::write(&self.held_out, writer);
+        self.importances.iter().for_each(|importances| importances.write(writer));
         if let Some(weight_factors) = weight_factors {
             writer.array("weight_factors", weight_factors);
         }
@@ -74,7 +78,18 @@ impl<N: Network> SgdModel<N> {
         let shape = Shape { encoder: &encoder, layout: &layout, objective };
         let network = N::read(&params, &shape, &reader.scope("network"), resumable)?;
         let held_out = HeldOutScore::read(reader)?;
-        Ok(Self { encoder, layout, objective, params, network, history, held_out, weight_factors })
+        let importances = Importances::read(&encoder, reader)?;
+        Ok(Self {
+            encoder,
+            layout,
+            objective,
+            params,
+            network,
+            history,
+            held_out,
+            importances,
+            weight_factors,
+        })
     }
 }
 
@@ -136,6 +151,13 @@ macro_rules! sgd_model {
                 &self.0.history
             }
 
+            /// Each column that the model reads, by its position in the training input, with its
+            /// share of the mean change of the raw score when a column is shuffled. That is measured
+            /// on a sample of the training rows. `None` for a model that was saved in format 1.
+            pub fn feature_importances(&self) -> Option<Vec<(usize, f64)>> {
+                $crate::sgd::AnySgdModel::feature_importances(&self.0)
+            }
+
             pub(crate) fn read(
                 encoder: std::sync::Arc<$crate::data::Encoder>,
                 reader: &$crate::file::Reader<'_>,
@@ -177,6 +199,10 @@ macro_rules! sgd_model {
 
             fn score(&self, features: &$crate::data::Features, scratch: &mut Self::Scratch, out: &mut [f64]) {
                 self.0.score(features, scratch, out);
+            }
+
+            fn explainer(&self, output: usize) -> $crate::Result<Box<dyn $crate::model::Explainer + '_>> {
+                <$network as $crate::sgd::Network>::explainer(&self.0, output)
             }
 
             fn write(&self, writer: &mut $crate::file::Writer, options: &$crate::SaveOptions) {

@@ -9,6 +9,7 @@ mod dynamic;
 mod fit;
 mod fitted;
 mod holdout;
+mod importances;
 mod knots;
 mod layout;
 mod network;
@@ -34,6 +35,7 @@ pub(crate) use {
     dynamic::{ModelConversion, NetworkLearner},
     fit::fit,
     fitted::{SgdModel, SgdScratch, sgd_model},
+    importances::RowPair,
     network::{InitContext, Network, NetworkParams, Shape, TrainerParams, network_params},
     objective::Objective,
     rows::Rows,

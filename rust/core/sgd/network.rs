@@ -3,12 +3,15 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::fitted::SgdModel;
+use super::importances::{RowPair, rescored_changes};
 use super::layout::Layout;
 use super::objective::Objective;
 use super::rows::Rows;
 use crate::data::Encoder;
 use crate::error::require;
 use crate::file::{Reader, Writer};
+use crate::model::{Explainer, no_contributions};
 use crate::{ClassWeight, Control, Result};
 
 /// The trainer's own parameters. `network_params!` adds them to each network's.
@@ -168,6 +171,22 @@ pub(crate) trait Network: Clone + Send + Sync + 'static {
 
     /// Fills `out` with each row's raw scores, on this thread, without allocating once warm.
     fn score(&self, rows: &Rows, scratch: &mut Self::Scratch, out: &mut [f32]);
+
+    /// Fills `out` with the change of a row's raw scores if it takes one column from another row,
+    /// for each of the pair's columns.
+    fn score_changes(&self, pair: &RowPair, scratch: &mut Self::Scratch, out: &mut [f32]) {
+        rescored_changes(pair, &mut |rows, out| self.score(rows, scratch, out), out);
+    }
+
+    /// How many rows could be scored in the time that `score_changes` takes for so many columns.
+    fn cost_of_changes(columns: usize) -> usize {
+        columns + 1
+    }
+
+    /// What splits an output of a model among its columns, if the network has a way.
+    fn explainer(_model: &SgdModel<Self>, _output: usize) -> Result<Box<dyn Explainer + '_>> {
+        Err(no_contributions(Self::KIND))
+    }
 
     /// A copy extended to the features of `shape`, in which feature `i` has the id `new_ids[i]`.
     fn grown(&self, new_ids: &[u32], shape: &Shape<'_>) -> Result<Self>;

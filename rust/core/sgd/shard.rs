@@ -10,6 +10,7 @@ use super::context::FitContext;
 use super::fit::{one_pass, search};
 use super::fitted::SgdModel;
 use super::holdout::{MAX_MERGED_ROWS, PackedSplit, Packer, Subset, Validation, holdout_fraction};
+use super::importances::MIN_FIT_ROWS;
 use super::network::{Network, NetworkParams, TrainerParams};
 use super::packed::PackedRows;
 use super::rounds::Report;
@@ -228,6 +229,10 @@ impl Shard {
         let outcome =
             trainer.run(model.network, control).map_err(|error| error.offset_epoch(epoch))?;
         model.network = outcome.network;
+        if matches!(round_rows, RoundRows::HeldOut) {
+            let trained = self.rows.rows().max(MIN_FIT_ROWS);
+            model = model.with_importances(&self.rows, trained, self.plan.seed, control)?;
+        }
         Ok((model, Report { rows, loss: outcome.total_loss }))
     }
 

@@ -3,7 +3,7 @@
 //! Each feature value is mapped to a one-byte *code*, the index of its bin (`bins`). While a tree
 //! grows, each node's rows are contiguous (`partition`), and the split search reads one feature's
 //! codes for them at a time (`gather`, `packing`). Fitted trees predict from codes (`ensemble`).
-//! How a split is chosen is up to the family.
+//! `shapley` splits a prediction among the columns. How a split is chosen is up to the family.
 
 mod bins;
 mod ensemble;
@@ -11,6 +11,7 @@ mod gather;
 pub(crate) mod kernels;
 mod packing;
 mod partition;
+mod shapley;
 
 pub(crate) use bins::{BinInfo, BinMapper, BinnedMatrix, ENCODING_FOLDS};
 pub(crate) use ensemble::TreeEnsemble;
@@ -20,3 +21,4 @@ pub(crate) use kernels::nodes::{
 };
 pub(crate) use packing::Packing;
 pub(crate) use partition::{CodeSource, NodeRows, RowPartition};
+pub(crate) use shapley::{Players, TreeExplainer, TreeScore};

@@ -51,7 +51,7 @@ impl Encoder {
     }
 
     /// The number of columns that are read, or of slots.
-    pub(crate) fn primary_width(&self) -> usize {
+    pub fn primary_width(&self) -> usize {
         self.width() - self.extra_fields
     }
 
@@ -59,6 +59,14 @@ impl Encoder {
     pub fn input_width(&self) -> usize {
         let Some(slots) = &self.slots else { return self.kinds.len() };
         slots.columns.unwrap_or_else(|| slots.indices.iter().max().map_or(0, |&i| i as usize + 1))
+    }
+
+    /// A bound on every [`position`](Self::position): the input's width, or more if the indices of
+    /// a sparse input were hashed, since their positions are then buckets.
+    pub fn positions(&self) -> usize {
+        let slots = self.slots.iter().filter(|_| self.is_hashed());
+        let buckets = slots.flat_map(|slots| &slots.indices);
+        buckets.map(|&bucket| bucket as usize + 1).fold(self.input_width(), usize::max)
     }
 
     /// Whether the training input was a sparse matrix.
@@ -156,6 +164,11 @@ impl Encoder {
     /// The index of the primary field of the column at `position`.
     pub(crate) fn primary_index(&self, position: usize) -> usize {
         self.primary_fields().partition_point(|field| field.position < position)
+    }
+
+    /// The primary field of a field's column. A slot is its own.
+    pub(crate) fn primary_of(&self, index: usize) -> usize {
+        if index < self.primary_width() { index } else { self.primary_index(self.position(index)) }
     }
 
     /// The position of each column or slot that is read, with the sum of its fields' `values`.

@@ -168,6 +168,9 @@ impl TreeGrower<'_> {
     fn add_leaf(&mut self, open: &OpenNode) {
         let (samples, nodes) = (self.partition.node_rows(open.rows.clone()), &mut self.tree.nodes);
         let total = || samples.iter().map(|sample| weight(sample, self.weights)).sum::<f64>();
+        if self.tree_params.covers {
+            nodes.set_cover(open.node, total() as f32);
+        }
         if let TargetsRef::Values { values, outputs } = self.targets {
             // A mean of differences from the first row is exact where they are all equal.
             let target = |row: usize, output| values[row * outputs + output];

@@ -78,6 +78,8 @@ pub(crate) struct TreeParams {
     pub(crate) min_samples_leaf: usize,
     pub(crate) min_weight_fraction_leaf: f64,
     pub(crate) min_impurity_decrease: f64,
+    /// Whether leaves keep their covers, for Shapley values.
+    pub(crate) covers: bool,
 }
 
 impl TreeParams {
@@ -98,6 +100,7 @@ impl TreeParams {
             min_samples_leaf: 1,
             min_weight_fraction_leaf: 0.0,
             min_impurity_decrease: 0.0,
+            covers: false,
         }
     }
 }

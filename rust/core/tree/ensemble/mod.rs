@@ -1,6 +1,7 @@
 //! Fitted trees: their nodes and leaf values, prediction, and their form in the model file.
 
 mod covers;
+mod inspect;
 mod predict;
 mod storage;
 

@@ -159,6 +159,7 @@ impl Nodes {
     }
 
     /// A split's rule and its left child; `None` for a leaf.
+    #[inline(always)]
     pub(crate) fn rule(&self, node: Node) -> Option<(SplitRule, u32)> {
         if node.is_ordered() {
             let (threshold, missing_left) = (node.word as u8, node.word & MISSING_LEFT != 0);
