@@ -9,6 +9,8 @@ from ._core import __version__ as __version__
 from ._forks import require_polars as _require_polars  # noqa: F401
 
 if TYPE_CHECKING:
+    from ._boost import BoostClassifier as BoostClassifier
+    from ._boost import BoostRegressor as BoostRegressor
     from ._deep_forest import CRFScanner as CRFScanner
     from ._deep_forest import DeepForestClassifier as DeepForestClassifier
     from ._deep_forest import DeepForestRegressor as DeepForestRegressor
@@ -41,6 +43,8 @@ _HOMES = {
     "FMRegressor": "_fm",
     "ForestClassifier": "_forest",
     "ForestRegressor": "_forest",
+    "BoostClassifier": "_boost",
+    "BoostRegressor": "_boost",
     "DeepFMClassifier": "_neural",
     "DeepFMRegressor": "_neural",
     "FFMClassifier": "_neural",

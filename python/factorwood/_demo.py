@@ -79,6 +79,7 @@ def _digits() -> Iterator[str]:
     for kind in ("random", "extra"):
         forest = fw.ForestClassifier(kind=kind, random_state=0)
         yield _fit_and_report(forest, X, y, accuracy, f"ForestClassifier, {kind}")
+    yield _fit_and_report(fw.BoostClassifier(random_state=0), X, y, accuracy)
     yield _fit_and_report(fw.DeepForestClassifier(random_state=0), X, y, accuracy)
     scanning = fw.DeepForestClassifier(scanner=fw.CRFScanner((8, 8), window=5), random_state=0)
     yield _fit_and_report(scanning, X, y, accuracy, "DeepForestClassifier, scanning")

@@ -16,6 +16,7 @@ KINDS: dict[str, tuple[str | None, str]] = {
     "awmf": (None, "AWMF"),
     "mrmf": (None, "MRMF"),
     "forest": ("ForestClassifier", "ForestRegressor"),
+    "boost": ("BoostClassifier", "BoostRegressor"),
     "deep-forest": ("DeepForestClassifier", "DeepForestRegressor"),
 }
 

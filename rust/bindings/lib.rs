@@ -1,6 +1,7 @@
 //! The extension module `factorwood._core`: it converts, releases the GIL and maps errors.
 
 mod arrow;
+mod boost;
 mod cascade;
 mod contributions;
 mod dataset;
@@ -58,6 +59,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     ratings::register(module)?;
     fm::register(module)?;
     forest::register(module)?;
+    boost::register(module)?;
     shards::register(module)?;
     cascade::register(module)?;
     lars::register(module)?;

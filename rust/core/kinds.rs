@@ -38,9 +38,10 @@ impl Model {
     /// The score on rows that the fit held out, if it held any out.
     #[doc(hidden)]
     pub fn held_out_score(&self) -> Option<&HeldOutScore> {
-        use crate::{cascade::DeepForest, forest::Forest, ratings::RatingModel};
+        use crate::{boost::Boost, cascade::DeepForest, forest::Forest, ratings::RatingModel};
         (self.as_sgd().and_then(AnySgdModel::held_out_score))
             .or_else(|| self.downcast().and_then(Forest::held_out_score))
+            .or_else(|| self.downcast().and_then(Boost::held_out_score))
             .or_else(|| self.downcast().and_then(RatingModel::held_out_score))
             .or_else(|| self.downcast::<DeepForest>()?.held_out.as_ref())
     }
@@ -65,6 +66,7 @@ fn read(kind: &str, encoder: Arc<Encoder>, reader: &Reader<'_>) -> Result<Model>
         "deepfm" => crate::neural::DeepFm::read(encoder, reader).map(Model::new),
         "wide-deep" => crate::neural::WideDeep::read(encoder, reader).map(Model::new),
         "forest" => crate::forest::Forest::read(encoder, reader).map(Model::new),
+        "boost" => crate::boost::Boost::read(encoder, reader).map(Model::new),
         "pmf" | "rsvd" | "accams" | "awmf" | "mrmf" => {
             crate::ratings::RatingModel::read(kind, encoder, reader).map(Model::new)
         }

@@ -1,11 +1,12 @@
-//! Factorization machines, rating models and deep forests for CPUs.
+//! Factorization machines, rating models, boosted trees and deep forests for CPUs.
 //!
 //! To serve a model, open its file with [`Model::load`] and call [`Model::score_row`]. To train one,
 //! encode [`Examples`] or a [`text`] file into a [`Dataset`], and call `fit` on the parameters of a family:
-//! [`fm`], [`neural`], [`ratings`], [`forest`] or [`cascade`].
+//! [`fm`], [`neural`], [`ratings`], [`forest`], [`boost`] or [`cascade`].
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
+pub mod boost;
 pub mod cascade;
 mod control;
 mod data;
@@ -59,6 +60,7 @@ pub mod internal {
 
 /// The manual's Rust examples, as doctests.
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/boosting.md")]
 #[doc = include_str!("../../docs/explaining.md")]
 #[doc = include_str!("../../docs/forests.md")]
 #[doc = include_str!("../../docs/ratings.md")]

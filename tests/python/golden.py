@@ -88,6 +88,25 @@ def derived_table():
     return frame, y.to_numpy(), rows + odd
 
 
+def paired_table():
+    """Counts that depend on a pair of columns, a day and a word."""
+    rng = np.random.RandomState(0)
+    shop, size, day = (rng.randint(count, size=4 * ROWS) for count in (6, 6, 20))
+    frame = pl.DataFrame(
+        {
+            "shop": [f"s{n}" for n in shop],
+            "size": size / 2,
+            "day": [dt.date(2024, 1, 1) + dt.timedelta(int(n)) for n in day],
+            "note": [" ".join(rng.choice(list("abcdefghij"), 4)) for _ in day],
+        }
+    )
+    has_word = frame["note"].str.contains("a").to_numpy()
+    mean = 1 + 30 * (rng.rand(6, 6) < 0.5)[shop, size] + 6 * (day % 3 == 0) + 9 * has_word
+    rows = frame.head(12).with_columns(pl.col("day").cast(pl.String)).to_dicts()
+    odd = [rows[0] | {"shop": "new", "size": 0.1}, dict.fromkeys(frame.columns)]
+    return frame, rng.poisson(mean), rows + odd
+
+
 def ratings():
     rng = np.random.RandomState(0)
     user, item = rng.randint(12, size=4 * ROWS), rng.randint(10, size=4 * ROWS)
@@ -132,6 +151,9 @@ EXAMPLES = {
     "accams": lambda: (fw.ACCAMS(), ratings()),
     "awmf": lambda: (fw.AWMF(**FEW), ratings()),
     "mrmf": lambda: (fw.MRMF(), ratings()),
+    "boost": lambda: (fw.BoostClassifier(6, n_folds=2), tagged_table(3)),
+    "boost-pairs": lambda: (fw.BoostRegressor(6, n_folds=2, loss="poisson"), paired_table()),
+    "boost-sparse": lambda: (fw.BoostClassifier(6, early_stopping=False), sparse()),
     "forest": lambda: (fw.ForestClassifier(4), table(3)),
     "forest-covers": lambda: (fw.ForestClassifier(4, class_weight="balanced"), tagged_table(3)),
     "forest-sparse": lambda: (fw.ForestRegressor(4, kind="extra"), sparse()),

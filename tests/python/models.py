@@ -21,6 +21,8 @@ FEATURE_MODELS = [
     fw.DeepForestRegressor(10, max_levels=3, feature_screening=True, random_state=0),
     fw.ForestClassifier(20, oob_score=True, oob_importance=True, random_state=0),
     fw.ForestRegressor(20, kind="extra", random_state=0),
+    fw.BoostClassifier(60, learning_rate=0.2, n_folds=3, random_state=0),
+    fw.BoostRegressor(60, learning_rate=0.2, n_folds=1, random_state=0),
 ]
 
 # Models that take a user and an item.

@@ -112,7 +112,7 @@ def test_a_failed_fit_keeps_the_earlier_one(model):
         model.predict(rows)
     before = scores(model.fit(rows, "y"), rows)
     with pytest.raises(ValueError, match="row 7, the target"):
-        model.fit(rows.with_columns(rows["y"].clone().scatter(7, None)), "y")
+        model.fit(rows.drop("y"), rows["y"].clone().scatter(7, None))
     np.testing.assert_array_equal(scores(model, rows), before)
 
 

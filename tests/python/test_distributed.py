@@ -244,3 +244,10 @@ def test_shards_derive_the_features_of_a_local_fit(client, tmp_path, sizes):
     )
     assert ours.equals(theirs) and {"hour", "weekday", "word"} <= set(ours["kind"])
     assert model.score(frame, "label") == 1
+
+
+@pytest.mark.parametrize("params", [{}, {"n_folds": 1}, {"validate_by": TRAIN.columns[0]}])
+def test_boosted_trees_equal_the_local_ones(client, files, params, tmp_path):
+    boost = fw.BoostClassifier(30, random_state=3, **params)
+    model = fw.distributed.fit(clone(boost), files, "label", client=client)
+    assert_same_forest(model, clone(boost).fit(TRAIN, "label"), tmp_path)

@@ -119,8 +119,8 @@ def test_the_schema_shows_what_was_decided():
         ("code", "number", None),
         ("note", "ignored", None),
     ]
-    with pytest.raises(TypeError, match="column 'note' has the type Binary"):
-        quick().fit(rows, [0.5, 1.5])
+    with pytest.raises(TypeError, match="column 'note' has the type Struct"):
+        quick().fit(rows.with_columns(note=pl.struct("age")), [0.5, 1.5])
 
 
 def test_an_instant_is_the_same_in_any_zone_and_as_text():

@@ -1,5 +1,6 @@
 //! The integration tests, as one binary.
 
+mod boost;
 mod cascade;
 mod data;
 mod files;

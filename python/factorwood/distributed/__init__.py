@@ -17,10 +17,11 @@ except ImportError as error:
     ) from error
 
 from .._base import Estimator
+from .._boost import _Boost
 from .._forest import _Forest
 from .._iterative import Iterative
 from .._running import seed
-from . import _forest, _rounds
+from . import _boost, _forest, _rounds
 from ._shards import Part, partition_in_errors, split
 
 __all__ = ["fit", "predict"]
@@ -29,7 +30,7 @@ __all__ = ["fit", "predict"]
 def fit(
     estimator: Any, X: Any, y: Any = None, *, client: Any = None, sample_weight: Any = None
 ) -> Any:
-    """Fit an FM, an FFM, a neural model or a forest on a cluster.
+    """Fit an FM, an FFM, a neural model, a forest or boosted trees on a cluster.
 
     The same shards and seed give the same model, whatever the workers and whichever of them fail.
     No row passes through this process.
@@ -56,10 +57,13 @@ def fit(
         train = _rounds.fit
     elif isinstance(estimator, _Forest):
         train = _forest.fit
+    elif isinstance(estimator, _Boost):
+        train = _boost.fit
     else:
         raise TypeError(
-            f"{type(estimator).__name__} has no distributed form; the FM, FFM, neural models and "
-            "forests have. Fit it on one machine, and score with factorwood.distributed.predict"
+            f"{type(estimator).__name__} has no distributed form; the FM, FFM, neural models, "
+            "forests and boosted trees have. Fit it on one machine, and score with "
+            "factorwood.distributed.predict"
         )
     seeded = clone(estimator).set_params(random_state=seed(estimator.random_state), verbose=False)
     with estimator._running() as run:

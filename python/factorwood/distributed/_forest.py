@@ -16,10 +16,9 @@ from distributed import as_completed
 from sklearn.base import is_classifier
 
 from .. import _core
-from .._files.paths import File
 from .._forest import _Forest
 from .._running import to_json
-from ._shards import Part
+from ._shards import Part, whole_dataset
 
 # Short ranges even out slow workers, and bound the work lost with a failed one.
 RANGES_PER_THREAD = 4
@@ -54,21 +53,9 @@ def fit(estimator: Any, parts: list[Any], client: Any, run: _core.Run) -> _core.
 
 def _bin(parts: list[Part], estimator: _Forest, params: str) -> tuple[bytes, list[str]]:
     """All the shards, in order, as one table of bins; and the warnings about it."""
-    X, y, weights = (_concatenate([part[at] for part in parts], at == 1) for at in (1, 2, 3))
-    with (
-        estimator._running() as run,
-        warnings.catch_warnings(record=True, action="always", category=UserWarning) as told,
-    ):
-        dataset = estimator._dataset(X, y, weights, run)
-        return _core.forest_job(dataset, params, run), [str(warning.message) for warning in told]
-
-
-def _concatenate(pieces: list[Any], are_files: bool) -> Any:
-    if isinstance(pieces[0], File | str | None):
-        return pieces if are_files else pieces[0]
-    import pandas
-
-    return pandas.concat([piece for piece in pieces if len(piece)] or pieces, ignore_index=True)
+    with estimator._running() as run:
+        dataset, told = whole_dataset(parts, estimator, run)
+        return _core.forest_job(dataset, params, run), told
 
 
 def _grow(job: bytes, first: int, end: int, estimator: _Forest) -> bytes:

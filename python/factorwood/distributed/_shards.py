@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import polars as pl
 from dask.delayed import delayed
 
+from .. import _core
 from .._files.json_lines import JsonLinesTable
 from .._files.paths import File, expand, warn_of_unread_keys
 from .._files.typed import merged
@@ -85,6 +87,24 @@ def _is_empty(file: File) -> bool:
         with suppress(pl.exceptions.PolarsError):
             return not pl.scan_parquet(file.path, glob=False).select(pl.len()).collect().item()
     return os.path.getsize(file.path) == 0
+
+
+def whole_dataset(
+    parts: list[Part], estimator: Any, run: _core.Run
+) -> tuple[_core.Dataset, list[str]]:
+    """All the shards, in order, as one dataset; and the warnings about it, for the client."""
+    X, y, weights = (_concatenate([part[at] for part in parts], at == 1) for at in (1, 2, 3))
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as told:
+        dataset = estimator._dataset(X, y, weights, run)
+    return dataset, [str(warning.message) for warning in told]
+
+
+def _concatenate(pieces: list[Any], are_files: bool) -> Any:
+    if isinstance(pieces[0], File | str | None):
+        return pieces if are_files else pieces[0]
+    import pandas
+
+    return pandas.concat([piece for piece in pieces if len(piece)] or pieces, ignore_index=True)
 
 
 @contextmanager

@@ -19,8 +19,9 @@ _LOSSES = {"train_loss": "training", "valid_loss": "validation"}
 
 
 def history(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw the training and validation loss of an iterative model, epoch by epoch.
+    """Draw the training and validation loss of an iterative model, by epoch or by round.
 
+    Boosted trees get a pair of lines for each fold.
     Grey lines separate the stages of an MRMF. Within one, the training error dips and then rises as
     the model learns how strongly to regularise itself.
 
@@ -38,18 +39,23 @@ def history(model: Any, *, ax: Axes | None = None) -> Axes:
     """
     check_is_fitted(model)
     frame = getattr(model, "history_", None)
-    if frame is None or "epoch" not in frame.columns:
+    step = next(
+        (name for name in ("epoch", "round") if name in getattr(frame, "columns", ())), None
+    )
+    if frame is None or step is None:
         raise TypeError(f"a {type(model).__name__} isn't trained in epochs, so it has no history")
-    ax, epochs = axes(ax), frame["epoch"].to_numpy()
+    ax, epochs = axes(ax), frame[step].to_numpy()
+    folds = frame.partition_by("fold") if "fold" in frame.columns else [frame]
     for name, label in _LOSSES.items():
         if name in frame.columns and frame[name].null_count() < frame.height:
-            ax.plot(
-                epochs, frame[name].to_numpy(), label=label, marker="." if frame.height < 30 else ""
-            )
+            style: dict[str, Any] = {"label": label, "marker": "." if frame.height < 30 else ""}
+            for fold in folds:
+                (line,) = ax.plot(fold[step].to_numpy(), fold[name].to_numpy(), **style)
+                style |= {"label": None, "color": line.get_color()}
     if "stage" in frame.columns:
         for end in epochs[:-1][np.diff(frame["stage"].to_numpy()) > 0]:
             ax.axvline(end + 0.5, color="0.85", linewidth=1, zorder=0)
-    ax.set_xlabel("stencil" if isinstance(model, ACCAMS) else "epoch")
+    ax.set_xlabel("stencil" if isinstance(model, ACCAMS) else step)
     ax.set_ylabel("RMSE" if isinstance(model, RatingModel) else "loss")
     ax.set_title(type(model).__name__)
     if ax.get_legend_handles_labels()[0]:

@@ -10,6 +10,7 @@
 mod aligned;
 pub(crate) mod bytes;
 pub(crate) mod double;
+pub(crate) mod elementary;
 mod matrix;
 mod pages;
 mod prefetch;

@@ -13,7 +13,10 @@ mod packing;
 mod partition;
 mod shapley;
 
-pub(crate) use bins::{BinInfo, BinMapper, BinnedMatrix, ENCODING_FOLDS};
+pub(crate) use bins::{
+    BinInfo, BinMapper, BinnedMatrix, ENCODING_FOLDS, Edges, FeatureShape, OrderedLimits,
+    SparseCodes,
+};
 pub(crate) use ensemble::TreeEnsemble;
 pub(crate) use gather::{CodeGatherer, NodeCodes};
 pub(crate) use kernels::nodes::{

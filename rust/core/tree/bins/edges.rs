@@ -5,7 +5,7 @@ use crate::kernels::prefetch;
 
 /// Ascending edges. A value's code is the number of edges below it, so `x <= edge` goes left.
 #[derive(Clone, Debug)]
-pub(super) struct Edges {
+pub(crate) struct Edges {
     /// The edges, padded with infinities so that the binary search stays in bounds.
     padded: Vec<f64>,
     len: u8,
@@ -21,7 +21,7 @@ pub(super) struct Edges {
 }
 
 impl Edges {
-    pub(super) fn new(edges: &[f64]) -> Self {
+    pub(crate) fn new(edges: &[f64]) -> Self {
         let cells = if edges.len() < 3 { 1 } else { 2 * edges.len() };
         let origin = edges.first().copied().unwrap_or(0.0);
         let cells_per_unit = (cells - 1) as f64 / (edges.last().unwrap_or(&0.0) - origin);
@@ -51,12 +51,15 @@ impl Edges {
     }
 
     /// Fits the bins of a column that holds `values` (NaN is missing) and `zeros` more zeros.
-    ///
-    /// Up to [`MAX_BINS`] distinct values get a bin each. Beyond that, bins hold equal numbers of
-    /// rows, except that a value with more rows than that gets exactly one bin.
     pub(super) fn fit(values: &[f64], zeros: f64) -> (Self, BinInfo) {
+        Self::fit_at_most(values, zeros, MAX_BINS)
+    }
+
+    /// Up to `max_bins` distinct values get a bin each. Beyond that, bins hold equal numbers of
+    /// rows, except that a value with more rows than that gets exactly one bin.
+    pub(crate) fn fit_at_most(values: &[f64], zeros: f64, max_bins: usize) -> (Self, BinInfo) {
         let distinct = value_counts(values, zeros);
-        let per_bin = rows_per_bin(&distinct);
+        let per_bin = rows_per_bin(&distinct, max_bins);
         let (mut edges, mut centres, mut counts) = (Vec::new(), Vec::new(), Vec::new());
         let (mut first, mut filled) = (0, 0.0);
         for (index, &(value, count)) in distinct.iter().enumerate() {
@@ -65,7 +68,7 @@ impl Edges {
             let ends_bin = next.is_none_or(|&(_, next_count)| {
                 let full =
                     filled + next_count.min(per_bin) / 2.0 >= per_bin * (edges.len() + 1) as f64;
-                edges.len() + 1 < MAX_BINS && (full || count >= per_bin || next_count >= per_bin)
+                edges.len() + 1 < max_bins && (full || count >= per_bin || next_count >= per_bin)
             });
             if ends_bin {
                 let members = &distinct[first..=index];
@@ -84,7 +87,7 @@ impl Edges {
         self.byte_table.as_deref()
     }
 
-    pub(super) fn as_slice(&self) -> &[f64] {
+    pub(crate) fn as_slice(&self) -> &[f64] {
         &self.padded[..self.len as usize]
     }
 
@@ -124,7 +127,7 @@ impl Edges {
     }
 
     #[inline(always)]
-    pub(super) fn code(&self, x: f64) -> u8 {
+    pub(crate) fn code(&self, x: f64) -> u8 {
         let (mut code, mut step) = (self.grid[self.cell(x)] as usize, self.step as usize);
         while step > 1 {
             code += std::hint::select_unpredictable(x > self.padded[code + step - 1], step, 0);
@@ -155,17 +158,17 @@ fn value_counts(values: &[f64], zeros: f64) -> Vec<(f64, f64)> {
     distinct
 }
 
-/// The target size of a bin: the `s` for which the sum of `min(count, s)` is `MAX_BINS * s`. It is
+/// The target size of a bin: the `s` for which the sum of `min(count, s)` is `max_bins * s`. It is
 /// 0 if every value can have its own bin.
-fn rows_per_bin(distinct: &[(f64, f64)]) -> f64 {
-    if distinct.len() <= MAX_BINS {
+fn rows_per_bin(distinct: &[(f64, f64)], max_bins: usize) -> f64 {
+    if distinct.len() <= max_bins {
         return 0.0;
     }
     let mut per_bin = f64::INFINITY;
     loop {
         let light = distinct.iter().map(|entry| entry.1).filter(|&count| count < per_bin);
         let (values, rows) = light.fold((0, 0.0), |(values, rows), n| (values + 1, rows + n));
-        let next = rows / (MAX_BINS + values).saturating_sub(distinct.len()) as f64;
+        let next = rows / (max_bins + values).saturating_sub(distinct.len()) as f64;
         if next < per_bin { per_bin = next } else { return per_bin }
     }
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::categorical::{self, most_frequent};
 use super::target_encoding::{TargetEncoder, TargetEncoding, is_encoded};
-use super::{BinMapper, BinRule, BinnedMatrix, ColumnGroup, Feature, SparseCodes, numeric};
+use super::{
+    BinMapper, BinRule, BinnedMatrix, ColumnGroup, Feature, MAX_BINS, SparseCodes, numeric,
+};
 use crate::data::{Cells, ColumnKind, Dataset, Features, span, with_cells};
 use crate::kernels::bytes::{large_zeros, transpose};
 use crate::limits::check_memory;
@@ -13,7 +15,7 @@ use crate::{Control, Result, parallel};
 
 /// A column is stored densely if at least one row in this many is non-zero. A sparse entry takes
 /// nine bytes, so a byte for each row is then smaller, and faster to read.
-const DENSE_ONE_IN: u64 = 8;
+pub(super) const DENSE_ONE_IN: u64 = 8;
 
 impl BinMapper {
     /// Bins a dataset of any form. `seed` assigns rows to the folds of target encoding.
@@ -27,13 +29,13 @@ impl BinMapper {
         }
         if data.encoder().is_sparse() {
             let slots = most_frequent(data.counts(0), MAX_FEATURES);
-            let bins = Self::new(numeric::fit_sparse(data, &slots, control)?);
+            let bins = Self::new(numeric::fit_sparse(data, &slots, &|_| MAX_BINS, control)?);
             let is_sparse =
                 |f: &Feature| data.counts(0)[f.source as usize] * DENSE_ONE_IN < data.rows() as u64;
             let binned = bins.bin_dataset(data, &is_sparse, (Vec::new(), &[]), control)?;
             return Ok((bins, binned));
         }
-        let mut numeric = numeric::fit_table(data, control)?.into_iter();
+        let mut numeric = numeric::fit_table(data, MAX_BINS, control)?.into_iter();
         let (mut features, mut encodings, mut encoder) = (Vec::new(), Vec::new(), None);
         for (index, field) in data.encoder().fields().iter().enumerate() {
             match field.kind {
@@ -68,7 +70,7 @@ impl BinMapper {
         columns: usize,
         control: &Control,
     ) -> Result<(Self, BinnedMatrix)> {
-        let bins = Self::new(numeric::fit_matrix(values, columns, control)?);
+        let bins = Self::new(numeric::fit_matrix(values, columns, MAX_BINS, control)?);
         let rows = values.len() / columns;
         check_memory("the binned data", values.len() as f64)?;
         let mut codes = large_zeros(values.len());

@@ -17,6 +17,8 @@ pub(crate) struct BinInfo {
     step_tables: Option<Arc<[[u8; 256]; 2]>>,
     /// The most frequent code.
     pub(crate) mode: u8,
+    /// The share of the rows that `mode` holds. It is not saved with a training matrix.
+    pub(super) mode_share: f32,
     /// `mode` holds over half of the rows, so a split search should visit only the others.
     pub(crate) skewed: bool,
     /// Set for a target-encoded feature of a training matrix.
@@ -43,14 +45,21 @@ impl BinInfo {
             }
             Arc::new([steps, codes])
         });
-        Self { centres: centres.into(), evenly_spaced, step_tables, mode, skewed, encoding: None }
+        Self {
+            centres: centres.into(),
+            evenly_spaced,
+            step_tables,
+            mode,
+            skewed,
+            ..Self::default()
+        }
     }
 
     /// An ordered feature. `counts` and `missing` are the rows of each code and of
     /// [`MISSING_CODE`].
     pub(crate) fn ordered(centres: Vec<f64>, counts: &[f64], missing: f64) -> Self {
-        let Self { mode, skewed, .. } = Self::categories(counts, missing);
-        Self::new(&centres, mode, skewed)
+        let Self { mode, mode_share, skewed, .. } = Self::categories(counts, missing);
+        Self { mode_share, ..Self::new(&centres, mode, skewed) }
     }
 
     pub(crate) fn categories(counts: &[f64], missing: f64) -> Self {
@@ -60,8 +69,11 @@ impl BinInfo {
                 (mode, most) = (code as u8, count);
             }
         }
-        let skewed = most > 0.5 * (counts.iter().sum::<f64>() + missing);
-        Self::new(&[], mode, skewed)
+        let rows = counts.iter().sum::<f64>() + missing;
+        Self {
+            mode_share: (most / rows.max(1.0)) as f32,
+            ..Self::new(&[], mode, most > 0.5 * rows)
+        }
     }
 
     pub(crate) fn is_categorical(&self) -> bool {

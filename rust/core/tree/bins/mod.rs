@@ -11,6 +11,7 @@ mod fit;
 mod info;
 mod matrix;
 mod numeric;
+mod ordered;
 mod sparse;
 mod storage;
 mod target_encoding;
@@ -19,9 +20,10 @@ mod terms;
 use std::ops::Range;
 use std::sync::Arc;
 
-use edges::Edges;
+pub(crate) use edges::Edges;
 pub(crate) use info::BinInfo;
 pub(crate) use matrix::{BinnedMatrix, ColumnGroup};
+pub(crate) use ordered::{FeatureShape, OrderedLimits};
 pub(crate) use sparse::SparseCodes;
 pub(crate) use target_encoding::FOLDS as ENCODING_FOLDS;
 
@@ -166,7 +168,11 @@ impl BinMapper {
     /// Wide data's edges don't fit in the cache, so values go in groups through three passes:
     /// prefetch the grid cells, prefetch the edges, and search.
     #[inline]
-    fn encode_sparse(&self, (slots, values): (&[u32], &[f64]), mut visit: impl FnMut(usize, u8)) {
+    pub(crate) fn encode_sparse(
+        &self,
+        (slots, values): (&[u32], &[f64]),
+        mut visit: impl FnMut(usize, u8),
+    ) {
         const GROUP: usize = 32;
         for (slots, values) in slots.chunks(GROUP).zip(values.chunks(GROUP)) {
             let (mut found, mut len) = ([(0, 0.0, None); GROUP], 0);

@@ -38,13 +38,13 @@ impl Sample {
         (self.low, self.high) = (fast_min(x, self.low), fast_max(x, self.high));
     }
 
-    fn feature(mut self, source: usize, zeros: f64) -> Feature {
+    fn feature(mut self, source: usize, zeros: f64, max_bins: usize) -> Feature {
         for extreme in [self.low, self.high] {
             if extreme.is_finite() && !self.values.contains(&extreme) {
                 self.values.push(extreme);
             }
         }
-        Feature::number(source, Edges::fit(&self.values, zeros))
+        Feature::number(source, Edges::fit_at_most(&self.values, zeros, max_bins))
     }
 }
 
@@ -63,6 +63,7 @@ fn fast_max(x: f64, most: f64) -> f64 {
 pub(super) fn fit_matrix<T: Copy + Into<f64> + Sync>(
     values: &[T],
     columns: usize,
+    max_bins: usize,
     control: &Control,
 ) -> Result<Vec<Feature>> {
     const STRIP: usize = 16;
@@ -96,13 +97,21 @@ pub(super) fn fit_matrix<T: Copy + Into<f64> + Sync>(
                 sample.values[at] = x.into();
             }
         }
-        Ok(samples.into_iter().zip(strip).map(|(sample, c)| sample.feature(c, 0.0)).collect())
+        Ok(samples
+            .into_iter()
+            .zip(strip)
+            .map(|(sample, c)| sample.feature(c, 0.0, max_bins))
+            .collect())
     })?;
     Ok(strips.concat())
 }
 
 /// A feature for each numeric field of a table.
-pub(super) fn fit_table(data: &Dataset, control: &Control) -> Result<Vec<Feature>> {
+pub(super) fn fit_table(
+    data: &Dataset,
+    max_bins: usize,
+    control: &Control,
+) -> Result<Vec<Feature>> {
     let fields = data.encoder().fields();
     if !fields.iter().any(|field| field.kind.is_numeric()) {
         return Ok(Vec::new());
@@ -122,12 +131,17 @@ pub(super) fn fit_table(data: &Dataset, control: &Control) -> Result<Vec<Feature
     })?;
     let numeric = samples.into_iter().enumerate().filter(|(f, _)| fields[*f].kind.is_numeric());
     parallel::try_map(numeric, |(field, sample)| {
-        control.check().map(|()| sample.feature(field, 0.0))
+        control.check().map(|()| sample.feature(field, 0.0, max_bins))
     })
 }
 
-/// A feature for each of `slots`, which ascend.
-pub(super) fn fit_sparse(data: &Dataset, slots: &[u32], control: &Control) -> Result<Vec<Feature>> {
+/// A feature for each of `slots`, which ascend. `max_bins` takes a slot's number of entries.
+pub(super) fn fit_sparse(
+    data: &Dataset,
+    slots: &[u32],
+    max_bins: &(dyn Fn(u64) -> usize + Sync),
+    control: &Control,
+) -> Result<Vec<Feature>> {
     let (counts, rows) = (data.counts(0), data.rows() as u64);
     let mut samples = vec![Sample::EMPTY; counts.len()];
     data.for_each_block(|first, block| {
@@ -154,7 +168,7 @@ pub(super) fn fit_sparse(data: &Dataset, slots: &[u32], control: &Control) -> Re
             return Ok(Feature { source: slot as u32, ..indicator.clone() });
         }
         let zeros = rows.saturating_sub(count) as f64 * sample.values.len() as f64 / count as f64;
-        control.check().map(|()| sample.feature(slot, zeros))
+        control.check().map(|()| sample.feature(slot, zeros, max_bins(count)))
     };
     parallel::try_map(kept, feature)
 }

@@ -107,13 +107,11 @@ impl TreeEnsemble {
     }
 
     /// Multiplies the values of regression leaves.
-    #[allow(dead_code)]
     pub(crate) fn scale(&mut self, factor: f64) {
         self.values.iter_mut().for_each(|value| *value *= factor);
     }
 
     /// Keeps only the first `trees` trees. It copies them, so it takes time by their size.
-    #[allow(dead_code)]
     pub(crate) fn truncate(&mut self, trees: usize) {
         if trees >= self.len() {
             return;

@@ -140,8 +140,8 @@ impl<'a, const ROWS: usize> Kernel<'a, ROWS> {
             own.follows[1][row] = followed[row] & right[row];
             own.follows[0][row] = followed[row] & (right[row] ^ 1);
         }
-        for row in 0..ROWS {
-            own.deviation[row] = f64::from(own.follows[0][row]) - f64::from(followed[row]) * r;
+        for (row, deviation) in own.deviation.iter_mut().enumerate() {
+            *deviation = f64::from(own.follows[0][row]) - f64::from(followed[row]) * r;
         }
 
         let share = parent.shares[split.parent.side()];
