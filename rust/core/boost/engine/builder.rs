@@ -18,7 +18,7 @@ const RUN_ROWS: usize = 4;
 /// A matrix with fewer bytes of codes is in the cache anyway.
 const MIN_PREFETCHED_BYTES: usize = 1 << 20;
 /// A sparse row of up to this many entries is copied to a list, which takes no loop of its own.
-const ENTRY_GROUP: usize = 8;
+const ENTRY_GROUP: usize = 4;
 /// The most entries that are listed before they are added.
 const MAX_LISTED: usize = 1024;
 

@@ -6,9 +6,11 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::matrix::LANES;
-use crate::kernels::bytes::{large_zeros, transpose};
+use crate::kernels::bytes::large_zeros;
 use crate::limits::check_memory;
 use crate::tree::kernels::rows::RowIndices;
 use crate::tree::{FeatureShape, SparseCodes};
@@ -19,6 +21,8 @@ use crate::{Control, Result, parallel};
 const MAX_SPARSE_DENSITY: [f32; 2] = [0.04, 0.125];
 /// Reading a row's entries costs as much as this many dense features, so fewer stay dense.
 const MIN_SPARSE_FEATURES: usize = 12;
+/// Copies of columns may take this many bytes, or a quarter of those of the rows.
+const MIN_COPIED_BYTES: usize = 1 << 23;
 /// Rows are encoded in tiles of about this many codes.
 const TILE_CODES: usize = 1 << 14;
 
@@ -76,8 +80,10 @@ pub(in crate::boost) struct CodeGroup {
     pub(super) layout: Layout,
     pub(super) rows: usize,
     row_major: RowBytes,
-    /// A column-major copy, which makes partitions faster, or nothing.
-    columns: Vec<u8>,
+    /// Copies of the columns that are split on first, which make partitions faster, and how many
+    /// more may be copied.
+    columns: Vec<OnceLock<Option<Vec<u8>>>>,
+    spare_columns: AtomicUsize,
     pub(super) sparse: Option<SparseCodes>,
 }
 
@@ -96,24 +102,41 @@ impl CodeGroup {
         out: &mut [u8],
     ) {
         let (indices, stride) = (RowIndices::new(rows), self.layout.stride);
-        match self.layout.positions[feature] {
-            Position::Dense(at) if self.columns.is_empty() => {
+        let copy = self.columns[feature].get_or_init(|| {
+            self.spare_columns.fetch_update(Relaxed, Relaxed, |spare| spare.checked_sub(1)).ok()?;
+            let mut copy = Vec::new();
+            self.copy_column(feature, 0..self.rows, &mut copy);
+            Some(copy)
+        });
+        match (copy, self.layout.positions[feature]) {
+            (Some(copy), _) => indices.gather(&copy[shard.start..], 1, out),
+            (None, Position::Dense(at)) => {
                 indices.gather(self.row_major(shard.start * stride + at as usize), stride, out);
             }
+            (None, Position::Sparse(_)) => {
+                self.copy_column(feature, shard, column);
+                indices.gather(column, 1, out);
+            }
+        }
+    }
+
+    /// Replaces `column` by a feature's codes in a range of rows.
+    fn copy_column(&self, feature: usize, range: Range<usize>, column: &mut Vec<u8>) {
+        column.clear();
+        match self.layout.positions[feature] {
             Position::Dense(at) => {
-                indices.gather(&self.columns[at as usize * self.rows + shard.start..], 1, out);
+                let (codes, stride) = (self.row_major(at as usize), self.layout.stride);
+                column.extend(range.map(|row| codes[row * stride]));
             }
             Position::Sparse(at) => {
-                column.clear();
-                column.resize(shard.len(), self.layout.default_code(feature as u32));
+                column.resize(range.len(), self.layout.default_code(feature as u32));
                 let (rows, codes) =
                     self.sparse.as_ref().map(|s| s.column(at as usize)).unwrap_or_default();
-                let [from, to] = [shard.start, shard.end]
+                let [from, to] = [range.start, range.end]
                     .map(|end| rows.partition_point(|&r| (r as usize) < end));
                 for (&row, &code) in rows[from..to].iter().zip(&codes[from..to]) {
-                    column[row as usize - shard.start] = code;
+                    column[row as usize - range.start] = code;
                 }
-                indices.gather(column, 1, out);
             }
         }
     }
@@ -146,7 +169,10 @@ impl CodeGroupBuilder {
         // The last row is read in whole strips.
         let bytes = large_zeros(rows * layout.stride + 64 + LANES);
         let row_major = RowBytes { start: bytes.as_ptr().addr().wrapping_neg() % 64, bytes };
-        let group = CodeGroup { layout, rows, row_major, columns: Vec::new(), sparse: None };
+        let columns = vec![OnceLock::new(); layout.shapes.len()];
+        let spare_columns =
+            AtomicUsize::new((MIN_COPIED_BYTES / rows.max(1)).max(layout.stride / 4));
+        let group = CodeGroup { layout, rows, row_major, columns, spare_columns, sparse: None };
         Ok(Self { group, filled: 0, row_starts: vec![0], entries: Vec::new() })
     }
 
@@ -239,29 +265,13 @@ impl CodeGroupBuilder {
         Ok(())
     }
 
-    /// The column-major copy is made only if it takes at most `max_copy` bytes.
-    pub(in crate::boost) fn finish(self, max_copy: usize) -> CodeGroup {
+    pub(in crate::boost) fn finish(self) -> CodeGroup {
         let Self { mut group, row_starts, entries, .. } = self;
-        let (layout, rows) = (&group.layout, group.rows);
+        let layout = &group.layout;
         if !layout.sparse.is_empty() {
             let defaults =
                 layout.sparse.iter().map(|&feature| layout.default_code(feature)).collect();
             group.sparse = Some(SparseCodes::new(defaults, row_starts, entries));
-        }
-        let size = rows * layout.dense.len();
-        if (1..=max_copy).contains(&size) && check_memory("", size as f64).is_ok() {
-            let mut columns = large_zeros(size);
-            parallel::for_each(columns.chunks_mut(16 * rows).enumerate(), |(strip, columns)| {
-                let mut rest = Vec::from_iter(columns.chunks_mut(rows));
-                for first in (0..rows).step_by(1024) {
-                    let next = rest
-                        .iter_mut()
-                        .filter_map(|part| part.split_off_mut(..1024.min(rows - first)));
-                    let from = group.row_major(first * layout.stride + 16 * strip);
-                    transpose(from, layout.stride, &mut Vec::from_iter(next));
-                }
-            });
-            group.columns = columns;
         }
         group
     }

@@ -37,7 +37,7 @@ fn stump_error(codes: &[u8], targets: &[f64], density: f32, min_samples_leaf: us
         out.copy_from_slice(&codes[rows.start * width..rows.end * width]);
     };
     builder.add_rows(targets.len(), &copy, control).unwrap();
-    let matrix = &CodeMatrix::new(vec![builder.finish(1000).into()]);
+    let matrix = &CodeMatrix::new(vec![builder.finish().into()]);
     let rows = Rows { matrix, targets, weights: None, held_out: &[] };
     train(&settings(min_samples_leaf), rows, 2, control).unwrap().history[0][0]
 }
@@ -90,4 +90,23 @@ fn counts_that_wrap_round_neither_hide_a_split_nor_allow_a_small_leaf() {
     let found = stump_error(&codes, &targets, 1.0, 5);
     assert!((found - least_error(&codes, &targets, 5)).abs() < 1e-3);
     assert!(found > 1.0 && stump_error(&codes, &targets, 1.0, 4) < 0.5);
+}
+
+#[test]
+fn columns_beyond_the_copied_ones_give_the_same_codes() {
+    let (rows, width) = (1 << 20, 20);
+    let code = |row: usize, feature: usize| u8::from((row + feature).is_multiple_of(31));
+    for density in [0.03, 1.0] {
+        let shapes = vec![FeatureShape { bins: 2, default: 0, density }; width];
+        let mut builder = CodeGroupBuilder::new(shapes, rows).unwrap();
+        let encode = |rows: std::ops::Range<usize>, out: &mut [u8]| {
+            (0..).zip(out).for_each(|(at, out)| *out = code(rows.start + at / width, at % width));
+        };
+        builder.add_rows(rows, &encode, &Control::default()).unwrap();
+        let (group, listed, mut found) = (builder.finish(), Vec::from_iter(0..40), [0; 40]);
+        for feature in 0..width {
+            group.gather(feature, (500..600, &listed), &mut Vec::new(), &mut found);
+            assert_eq!(found, std::array::from_fn(|row| 1 + code(500 + row, feature)));
+        }
+    }
 }

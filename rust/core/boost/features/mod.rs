@@ -43,9 +43,6 @@ const STATISTIC_BINS: usize = 64;
 /// The most items of one list or text that get features of their own.
 const MAX_ITEMS: usize = 128;
 
-/// The column-major copy of the codes is made up to this size, or the smaller one for a stream.
-const MAX_COPY_BYTES: [usize; 2] = [1 << 30, 1 << 24];
-
 /// Fits a statistic's bins to `value` of evenly spaced rows.
 fn fit_edges(rows: usize, value: impl Fn(usize) -> f32, max_bins: usize) -> Edges {
     let sample = (0..rows).step_by(rows.div_ceil(1 << 12) | 1).map(|row| f64::from(value(row)));
@@ -63,7 +60,6 @@ pub(super) struct TrainingFeatures {
     lists: Vec<Items>,
     /// The statistics' codes for the `eval_set`, row after row.
     given: Vec<u8>,
-    max_copy: usize,
 }
 
 /// Each training row's inner fold. `held_out` may also list the rows of an `eval_set`.
@@ -119,10 +115,9 @@ impl TrainingFeatures {
         let all = || [data].into_iter().chain(given);
         let mut builder = CodeGroupBuilder::new(shapes, all().map(Dataset::rows).sum())?;
         all().try_for_each(|part| add_rows(&mut builder, &bins, part, control))?;
-        let max_copy = MAX_COPY_BYTES[usize::from(data.is_spilled())];
-        let (plain, mapper) = (Arc::new(builder.finish(max_copy)), FeatureMapper::new(bins));
+        let (plain, mapper) = (Arc::new(builder.finish()), FeatureMapper::new(bins));
         let (tables, lists) = (Vec::new(), Items::of_fields(data, control)?);
-        let mut features = Self { mapper, plain, tables, lists, given: Vec::new(), max_copy };
+        let mut features = Self { mapper, plain, tables, lists, given: Vec::new() };
         let keys = Keys::of_fields(data, constraints, control)?;
         if keys.is_empty() && features.lists.is_empty() {
             return Ok(features);
@@ -223,7 +218,7 @@ impl TrainingFeatures {
             out.copy_from_slice(&self.given[rows.start * width..rows.end * width]);
         };
         builder.add_rows(given_rows, &copy, control)?;
-        Ok(CodeMatrix::new(vec![self.plain.clone(), Arc::new(builder.finish(self.max_copy))]))
+        Ok(CodeMatrix::new(vec![self.plain.clone(), Arc::new(builder.finish())]))
     }
 
     /// The mapper of a bag whose members have these held-out rows and seeds, and for each member the
