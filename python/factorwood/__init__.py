@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from ._ratings import MRMF as MRMF
     from ._ratings import PMF as PMF
     from ._ratings import RSVD as RSVD
+    from ._recommender import Recommender as Recommender
     from ._saving import load as load
     from ._screening import FeatureScreener as FeatureScreener
 
@@ -65,6 +66,7 @@ _HOMES = {
     "MRMF": "_ratings",
     "PMF": "_ratings",
     "RSVD": "_ratings",
+    "Recommender": "_recommender",
 }
 _MODULES = ("datasets", "distributed", "metrics", "plot")
 

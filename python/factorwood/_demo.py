@@ -68,6 +68,18 @@ def _ratings() -> Iterator[str]:
     yield f"  MRMF recommends the items {items} to user 7."
 
 
+def _events() -> Iterator[str]:
+    yield "Purchases: 40,000 synthetic events with no ratings, by 2,000 users of 1,000 items"
+    train, later = (
+        datasets.make_events(rows, n_users=2000, n_items=1000, part=part)
+        for part, rows in enumerate((40_000, 10_000))
+    )
+    model = fw.Recommender(random_state=0)
+    yield _fit_and_report(model, train, None, lambda model: f"NDCG@20 {model.score(later):.4f}")
+    items = ", ".join(map(str, model.recommend_for([3, 23], n=5)["item"]))
+    yield f"  It recommends the items {items} for a basket of 3 and 23."
+
+
 def _digits() -> Iterator[str]:
     yield "Digits: 1,797 images of 8 x 8 pixels (Alpaydin and Kaynak, from scikit-learn)"
     X, X_test, y, y_test = train_test_split(*load_digits(return_X_y=True), random_state=0)
@@ -94,6 +106,7 @@ def run() -> None:
         sections = [
             _clicks(Path(folder)),
             _ratings(),
+            _events(),
             _digits(),
         ]
         for section in sections:

@@ -15,6 +15,7 @@ KINDS: dict[str, tuple[str | None, str]] = {
     "accams": (None, "ACCAMS"),
     "awmf": (None, "AWMF"),
     "mrmf": (None, "MRMF"),
+    "recommender": (None, "Recommender"),
     "forest": ("ForestClassifier", "ForestRegressor"),
     "boost": ("BoostClassifier", "BoostRegressor"),
     "deep-forest": ("DeepForestClassifier", "DeepForestRegressor"),

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-__all__ = ["make_clicks", "make_ratings"]
+__all__ = ["make_clicks", "make_events", "make_ratings"]
 
 
 def _skewed_codes(
@@ -123,3 +123,50 @@ def make_ratings(
         )
     stars = np.clip(np.rint(stars + row_rng.normal(0, 0.6, n_rows)), 1, 5)
     return pl.DataFrame({"user": users, "item": items, "rating": stars})
+
+
+def make_events(
+    n_rows: int = 10_000,
+    *,
+    n_users: int = 500,
+    n_items: int = 400,
+    n_topics: int = 20,
+    part: int = 0,
+    random_state: int = 0,
+) -> pl.DataFrame:
+    """A synthetic log of purchases, in which a user mostly buys from two topics.
+
+    Item ``i`` has the topic ``i % n_topics``.
+
+    Parameters
+    ----------
+    n_rows : int, default=10_000
+        Some users and items are far more active than others, and a pair can repeat.
+    n_users, n_items, n_topics : int, default=500, 400 and 20
+    part : int, default=0
+        Each part has the events of a later 90 days, from the same hidden model.
+    random_state : int, default=0
+
+    Returns
+    -------
+    polars.DataFrame
+        The integer ids ``user`` and ``item``, and ``time``, by which it is sorted.
+
+    Examples
+    --------
+    >>> import factorwood as fw
+    >>> fw.datasets.make_events(100).columns
+    ['user', 'item', 'time']
+    """
+    if not 1 <= n_topics <= n_items:
+        raise ValueError(f"n_topics must be from 1 to n_items, got {n_topics}")
+    tastes = np.random.default_rng([random_state, 0]).integers(n_topics, size=(n_users, 2))
+    rng = np.random.default_rng([random_state, 1 + part])
+    users = _skewed_codes(rng, n_users, n_rows, 1.5)
+    liked = tastes[users, rng.integers(2, size=n_rows)]
+    topics = np.where(rng.random(n_rows) < 0.85, liked, rng.integers(n_topics, size=n_rows))
+    sizes = (n_items - topics + n_topics - 1) // n_topics
+    items = topics + n_topics * (sizes * rng.random(n_rows) ** 2).astype(np.int64)
+    seconds = np.sort(rng.integers(90 * 86_400, size=n_rows)) + part * 90 * 86_400
+    times = np.datetime64("2024-01-01", "us") + seconds.astype("timedelta64[s]")
+    return pl.DataFrame({"user": users, "item": items, "time": times})

@@ -1,22 +1,17 @@
-//! Rating models. A `side` is 0 for the users and 1 for the items, and ids are passed as codes.
+//! Rating models. A `side` is 0 for the users and 1 for the items.
 
-use factorwood::internal::KeyBuffer;
 use factorwood::ratings::{
-    AccamsParams, AwmfParams, MrmfParams, PmfParams, RatingModel, RecommendOptions, RsvdParams,
+    AccamsParams, AwmfParams, MrmfParams, PmfParams, RatingModel, RsvdParams,
 };
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::dataset::Dataset;
-use crate::input::OwnedColumn;
-use crate::keys;
 use crate::model::Model;
 use crate::params::parse;
 use crate::run::{Run, serially};
-
-type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
 #[pyfunction]
 fn fit_ratings(
@@ -82,10 +77,6 @@ impl Ratings {
         Ok(steps.map(|step| (step.stage, step.epoch, step.train_loss, step.valid_loss)).collect())
     }
 
-    fn count(&self, side: usize) -> PyResult<usize> {
-        Ok(self.get()?.ids(side.min(1)).len())
-    }
-
     /// The array `biases`, `weights`, `factors` or `clusters`, flattened with one row for each id.
     fn values<'py>(&self, py: Python<'py>, side: usize, name: &str) -> PyResult<Bound<'py, PyAny>> {
         let (model, side) = (self.get()?, side.min(1));
@@ -95,64 +86,6 @@ impl Ratings {
             "factors" => model.factors(side).into_pyarray(py).into_bound_py_any(py),
             _ => model.clusters(side).into_pyarray(py).into_bound_py_any(py),
         }
-    }
-
-    /// The code of each id in a column, and the key of each one that is unknown.
-    fn codes<'py>(
-        &self,
-        side: usize,
-        ids: &Bound<'py, PyAny>,
-    ) -> PyResult<(Array<'py, u32>, Vec<Option<String>>)> {
-        let (mut find, owned) = (self.get()?.finder(side.min(1)), OwnedColumn::new(ids)?);
-        let (column, mut buffer, mut unknown) = (owned.view()?, KeyBuffer::default(), Vec::new());
-        let code = |row: usize| {
-            let invalid = |message| PyValueError::new_err(format!("id number {row}: {message}"));
-            let key = column.value(row).key(&mut buffer).map_err(invalid)?;
-            Ok(find(column.value(row)).map_err(invalid)?.unwrap_or_else(|| {
-                unknown.push(key.map(str::to_owned));
-                u32::MAX
-            }))
-        };
-        let codes: Vec<_> = (0..column.len()).map(code).collect::<PyResult<_>>()?;
-        Ok((codes.into_pyarray(ids.py()), unknown))
-    }
-
-    /// The ids of these codes, which must all be known.
-    fn ids<'py>(
-        &self,
-        side: usize,
-        codes: PyReadonlyArray1<'py, u32>,
-    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let vocabulary = self.get()?.ids(side.min(1));
-        let known = codes
-            .as_slice()?
-            .iter()
-            .map(|&code| code as usize)
-            .filter(|&code| code < vocabulary.len());
-        keys::to_python(codes.py(), vocabulary, known)
-    }
-
-    /// Recommendations for users, or items similar to items: the lists' lengths, items and scores.
-    fn lists<'py>(
-        &self,
-        side: usize,
-        queries: PyReadonlyArray1<'py, u32>,
-        candidates: Option<PyReadonlyArray1<'py, u32>>,
-        options: &str,
-        run: &Run,
-    ) -> PyResult<(Array<'py, u32>, Array<'py, u32>, Array<'py, f64>)> {
-        let (py, model, options) = (queries.py(), self.get()?, parse::<RecommendOptions>(options)?);
-        let (queries, candidates) =
-            (queries.as_slice()?, candidates.as_ref().map(|c| c.as_slice()).transpose()?);
-        let lists = run.execute(py, |control| match side {
-            0 => model.recommend_codes(queries, candidates, &options, control),
-            _ => model.similar_codes(queries, candidates, &options, control),
-        })?;
-        Ok((
-            lists.lengths.into_pyarray(py),
-            lists.items.into_pyarray(py),
-            lists.scores.into_pyarray(py),
-        ))
     }
 
     fn fold_in(&self, py: Python<'_>, rows: &Dataset, run: &Run) -> PyResult<Model> {

@@ -70,6 +70,7 @@ fn read(kind: &str, encoder: Arc<Encoder>, reader: &Reader<'_>) -> Result<Model>
         "pmf" | "rsvd" | "accams" | "awmf" | "mrmf" => {
             crate::ratings::RatingModel::read(kind, encoder, reader).map(Model::new)
         }
+        "recommender" => crate::recommender::Recommender::read(encoder, reader).map(Model::new),
         "deep-forest" => crate::cascade::DeepForest::read(encoder, reader).map(Model::new),
         "crf-scanner" | "multi-grained-scanner" => {
             crate::cascade::Scanner::read(encoder, reader).map(Model::new)

@@ -2,7 +2,7 @@
 //!
 //! To serve a model, open its file with [`Model::load`] and call [`Model::score_row`]. To train one,
 //! encode [`Examples`] or a [`text`] file into a [`Dataset`], and call `fit` on the parameters of a family:
-//! [`fm`], [`neural`], [`ratings`], [`forest`], [`boost`] or [`cascade`].
+//! [`fm`], [`neural`], [`ratings`], [`recommender`], [`forest`], [`boost`] or [`cascade`].
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
@@ -25,6 +25,7 @@ mod parallel;
 mod params;
 mod random;
 pub mod ratings;
+pub mod recommender;
 mod retrieval;
 mod sgd;
 mod sort;
@@ -46,7 +47,7 @@ pub mod internal {
     pub use crate::data::{Encoder, Extent, KeyBuffer, KeyType, Part, Vocabulary};
     pub use crate::kernels::simd_name;
     pub use crate::model::Predictions;
-    pub use crate::retrieval::{items_come_first, side_of};
+    pub use crate::retrieval::{Filter, FilterSets, TopLists, items_come_first, side_of};
     pub use crate::values::Type;
 
     /// The SGD trainer, for callers that learn the model's kind at run time.
@@ -64,5 +65,6 @@ pub mod internal {
 #[doc = include_str!("../../docs/explaining.md")]
 #[doc = include_str!("../../docs/forests.md")]
 #[doc = include_str!("../../docs/ratings.md")]
+#[doc = include_str!("../../docs/recommender.md")]
 #[doc = include_str!("../../docs/serving.md")]
 struct Manual;

@@ -116,6 +116,16 @@ def ratings():
     return frame, stars, frame.head(8).to_dicts() + odd
 
 
+def events(timed):
+    """A log, its items in the place of a target, and pairs to score. Items from 20 on are cold."""
+    log = fw.datasets.make_events(4 * ROWS, n_users=60, n_items=20, n_topics=4)
+    log = log.with_columns(user=pl.format("u{}", "user"))
+    items = pl.DataFrame({"item": range(22), "topic": [f"t{item % 4}" for item in range(22)]})
+    pairs = [(f"u{n % 3}", n) for n in range(22)] + [("new", 3), ("u1", 99)]
+    rows = [{"user": user, "item": item} for user, item in pairs]
+    return (log, items, rows) if timed else (log.drop("time"), None, rows)
+
+
 def pictures():
     rng = np.random.RandomState(0)
     X, y = rng.rand(ROWS, 36).round(2), rng.randint(2, size=ROWS)
@@ -151,6 +161,8 @@ EXAMPLES = {
     "accams": lambda: (fw.ACCAMS(), ratings()),
     "awmf": lambda: (fw.AWMF(**FEW), ratings()),
     "mrmf": lambda: (fw.MRMF(), ratings()),
+    "recommender": lambda: (fw.Recommender(), events(False)),
+    "recommender-repeats": lambda: (fw.Recommender(repeats=True), events(True)),
     "boost": lambda: (fw.BoostClassifier(6, n_folds=2), tagged_table(3)),
     "boost-pairs": lambda: (fw.BoostRegressor(6, n_folds=2, loss="poisson"), paired_table()),
     "boost-sparse": lambda: (fw.BoostClassifier(6, early_stopping=False), sparse()),

@@ -45,7 +45,7 @@ def rows_of(text):
     return list(csv.reader(io.StringIO(text)))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "recommender"])
 def test_each_kind_of_model(run, kind):
     data, target = ("clicks.csv", "label") if KINDS[kind][0] else ("stars.csv", "rating")
     few = "--set n_estimators=5" if "forest" in kind else ""

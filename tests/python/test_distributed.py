@@ -251,3 +251,22 @@ def test_boosted_trees_equal_the_local_ones(client, files, params, tmp_path):
     boost = fw.BoostClassifier(30, random_state=3, **params)
     model = fw.distributed.fit(clone(boost), files, "label", client=client)
     assert_same_forest(model, clone(boost).fit(TRAIN, "label"), tmp_path)
+
+
+def test_lists_by_partition(client, tmp_path, monkeypatch):
+    monkeypatch.setattr("factorwood.distributed._lists.PARTITION_USERS", 200)
+    log = fw.datasets.make_events(3_000)
+    users = log["user"].unique(maintain_order=True)
+    series = dd.from_pandas(pd.Series(users.to_numpy()), npartitions=3)
+    files = shards(users.to_frame().with_columns(age=30), tmp_path)
+    rater, texts = fw.RSVD(2).fit(log.drop("time"), log["item"] % 5), list(map(str, users))
+    for model in fw.Recommender().fit(log), rater:
+        for given, partitions in (None, 3), (texts, 3), (series, 3), (files, 4):
+            lists = fw.distributed.recommend(model, given, 3, exclude=[0, 1])
+            assert lists.npartitions == partitions
+            expected = model.recommend(users, 3, exclude=[0, 1]).to_dict(as_series=False)
+            assert lists.compute().to_dict("list") == expected
+    with pytest.raises(ValueError, match="n must be"):
+        fw.distributed.recommend(rater, n=0)
+    with pytest.raises(TypeError, match="Recommender"):
+        fw.distributed.fit(fw.Recommender(), files, None)

@@ -17,7 +17,7 @@ const LAYERS: &[&[&str]] = &[
     &["data"],
     &["model"],
     &["sgd", "tree", "retrieval"],
-    &["fm", "neural", "ratings", "forest", "boost", "lars"],
+    &["fm", "neural", "ratings", "recommender", "forest", "boost", "lars"],
     &["cascade"],
     &["kinds"],
 ];

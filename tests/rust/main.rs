@@ -11,3 +11,4 @@ mod layers;
 #[path = "../promises/4012998.rs"]
 mod promises_4012998;
 mod ratings;
+mod recommender;

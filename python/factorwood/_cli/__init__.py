@@ -18,7 +18,7 @@ _OPTIONS = {
     "--read": (
         "format|sheet|separator|header|skip_lines|encoding|decimal|quote|comment|missing|text"
     ),
-    "--set": "categorical|numeric|ignore|user|item|hash_buckets|min_count|learning_rate|rank",
+    "--set": "categorical|numeric|ignore|user|item|time|hash_buckets|min_count|learning_rate|rank",
 }
 
 

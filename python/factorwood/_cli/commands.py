@@ -12,6 +12,7 @@ from .._registry import KINDS
 _file = click.argument("file")
 _data = click.argument("data")
 _out = click.option("--out", required=True, metavar="FILE", help="The model file to write.")
+_csv_out = click.option("--out", metavar="CSV", help="Where to write. Default: standard output.")
 _read = click.option(
     "--read",
     multiple=True,
@@ -61,6 +62,7 @@ def demo() -> None:
     help="By default it is read from the target.",
 )
 @_weight
+@click.option("--items", metavar="DATA", help="For recommender: a table of the items' features.")
 @click.option("--resumable", is_flag=True, help="Keep what `update` needs in the model file.")
 @click.option(
     "--set",
@@ -99,7 +101,7 @@ def update(**arguments: Any) -> None:
 @group.command()
 @_file
 @_data
-@click.option("--out", metavar="CSV", help="Where to write. Default: standard output.")
+@_csv_out
 @click.option(
     "--keep", multiple=True, metavar="COLUMN...", help="Columns of DATA to copy to the output."
 )
@@ -128,24 +130,60 @@ def predict(keep: tuple[str, ...], more_kept: tuple[str, ...], **arguments: Any)
 @_file
 @_data
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option(
+    "-k", type=click.IntRange(1), help="The length of a recommender's lists. Default: 20."
+)
 @_target
 @_read
 def evaluate(**arguments: Any) -> None:
-    """Measure a model on DATA, which holds the target."""
+    """Measure a model on DATA, which holds the target, or a recommender's later events."""
     from .evaluate import evaluate
 
     evaluate(**arguments)
 
 
+def _list_options(command: Any) -> Any:
+    table = "A table with a header, of items or of pairs,"
+    for option in (
+        click.option("--exclude", metavar="DATA", help=f"{table} to leave out."),
+        click.option("--candidates", metavar="DATA", help=f"{table} to choose from."),
+        _csv_out,
+        click.option(
+            "-n", default=10, type=click.IntRange(1), show_default=True, help="Items per list."
+        ),
+    ):
+        command = option(command)
+    return command
+
+
 @group.command()
 @_file
-@click.argument("users", nargs=-1, required=True, metavar="USER...")
-@click.option("-n", default=10, type=click.IntRange(1), show_default=True, help="Items per user.")
+@click.argument("users", nargs=-1, metavar="[USER...]")
+@_list_options
+@click.option(
+    "--history",
+    multiple=True,
+    metavar="ITEM",
+    help="List for these items, not for a user. Repeatable.",
+)
 def recommend(**arguments: Any) -> None:
-    """List the best unseen items for each user, as CSV."""
-    from .score import recommend
+    """List the best items for each USER, or for all users, as CSV."""
+    if arguments["users"] and arguments["history"]:
+        raise click.UsageError("give either users or --history, once for each item")
+    from .lists import recommend
 
     recommend(**arguments)
+
+
+@group.command()
+@_file
+@click.argument("items", nargs=-1, metavar="[ITEM...]")
+@_list_options
+def similar(**arguments: Any) -> None:
+    """List the most similar items for each ITEM, or for all items, as CSV."""
+    from .lists import similar
+
+    similar(**arguments)
 
 
 @group.command()

@@ -1,12 +1,15 @@
-"""``inspect``."""
+"""``inspect``, and the report of a fit."""
 
 from __future__ import annotations
 
 import os
+import time
+from typing import Any
 
 import click
 
 from .. import _core
+from .._files import DataFile
 from .._inputs.columns import label_key
 from .._saving import load
 
@@ -14,10 +17,26 @@ SHOWN = 100
 _METRICS = {"log_loss": "log loss", "rmse": "RMSE", "r2": "R2"}
 
 
-def held_out_score(model: _core.Model) -> str | None:
+def held_out_score(estimator: Any) -> str | None:
     """The score that the fit measured on held-out rows, and how those were chosen."""
-    found = _core.held_out_score(model)
+    if estimator._fitted.kind == "recommender" and (rows := estimator.validation_.rows()):
+        (_, ndcg, recall, users, events), (_, *popular, _, _) = rows
+        return (
+            f"NDCG@20 {ndcg:.4f} and recall@20 {recall:.4f}, against popularity's "
+            f"{popular[0]:.4f} and {popular[1]:.4f} ({events}, {users:,} users)"
+        )
+    found = _core.held_out_score(estimator._fitted)
     return found and f"{_METRICS.get(found[0], found[0])} {found[1]:.6g} ({found[2]})"
+
+
+def report_fit(
+    verb: str, estimator: Any, file: DataFile, out: str, started: float, with_score: bool = False
+) -> None:
+    rows = "" if file.rows is None else f" on {file.rows:,} rows"
+    click.echo(f"{verb} {type(estimator).__name__}{rows} in {time.perf_counter() - started:.1f} s")
+    if with_score and (score := held_out_score(estimator)):
+        click.echo(f"held-out {score}")
+    click.echo(f"saved {out} ({os.path.getsize(out):,} bytes)")
 
 
 def inspect(file: str) -> None:
@@ -29,12 +48,14 @@ def inspect(file: str) -> None:
         "task": "regression" if model.classes is None else "classification",
         "target": model.target,
     }
+    if model.kind == "recommender":
+        facts["task"] = "recommendation"
     if model.classes is not None:
         labels = [label_key(label) for label in model.classes]
         facts["classes"] = ", ".join(labels[:SHOWN]) + _more(len(labels))
     if model.is_sparse:
         facts["features"] = f"{len(model.fields()):,}, sparse"
-    facts["score"] = held_out_score(model)
+    facts["score"] = held_out_score(estimator)
     _table([(name, value) for name, value in facts.items() if value is not None])
 
     click.echo("\nparameters")

@@ -17,19 +17,31 @@ from .._files import DataFile
 from .._inputs.columns import label_key
 from .._saving import load
 from .._scoring import unseen_by_column
-from .inputs import open_labelled
+from . import lists
+from .inputs import open_data, open_labelled
 
 # The text report lists this many of the columns that have unseen values.
 SHOWN_COLUMNS = 10
 
 
-def evaluate(file: str, data: str, as_json: bool, target: str | None, read: Sequence[str]) -> None:
+def evaluate(
+    file: str, data: str, as_json: bool, target: str | None, read: Sequence[str], k: int | None
+) -> None:
     estimator = load(file)
-    report = measure(estimator, *open_labelled(estimator, data, read, target))
+    makes_lists = estimator._fitted.kind == "recommender"
+    if makes_lists and target is not None:
+        raise ValueError(f"{file} holds a recommender, which has no --target")
+    if makes_lists:
+        events = open_data(data, read, estimator._reading.roles())
+        report = lists.evaluate(estimator, events, k or 20)
+    elif k is not None:
+        raise ValueError(f"{file} holds no recommender, so -k has no meaning")
+    else:
+        report = measure(estimator, *open_labelled(estimator, data, read, target))
     if as_json:
         click.echo(json.dumps(report))
     else:
-        show(report)
+        (lists.show if makes_lists else show)(report)
 
 
 def measure(estimator: Estimator, file: DataFile, target: str) -> dict[str, Any]:

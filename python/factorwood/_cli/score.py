@@ -1,4 +1,4 @@
-"""``predict`` and ``recommend``."""
+"""``predict``."""
 
 from __future__ import annotations
 
@@ -44,14 +44,3 @@ def predict(
                 columns.insert(0, labels.gather(scores.argmax(axis=1)))
             frame = pl.DataFrame(dict(zip(names, columns, strict=True))).hstack(more)
             write_csv(next(kept).hstack(frame) if kept else frame, stream, header=number == 0)
-
-
-def recommend(file: str, users: Sequence[str], n: int) -> None:
-    estimator = load(file)
-    if not hasattr(estimator, "recommend"):
-        raise ValueError(
-            f"{file} holds a {estimator._fitted.kind} model, and only pmf, rsvd, accams, awmf and "
-            "mrmf recommend"
-        )
-    with destination(None) as stream:
-        write_csv(estimator.recommend(list(users), n=n), stream, header=True)

@@ -55,7 +55,7 @@ def read_options(pairs: Sequence[str]) -> dict[str, Any]:
 
 
 def _value(name: str, text: str) -> Any:
-    if name in _TEXTS:
+    if name in _TEXTS or (name == "time" and text.lower() not in _WORDS):
         return _SEPARATORS.get(text, text) if name == "separator" else text
     if name in _NAME_LISTS:
         items = text.removeprefix("[").removesuffix("]") if text.startswith("[") else text

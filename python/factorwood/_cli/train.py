@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import os
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +13,8 @@ from .._files import DataFile, nearest_names
 from .._files.options import OPTION_ROLES
 from .._registry import KINDS, estimator_class
 from .._saving import load
-from .describe import held_out_score
+from . import lists
+from .describe import report_fit
 from .evaluate import measure, show
 from .inputs import check_output, open_data, open_labelled
 from .settings import parse, require_known
@@ -32,9 +32,17 @@ def fit(
     resumable: bool,
     settings: Sequence[str],
     read: Sequence[str],
+    items: str | None,
 ) -> None:
     started = time.perf_counter()
     params = parse(settings, "--set")
+    if model == "recommender":
+        unused = {"target": target, "task": task, "weight": weight, "resumable": resumable}
+        for option in filter(unused.get, unused):
+            raise ValueError(f"recommender learns from the events alone, and takes no --{option}")
+        return lists.fit(data, items, out, valid, params, read)
+    if items is not None:
+        raise ValueError(f"{model} takes no --items; only recommender does")
     rates = KINDS[model][0] is None
     if rates and task == "classification":
         raise ValueError(f"{model} predicts ratings, not classes; try fm")
@@ -51,6 +59,7 @@ def fit(
     target = target or file.target
     if target is None:
         hint = nearest_names("label", file.columns)
+        hint += ". For a log with no ratings, use: factorwood fit recommender" if rates else ""
         raise ValueError(f"--target must name the column of {file.name} to predict; {hint}")
     file.require([target])
 
@@ -76,8 +85,7 @@ def fit(
             extras["eval_set"] = (held_out, target)
     estimator.fit(file, target, **extras)
     estimator.save(out, resumable=resumable)
-    score = held_out_score(estimator._fitted) if valid is None else None
-    _report("fitted", estimator, file, out, started, score)
+    report_fit("fitted", estimator, file, out, started, with_score=valid is None)
     if valid is not None:
         click.echo(f"on {held_out.name}:")
         show(measure(estimator, held_out, target))
@@ -102,7 +110,7 @@ def update(
             raise
         raise ValueError(f"{file} lacks the optimizer's state; fit it with --resumable") from None
     estimator.save(out, resumable=True)
-    _report("updated", estimator, rows, out, started)
+    report_fit("updated", estimator, rows, out, started)
 
 
 def _draws_rows(params: dict[str, Any]) -> bool:
@@ -141,13 +149,3 @@ def _user_and_item(
         return {}
     click.echo("user: column_1, item: column_2 (--set user=COLUMN item=COLUMN overrides)")
     return {"user": "column_1", "item": "column_2"}
-
-
-def _report(
-    verb: str, estimator: Any, file: DataFile, out: str, started: float, score: str | None = None
-) -> None:
-    rows = "" if file.rows is None else f" on {file.rows:,} rows"
-    click.echo(f"{verb} {type(estimator).__name__}{rows} in {time.perf_counter() - started:.1f} s")
-    if score is not None:
-        click.echo(f"held-out {score}")
-    click.echo(f"saved {out} ({os.path.getsize(out):,} bytes)")

@@ -7,15 +7,16 @@ import os
 import warnings
 from typing import Any, Literal, Self
 
-import numpy as np
 import polars as pl
 
 from .. import _core
-from .._base import Regressor
+from .._base import Regressor, documented
 from .._inputs import Source
 from .._inputs.building import add_validation, build
+from .._lists.filters import FILTERS
+from .._lists.frames import encode_queries, top_n
+from .._lists.ids import ITEMS, USERS, by_id, warn_of_unknown
 from .._running import RandomState, seed, to_json
-from .ids import ITEMS, USERS, EncodedIds, by_id, decode_ids, encode_ids
 from .pairs import choose_columns, unpack_sparse
 
 Ranking = Literal["interest", "rating"]
@@ -62,6 +63,11 @@ class RatingModel(Regressor):
         del params["n_jobs"], params["verbose"], params["validate_by"]
         with self._running() as run:
             source = self._first_source(X, y, sample_weight, run.threads)
+            if source.y is None:
+                raise ValueError(
+                    "a rating model requires y to be passed, but the target y is None; give the "
+                    "ratings or the name of their column, or use Recommender for a log with none"
+                )
             by = self._encoding(source.names).get("validate_by")
             pair, others = choose_columns(source, X, self.user, self.item, by)
             encoding = {"categorical": pair, "ignore": others, "drop_row_ids": False}
@@ -77,6 +83,7 @@ class RatingModel(Regressor):
                 model = _core.fit_ratings(self._kind, to_json(params), dataset, run)
             return self._set_fitted(model)
 
+    @documented(filters=FILTERS)
     def recommend(
         self,
         users: Any = None,
@@ -85,6 +92,7 @@ class RatingModel(Regressor):
         by: Ranking = "interest",
         exclude_seen: bool = True,
         candidates: Any = None,
+        exclude: Any = None,
     ) -> pl.DataFrame:
         """The best items for each user.
 
@@ -99,59 +107,57 @@ class RatingModel(Regressor):
             predicted rating. ``"rating"`` ranks by the predicted rating, which is then the score.
         exclude_seen : bool, default=True
             Exclude the items that the user has rated.
-        candidates : list of ids, optional
-            The items to choose from, instead of all. Unknown ones are ignored, with a warning.
+        {filters}
 
         Returns
         -------
         polars.DataFrame
             ``user``, ``item``, ``score`` and ``rank`` (from 1), in the order of ``users``.
         """
-        model = self._ratings
-        if users is None:
-            queries = EncodedIds(np.arange(model.count(USERS), dtype=np.uint32), [])
-        else:
-            queries = encode_ids(model, USERS, users, "users")
+        queries = encode_queries(_core.Lists(self._fitted), USERS, users)
         if len(queries.unknown) >= max(95, 0.95 * len(queries.codes)):
-            _warn_of_unknown(
+            warn_of_unknown(
                 queries, "users", "check that they are written as they were in training"
             )
-        if exclude_seen and not model.knows_seen:
+        if exclude_seen and not self._ratings.knows_seen:
             warnings.warn(
                 "the model was saved with seen=False, so it can't leave out what users rated in "
                 "training; pass exclude_seen=False to accept that",
                 stacklevel=2,
             )
         options = {"n": n, "by": by, "exclude_seen": exclude_seen}
-        return self._top_n(USERS, queries, candidates, options, ("user", "item"))
+        return top_n(self, USERS, queries, (candidates, exclude), options)
 
+    @documented(filters=FILTERS)
     def similar_items(
-        self, items: Any, n: int = 10, *, by: Ranking = "interest", candidates: Any = None
+        self,
+        items: Any = None,
+        n: int = 10,
+        *,
+        by: Ranking = "interest",
+        candidates: Any = None,
+        exclude: Any = None,
     ) -> pl.DataFrame:
         """The most similar items for each item.
 
         Parameters
         ----------
-        items : id or list of ids
-            An unknown one gets no rows, with a warning.
+        items : id or list of ids, optional
+            By default, every known item. An unknown one gets no rows, with a warning.
         n : int, default=10
             The maximum number of similar items for each.
         by : {"interest", "rating"}, default="interest"
             With ``"interest"``, similar items are both rated and liked by the same users. With
             ``"rating"``, only the liking counts.
-        candidates : list of ids, optional
-            The items to choose from, instead of all.
+        {filters}
 
         Returns
         -------
         polars.DataFrame
             ``item``, ``similar``, ``score`` (a cosine, shrunk for rarely rated items) and ``rank``.
         """
-        queries = encode_ids(self._ratings, ITEMS, items, "items")
-        if queries.unknown:
-            _warn_of_unknown(queries, "items", "they get no rows")
-            queries = EncodedIds(queries.codes[queries.codes < self._ratings.count(ITEMS)], [])
-        return self._top_n(ITEMS, queries, candidates, {"n": n, "by": by}, ("item", "similar"))
+        queries = encode_queries(_core.Lists(self._fitted), ITEMS, items)
+        return top_n(self, ITEMS, queries, (candidates, exclude), {"n": n, "by": by})
 
     def fold_in(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """A new model that also knows the users and items that are new in these ratings.
@@ -224,39 +230,9 @@ class RatingModel(Regressor):
 
     def _id_frame(self, side: int, name: str) -> pl.DataFrame:
         """Each id with its bias, and its row of ``factors`` or ``clusters``."""
-        model = self._ratings
-        rows = model.values(side, name).reshape(model.count(side), -1)
-        return by_id(model, side, bias=model.values(side, "biases"), **{name: rows})
-
-    def _top_n(
-        self,
-        side: int,
-        queries: EncodedIds,
-        candidates: Any,
-        options: dict[str, Any],
-        names: tuple[str, str],
-    ) -> pl.DataFrame:
-        """Recommendations or similar items, as a frame whose two id columns have ``names``."""
-        model = self._ratings
-        if candidates is not None:
-            allowed = encode_ids(model, ITEMS, candidates, "candidates")
-            if allowed.unknown:
-                _warn_of_unknown(allowed, "candidates", "they are passed over", stacklevel=4)
-            candidates = allowed.codes
-        with self._running() as run:
-            lengths, items, scores = model.lists(
-                side, queries.codes, candidates, to_json(options), run
-            )
-        counts = lengths.astype(np.int64)
-        ranks = np.arange(1, len(items) + 1) - np.repeat(np.cumsum(counts) - counts, counts)
-        return pl.DataFrame(
-            [
-                decode_ids(model, side, queries, names[0], counts),
-                decode_ids(model, ITEMS, EncodedIds(items, []), names[1]),
-                pl.Series("score", scores),
-                pl.Series("rank", ranks),
-            ]
-        )
+        model, biases = self._ratings, self._ratings.values(side, "biases")
+        rows = model.values(side, name).reshape(len(biases), -1)
+        return by_id(self._fitted, side, bias=biases, **{name: rows})
 
 
 class FactorModel(RatingModel):
@@ -273,11 +249,3 @@ class FactorModel(RatingModel):
     def item_factors_(self) -> pl.DataFrame:
         """``item``, ``bias`` and ``factors``."""
         return self._id_frame(ITEMS, "factors")
-
-
-def _warn_of_unknown(ids: EncodedIds, what: str, consequence: str, stacklevel: int = 3) -> None:
-    warnings.warn(
-        f"{len(ids.unknown)} of {len(ids.codes)} {what} are unknown to the model, such as "
-        f"{ids.unknown[0]!r}; {consequence}",
-        stacklevel=stacklevel,
-    )

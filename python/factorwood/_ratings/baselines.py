@@ -5,9 +5,9 @@ from __future__ import annotations
 import polars as pl
 
 from .._base import documented
+from .._lists.ids import ITEMS, USERS
 from .._running import RandomState
 from .base import SHARED_PARAMETERS, FactorModel, RatingModel
-from .ids import ITEMS, USERS
 
 
 @documented(shared=SHARED_PARAMETERS)

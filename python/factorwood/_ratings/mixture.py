@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from .._base import Scores, documented
+from .._lists.ids import ITEMS, USERS, by_id
 from .._running import RandomState
 from .base import SHARED_PARAMETERS, FactorModel
-from .ids import ITEMS, USERS, by_id
 
 Covariates = Literal["auto", "patterns", "counts", "none"]
 
@@ -20,12 +20,12 @@ class WeightedModel(FactorModel):
     @property
     def user_weights_(self) -> pl.DataFrame:
         """``user`` and ``weight``: how much that user's ratings count when items are fitted."""
-        return by_id(self._ratings, USERS, weight=self._ratings.values(USERS, "weights"))
+        return by_id(self._fitted, USERS, weight=self._ratings.values(USERS, "weights"))
 
     @property
     def item_weights_(self) -> pl.DataFrame:
         """``item`` and ``weight``: how much that item's ratings count when users are fitted."""
-        return by_id(self._ratings, ITEMS, weight=self._ratings.values(ITEMS, "weights"))
+        return by_id(self._fitted, ITEMS, weight=self._ratings.values(ITEMS, "weights"))
 
 
 @documented(shared=SHARED_PARAMETERS)

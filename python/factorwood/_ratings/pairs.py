@@ -46,7 +46,7 @@ def choose_columns(
         raise ValueError(
             f"a rating model needs a user and an item column, and X has {len(names)} feature(s)"
         )
-    chosen = [_column_name(source, names, "user", user), _column_name(source, names, "item", item)]
+    chosen = [column_name(source, names, "user", user), column_name(source, names, "item", item)]
     if chosen[0] is not None and chosen[0] == chosen[1]:
         raise ValueError(f"user and item must be different columns, got {chosen[0]!r} for both")
     rest = [name for name in names if name not in chosen]
@@ -70,7 +70,8 @@ def choose_columns(
     return pair, [name for name in names if name not in pair]
 
 
-def _column_name(source: Source, names: list[str], option: str, column: Any) -> str | None:
+def column_name(source: Source, names: list[str], option: str, column: Any) -> str | None:
+    """The column that an option gives by its name or its position."""
     if column is None:
         return None
     if isinstance(column, str):

@@ -21,10 +21,10 @@ from .._boost import _Boost
 from .._forest import _Forest
 from .._iterative import Iterative
 from .._running import seed
-from . import _boost, _forest, _rounds
+from . import _boost, _forest, _lists, _rounds
 from ._shards import Part, partition_in_errors, split
 
-__all__ = ["fit", "predict"]
+__all__ = ["fit", "predict", "recommend"]
 
 
 def fit(
@@ -104,6 +104,36 @@ def predict(estimator: Any, X: Any, *, client: Any = None, method: str = "predic
     scored = [delayed(_score)(shared, method, part) for part in parts]
     blocks = [dask.array.from_delayed(block, shape, dtype) for block in scored]
     return client.persist(dask.array.concatenate(blocks, allow_unknown_chunksizes=True))
+
+
+def recommend(
+    estimator: Any, users: Any = None, n: int = 10, *, client: Any = None, **options: Any
+) -> Any:
+    """Make each partition's lists on a worker, with a recommender or a rating model.
+
+    Parameters
+    ----------
+    estimator : estimator
+    users : Dask series or frame, list or glob of files, or sequence of ids, optional
+        A table has one column, or that of the users under its name in training. A user gets one
+        list in each partition that has the user. By default, every known user gets one. A list
+        of strings holds ids, unless each is the path of a file.
+    n : int, default=10
+    client : distributed.Client, optional
+        The default is the current one.
+    **options
+        Those of the estimator's ``recommend``, such as ``candidates`` and ``exclude``.
+
+    Returns
+    -------
+    dask.dataframe.DataFrame
+        ``user``, ``item``, ``score`` and ``rank``. The workers start on it at once and keep it.
+    """
+    if not isinstance(estimator, Estimator) or not hasattr(estimator, "recommend"):
+        raise TypeError(
+            f"estimator must be a recommender or a rating model, got {type(estimator).__name__}"
+        )
+    return _lists.lists(estimator, users, n, options, _client(client))
 
 
 def _score(estimator: Any, method: str, part: Part) -> Any:

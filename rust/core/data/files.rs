@@ -111,7 +111,7 @@ impl DatasetBuilder {
     }
 
     /// The schema, or before the first batch the caller's choices.
-    fn hints(&self) -> Result<Hints> {
+    pub(super) fn hints(&self) -> Result<Hints> {
         let Some(encoding) = self.encoding.as_ref().filter(|_| self.code_counts.is_empty()) else {
             return Ok(self.encoder.hints());
         };

@@ -22,6 +22,7 @@ mod gaps;
 mod holdout;
 mod input;
 mod labels;
+mod logs;
 mod schema;
 mod sparse;
 mod spellings;
@@ -50,7 +51,9 @@ pub(crate) use {
     dense::{Dense, DenseCells, with_cells},
     encode::RowScratch,
     encoder::Field,
-    holdout::{Grouping, Groups, Holdout, KeySample, SharedHoldout, training_rows},
+    holdout::{
+        EventHoldout, EventRows, Grouping, Groups, Holdout, KeySample, SharedHoldout, training_rows,
+    },
     spill::SpillBuffer,
     store::STREAM_BUDGET,
     target::Totals,

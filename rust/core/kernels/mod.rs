@@ -22,6 +22,7 @@ use fearless_simd::Level;
 
 pub(crate) use aligned::AlignedVec;
 pub(crate) use matrix::{LINE, Matrix, View};
+pub(crate) use pages::release_free_pages;
 pub(crate) use prefetch::prefetch;
 pub(crate) use product::{multiply, multiply_add};
 

@@ -1,7 +1,8 @@
-//! Huge pages for large tables, so that scattered reads rarely miss the TLB.
+//! Advice on pages of memory: huge ones for large tables, and giving back those that are free.
 #![allow(unsafe_code)]
 
-/// Asks Linux for huge pages beneath memory that hasn't been touched yet. Elsewhere it does nothing.
+/// Asks Linux for huge pages beneath memory that hasn't been touched yet, so that scattered reads
+/// rarely miss the TLB. Elsewhere it does nothing.
 pub(super) fn prefer_huge<T>(memory: &mut [T]) {
     #[cfg(target_os = "linux")]
     {
@@ -20,4 +21,17 @@ pub(super) fn prefer_huge<T>(memory: &mut [T]) {
     }
     #[cfg(not(target_os = "linux"))]
     let _ = memory;
+}
+
+/// Returns freed memory to the system. glibc keeps small blocks, and maps large ones beside them, so
+/// stages that use one kind after the other would add up. Elsewhere it does nothing.
+pub(crate) fn release_free_pages() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        unsafe extern "C" {
+            fn malloc_trim(pad: usize) -> i32;
+        }
+        // SAFETY: it takes the allocator's locks, and touches only memory that is free.
+        unsafe { malloc_trim(0) };
+    }
 }

@@ -44,15 +44,17 @@ impl Cholesky {
     /// of its squared norm. Its row of `R` is then zero.
     pub(crate) fn new(mut gram: Vec<f64>, n: usize, tolerance: f64) -> Self {
         let diagonal: Vec<_> = (0..n).map(|i| gram[i * n + i]).collect();
-        for i in 0..n {
-            let (row, below) = gram[i * n..].split_at_mut(n);
-            let independent = row[i] > tolerance * diagonal[i] && row[i] > 1e-60;
-            let factor = if independent { row[i].sqrt().recip() } else { 0.0 };
-            row[i..].iter_mut().for_each(|value| *value *= factor);
-            for (j, later) in (i + 1..).zip(below.chunks_exact_mut(n)) {
-                later[j..].iter_mut().zip(&row[j..]).for_each(|(value, r)| *value -= row[j] * r);
+        simd!(_ => {
+            for i in 0..n {
+                let (row, below) = gram[i * n..].split_at_mut(n);
+                let independent = row[i] > tolerance * diagonal[i] && row[i] > 1e-60;
+                let factor = if independent { row[i].sqrt().recip() } else { 0.0 };
+                row[i..].iter_mut().for_each(|value| *value *= factor);
+                for (j, later) in (i + 1..).zip(below.chunks_exact_mut(n)) {
+                    later[j..].iter_mut().zip(&row[j..]).for_each(|(value, r)| *value -= row[j] * r);
+                }
             }
-        }
+        });
         Self { upper: gram, n }
     }
 
@@ -63,10 +65,6 @@ impl Cholesky {
             b[i] = x;
             b[i + 1..].iter_mut().zip(&row[i + 1..]).for_each(|(b, r)| *b -= r * x);
         }
-        self.back_substitute(b);
-    }
-
-    fn back_substitute(&self, b: &mut [f64]) {
         for (i, row) in self.upper.chunks_exact(self.n).enumerate().rev() {
             let later: f64 = row[i + 1..].iter().zip(&b[i + 1..]).map(|(r, x)| r * x).sum();
             b[i] = if row[i] > 0.0 { (b[i] - later) / row[i] } else { 0.0 };
@@ -76,20 +74,28 @@ impl Cholesky {
     /// `factor R^-1`. If `G = M' M`, then `M R^-1` has orthonormal columns, as by Gram-Schmidt, and
     /// zeros in the dependent ones.
     pub(crate) fn whitening(&self, factor: f64) -> RowMatrix {
-        self.apply_to_identity(factor, Self::back_substitute)
+        let (n, mut rows) = (self.n, vec![0.0; self.n * self.n]);
+        simd!(_ => {
+            for i in (0..n).rev().filter(|&i| self.pivot(i) > 0.0) {
+                let (row, below) = rows[i * n..].split_at_mut(n);
+                row[i] = factor;
+                for (j, later) in (i + 1..).zip(below.chunks_exact(n)) {
+                    let r = self.upper[i * n + j];
+                    row[j..].iter_mut().zip(&later[j..]).for_each(|(value, x)| *value -= r * x);
+                }
+                row[i..].iter_mut().for_each(|value| *value /= self.pivot(i));
+            }
+        });
+        RowMatrix::from_slice(&Vec::from_iter(rows.iter().map(|&value| value as f32)), n, n)
     }
 
     /// `G^-1`.
     pub(crate) fn inverse(&self) -> RowMatrix {
-        self.apply_to_identity(1.0, Self::solve)
-    }
-
-    fn apply_to_identity(&self, factor: f64, apply: impl Fn(&Self, &mut [f64])) -> RowMatrix {
         let mut result = RowMatrix::zeros(self.n, self.n);
         for j in 0..self.n {
             let mut column = vec![0.0; self.n];
-            column[j] = factor;
-            apply(self, &mut column);
+            column[j] = 1.0;
+            self.solve(&mut column);
             column.iter().enumerate().for_each(|(i, &value)| result.row_mut(i)[j] = value as f32);
         }
         result

@@ -40,7 +40,7 @@ impl SaveOptions {
     }
 
     /// Whether a rating model keeps the items that each user has rated, so that it can leave them
-    /// out of recommendations. Default: `true`.
+    /// out of recommendations, and whether a recommender keeps its users' histories. Default: `true`.
     #[must_use]
     pub fn seen(self, seen: bool) -> Self {
         Self { seen, ..self }

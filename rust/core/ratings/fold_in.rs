@@ -1,12 +1,13 @@
 //! Folding in: fits new users and items to their ratings, with the rest of the model held fixed.
 
 use super::csr::CsrRatings;
-use super::input::{check_ids, triplets};
+use super::input::triplets;
 use super::model::RatingModel;
 use super::predictor::Interaction;
 use super::prior::{FixedSide, posterior_means};
 use super::triplets::{ITEMS, Triplets, USERS, insert};
 use crate::linalg::RowMatrix;
+use crate::retrieval::check_ids;
 use crate::{Control, Dataset, DatasetBuilder, Error, Examples, Result};
 
 impl RatingModel {
@@ -30,7 +31,7 @@ impl RatingModel {
         if !extends {
             return Err(Error::data("these rows were not encoded for this model"));
         }
-        check_ids(rows, self.fields)?;
+        check_ids(rows, self.fields, "rating")?;
         let ratings = triplets(rows, self.fields, &self.scale, self.mean_weight, control)?;
         let seen = self.seen.with_pairs(ratings.sizes[USERS], ratings.known_pairs(), control)?;
         let mut model = self.copy(encoder.clone(), seen);

@@ -1,9 +1,9 @@
 //! Converts a dataset to packed, standardized triplets.
 
 use super::triplets::{Rating, RatingScale, Triplets};
-use crate::data::{Cells, ColumnKind, Encoder, Features, MISSING, quoted};
+use crate::data::{ColumnKind, Encoder, quoted};
 use crate::limits::check_memory;
-use crate::retrieval::items_come_first;
+use crate::retrieval::{check_ids, codes, items_come_first};
 use crate::{Control, Dataset, Error, Result};
 
 /// Standardized ratings are clamped to this magnitude, and weights to within this factor of their
@@ -49,37 +49,9 @@ pub(super) fn fields(encoder: &Encoder, names: [Option<&str>; 2]) -> Result<[usi
     })
 }
 
-/// The codes of the users and of the items.
-#[inline]
-pub(super) fn codes(features: &Features, fields: [usize; 2]) -> [&[u32]; 2] {
-    fields.map(|field| match features {
-        Features::Columns(columns) => columns.get(field).map_or(&[][..], Cells::codes),
-        Features::Sparse(_) => &[],
-    })
-}
-
-/// Refuses training rows that lack a user or an item.
-pub(super) fn check_ids(dataset: &Dataset<'_>, fields: [usize; 2]) -> Result<()> {
-    let Some(side) = (0..2).find(|&side| dataset.missing(fields[side]) > 0) else { return Ok(()) };
-    let column = format!("column {}", quoted(&dataset.encoder().name(fields[side])));
-    let message = "the id is missing, and every rating needs a user and an item".to_owned();
-    dataset.for_each_block(|first, block| {
-        match codes(&block.features, fields)[side].iter().position(|&code| code == MISSING) {
-            None => Ok(()),
-            // Rows of weight zero were dropped, so the row number may differ from the input's.
-            Some(_) if block.weights.is_some() => Err(Error::data(format!("{column}: {message}"))),
-            Some(row) => Err(Error::Cell {
-                column: column.clone(),
-                row: (first + row) as u64,
-                message: message.clone(),
-            }),
-        }
-    })
-}
-
 /// The scale of the training ratings, and their mean weight.
 pub(super) fn scale_of(dataset: &Dataset<'_>, fields: [usize; 2]) -> Result<(RatingScale, f64)> {
-    check_ids(dataset, fields)?;
+    check_ids(dataset, fields, "rating")?;
     let for_each_rating = |visit: &mut dyn FnMut(f64, f64)| {
         dataset.for_each_block(|_, block| {
             block

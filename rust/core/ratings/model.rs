@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::input::{codes, fields};
+use super::input::fields;
 use super::patterns::PatternSvd;
 use super::predictor::Predictor;
 use super::training::Checkpoint;
@@ -10,7 +10,7 @@ use super::triplets::{ITEMS, RatingScale, USERS};
 use crate::data::{Encoder, Features, Finder, HeldOutScore, Vocabulary};
 use crate::file::{Reader, Writer, check};
 use crate::model::{Family, fitted};
-use crate::retrieval::{ItemIndex, SeenItems};
+use crate::retrieval::{ItemIndex, SeenItems, codes};
 use crate::{Result, SaveOptions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use super::model::RatingModel;
 use super::predictor::Interaction;
 use super::triplets::{ITEMS, USERS};
 use crate::params::params;
-use crate::retrieval::{Request, Scorer, TopLists, codes_of, with_ids};
+use crate::retrieval::{Filter, Request, Scorer, TopLists, codes_of, with_ids};
 use crate::{Control, Result};
 
 /// The weight of an item's popularity in a known user's interest. It orders the items for which the
@@ -35,6 +35,12 @@ params! {
         exclude_seen: bool = true,
         /// The items to choose from, instead of all. Unknown ones are ignored.
         candidates: Option<Vec<String>> = None,
+        /// Items that no list may hold.
+        exclude: Vec<String> = Vec::new(),
+        /// For each list, in order, the items to choose from.
+        candidates_each: Option<Vec<Vec<String>>> = None,
+        /// For each list, in order, the items that it may not hold.
+        exclude_each: Option<Vec<Vec<String>>> = None,
     }
 }
 
@@ -49,24 +55,23 @@ impl RatingModel {
         options: &RecommendOptions,
     ) -> Result<Vec<Vec<(&str, f64)>>> {
         let users = codes_of(users, self.finder(USERS));
-        let candidates = options.candidates.as_ref().map(|ids| codes_of(ids, self.finder(ITEMS)));
-        let lists =
-            self.recommend_codes(&users, candidates.as_deref(), options, &Control::default())?;
+        let filter = self.filter(options, users.len())?;
+        let lists = self.recommend_codes(&users, &filter, options, &Control::default())?;
         Ok(with_ids(&lists, self.ids(ITEMS)))
     }
 
-    /// [`recommend`](Self::recommend) by codes, with these candidates in place of the options'.
+    /// [`recommend`](Self::recommend) by codes, with this filter in place of the options'.
     #[doc(hidden)]
     pub fn recommend_codes(
         &self,
         users: &[u32],
-        candidates: Option<&[u32]>,
+        filter: &Filter,
         options: &RecommendOptions,
         control: &Control<'_>,
     ) -> Result<TopLists> {
         let rows: Vec<_> = users.iter().map(|&code| Some(self.row(USERS, code))).collect();
         let item_count = self.ids(ITEMS).len();
-        let request = Request { queries: &rows, item_count, candidates, n: options.n, control };
+        let request = Request { queries: &rows, item_count, filter, n: options.n, control };
         let (model, exclude_seen) = (self, options.exclude_seen);
         let cache = &self.indexes[0][options.by as usize];
         match options.by {
@@ -80,6 +85,13 @@ impl RatingModel {
                 Ok(lists)
             }
         }
+    }
+
+    /// The filter that the options give for that many lists.
+    pub(super) fn filter(&self, options: &RecommendOptions, lists: usize) -> Result<Filter> {
+        let shared = [options.candidates.as_ref(), Some(&options.exclude)];
+        let each = [&options.candidates_each, &options.exclude_each];
+        Filter::of_ids(shared, each, lists, (self.ids(ITEMS).len(), self.finder(ITEMS)))
     }
 
     fn is_excluded(&self, exclude_seen: bool, user: usize, item: usize) -> bool {

@@ -8,7 +8,9 @@ use super::model::RatingModel;
 use super::predictor::Interaction;
 use super::recommend::{Ranking, RecommendOptions};
 use super::triplets::{ITEMS, USERS};
-use crate::retrieval::{CosineSimilarity, ItemVectors, Request, TopLists, codes_of, with_ids};
+use crate::retrieval::{
+    CosineSimilarity, Filter, ItemVectors, Request, TopLists, codes_of, with_ids,
+};
 use crate::{Control, Result};
 
 /// The approximate maximum width of a preference vector from stencils. Only the first stencils are
@@ -26,25 +28,24 @@ impl RatingModel {
         options: &RecommendOptions,
     ) -> Result<Vec<Vec<(&str, f64)>>> {
         let items = codes_of(items, self.finder(ITEMS));
-        let candidates = options.candidates.as_ref().map(|ids| codes_of(ids, self.finder(ITEMS)));
-        let lists =
-            self.similar_codes(&items, candidates.as_deref(), options, &Control::default())?;
+        let filter = self.filter(options, items.len())?;
+        let lists = self.similar_codes(&items, &filter, options, &Control::default())?;
         Ok(with_ids(&lists, self.ids(ITEMS)))
     }
 
-    /// [`similar_items`](Self::similar_items) by codes, with these candidates in place of the options'.
+    /// [`similar_items`](Self::similar_items) by codes, with this filter in place of the options'.
     #[doc(hidden)]
     pub fn similar_codes(
         &self,
         items: &[u32],
-        candidates: Option<&[u32]>,
+        filter: &Filter,
         options: &RecommendOptions,
         control: &Control<'_>,
     ) -> Result<TopLists> {
         let item_count = self.ids(ITEMS).len();
         let known = |&code: &u32| Some(code as usize).filter(|&row| row < item_count);
         let queries: Vec<_> = items.iter().map(known).collect();
-        let request = Request { queries: &queries, item_count, candidates, n: options.n, control };
+        let request = Request { queries: &queries, item_count, filter, n: options.n, control };
         let scales = self.preference_scales();
         let mut blocks = vec![scales.len()];
         if options.by == Ranking::Interest {

@@ -2,7 +2,8 @@
 
 use std::sync::OnceLock;
 
-use super::{ItemIndex, Scorer, TopLists};
+use super::top_k::search_each;
+use super::{Filter, ItemIndex, Scorer, TopLists};
 use crate::error::require;
 use crate::linalg::dot;
 use crate::{Control, Result};
@@ -12,42 +13,40 @@ pub(crate) struct Request<'a> {
     pub(crate) queries: &'a [Option<usize>],
     /// The number of items that the model knows.
     pub(crate) item_count: usize,
-    /// The items to choose from, or `None` for all. Unknown and repeated codes are ignored.
-    pub(crate) candidates: Option<&'a [u32]>,
+    pub(crate) filter: &'a Filter,
     /// The maximum length of a list.
     pub(crate) n: usize,
     pub(crate) control: &'a Control<'a>,
 }
 
 impl Request<'_> {
-    /// Searches the candidates through an index of their own. Without candidates it searches all
-    /// items, through the index in `cache`, which it builds on first use.
+    /// Scores each query's own candidates one by one, or searches shared ones through an index of
+    /// their own. Without candidates it searches all items, through the index in `cache`, which it
+    /// builds on first use.
     pub(crate) fn search(
         &self,
         scorer: &impl Scorer,
         cache: &OnceLock<ItemIndex>,
     ) -> Result<TopLists> {
         require(self.n >= 1, "n", self.n, "at least 1")?;
-        let items = self.item_count as u32;
+        if self.filter.has_candidates_each() {
+            return search_each(scorer, self);
+        }
         let build =
             |items: &[u32]| ItemIndex::new(scorer, items, typical_norm_ratio(scorer, self.queries));
         let candidate_index;
-        let index = if let Some(candidates) = self.candidates {
-            let mut known: Vec<_> =
-                candidates.iter().copied().filter(|&item| item < items).collect();
-            known.sort_unstable();
-            known.dedup();
-            candidate_index = build(&known)?;
+        let index = if let Some(candidates) = self.filter.candidates() {
+            candidate_index = build(candidates)?;
             &candidate_index
         } else if let Some(index) = cache.get() {
             index
         } else {
             // Built outside the lock: a thread that waits for rayon may steal another search, which
             // would deadlock on it.
-            let index = build(&(0..items).collect::<Vec<_>>())?;
+            let index = build(&(0..self.item_count as u32).collect::<Vec<_>>())?;
             cache.get_or_init(|| index)
         };
-        index.search(scorer, self.queries, self.n, self.control)
+        index.search(scorer, self)
     }
 }
 

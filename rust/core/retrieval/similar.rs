@@ -7,7 +7,7 @@
 use super::Scorer;
 use crate::linalg::scale_to_norm;
 
-const SHRINKAGE: f32 = 5.0;
+pub(crate) const SHRINKAGE: f32 = 5.0;
 
 /// A model's item vectors, before they are normalized.
 pub(crate) trait ItemVectors: Sync {

@@ -16,10 +16,11 @@ use std::collections::BinaryHeap;
 use fearless_simd::{Simd, f32x8, prelude::*};
 use rayon::slice::ParallelSliceMut;
 
+use super::{Request, TopLists};
 use crate::kernels::{Matrix, View, multiply, simd};
 use crate::limits::check_memory;
 use crate::linalg::dot;
-use crate::{Control, Result, parallel};
+use crate::{Result, parallel};
 
 const TILE_ITEMS: usize = 128;
 const BLOCK_QUERIES: usize = 96;
@@ -40,17 +41,6 @@ pub(crate) trait Scorer: Sync {
     fn query(&self, query: usize, vector: &mut [f32]) -> (f32, f32);
     /// The exact score, which is at most `bound`; or `None` to exclude the item.
     fn score(&self, query: usize, item: usize, bound: f32) -> Option<f32>;
-}
-
-/// For each query, its best items by descending score. Ties are ordered by code.
-#[derive(Debug, Default)]
-pub struct TopLists {
-    /// How many items each query has.
-    pub lengths: Vec<u32>,
-    /// Their codes, query after query.
-    pub items: Vec<u32>,
-    /// Their scores.
-    pub scores: Vec<f64>,
 }
 
 struct Tile {
@@ -136,50 +126,25 @@ impl ItemIndex {
         Ok(Self { tiles: parallel::map(order.chunks(TILE_ITEMS), tile) })
     }
 
-    /// The `n` best items for each of `queries`. `None` gets an empty list.
-    pub(crate) fn search(
-        &self,
-        scorer: &impl Scorer,
-        queries: &[Option<usize>],
-        n: usize,
-        control: &Control<'_>,
-    ) -> Result<TopLists> {
-        let n = n.min(self.tiles.iter().map(|tile| tile.items.len()).sum());
-        check_memory("the lists", 40.0 * queries.len() as f64 * n as f64)?;
-        let block = |queries| self.search_block(scorer, queries, n, control);
-        let blocks = parallel::try_map(queries.chunks(BLOCK_QUERIES), block)?;
-        let mut lists = TopLists::default();
-        for hits in blocks.into_iter().flatten() {
-            lists.lengths.push(hits.len() as u32);
-            lists.items.extend(hits.iter().map(|hit| hit.item));
-            lists.scores.extend(hits.iter().map(|hit| f64::from(hit.score)));
-        }
-        Ok(lists)
+    /// The best items of the index for each query.
+    pub(crate) fn search(&self, scorer: &impl Scorer, request: &Request<'_>) -> Result<TopLists> {
+        let n = request.n.min(self.tiles.iter().map(|tile| tile.items.len()).sum());
+        check_memory("the lists", 40.0 * request.queries.len() as f64 * n as f64)?;
+        in_blocks(request, &|first, queries| self.search_block(scorer, request, first, queries, n))
     }
 
+    /// `first` is the position of the block's first query in the request.
     fn search_block<P: Scorer>(
         &self,
         scorer: &P,
+        Request { filter, control, .. }: &Request<'_>,
+        first: usize,
         queries: &[Option<usize>],
         n: usize,
-        control: &Control<'_>,
-    ) -> Result<Vec<Vec<ScoredItem>>> {
+    ) -> Result<Lists> {
         let width = scorer.width();
         let mut vectors = vec![0.0; queries.len() * width];
-        let start = |(&query, vector): (&Option<usize>, &mut [f32])| {
-            let (offset_weight, constant) =
-                query.map_or((0.0, 0.0), |query| scorer.query(query, vector));
-            let threshold = if query.is_some() { f32::NEG_INFINITY } else { f32::INFINITY };
-            let (query, norm) = (query.unwrap_or(0), dot(vector, vector).sqrt());
-            TopKSearch {
-                query,
-                norm,
-                offset_weight,
-                constant,
-                best: BinaryHeap::with_capacity(n),
-                threshold,
-            }
-        };
+        let start = |(&query, vector)| TopKSearch::new(scorer, query, vector, n);
         let mut searches: Vec<_> =
             queries.iter().zip(vectors.chunks_exact_mut(width)).map(start).collect();
         let (mut active, mut gathered, mut passed) = (Vec::new(), Vec::new(), Vec::new());
@@ -209,12 +174,52 @@ impl ItemIndex {
                 let search = &mut searches[at];
                 filter_by_bound(bounds, &tile.offsets, P::FLOOR, search, &mut passed);
                 for &column in passed.iter().take_while(|&&column| column < tile.items.len()) {
-                    search.offer(scorer, tile.items[column], bounds[column], n);
+                    if !filter.excludes(first + at, tile.items[column]) {
+                        search.offer(scorer, tile.items[column], bounds[column], n);
+                    }
                 }
             }
         }
         Ok(searches.into_iter().map(|search| search.best.into_sorted_vec()).collect())
     }
+}
+
+type Lists = Vec<Vec<ScoredItem>>;
+type BlockSearch<'a> = dyn Fn(usize, &[Option<usize>]) -> Result<Lists> + Sync + 'a;
+
+/// Joins the lists that `search(first position, queries)` gives for each block of queries.
+fn in_blocks(request: &Request<'_>, search: &BlockSearch<'_>) -> Result<TopLists> {
+    let blocks = request.queries.chunks(BLOCK_QUERIES).enumerate();
+    let blocks = parallel::try_map(blocks, |(at, queries)| search(at * BLOCK_QUERIES, queries))?;
+    let mut lists = TopLists::default();
+    for hits in blocks.into_iter().flatten() {
+        lists.push(hits.iter().map(|hit| (hit.item, f64::from(hit.score))));
+    }
+    Ok(lists)
+}
+
+/// The best of each query's own candidates. It needs no index.
+pub(super) fn search_each<P: Scorer>(scorer: &P, request: &Request<'_>) -> Result<TopLists> {
+    let Request { filter, control, .. } = request;
+    let is_shared = |item| filter.candidates().is_none_or(|all| all.binary_search(&item).is_ok());
+    in_blocks(request, &|first, queries| {
+        let (mut x, mut v) = (vec![0.0; scorer.width()], vec![0.0; scorer.width()]);
+        let list = |(position, &query): (usize, &Option<usize>)| {
+            control.check()?;
+            let candidates = filter.candidates_of(position).unwrap_or_default();
+            let n = request.n.min(candidates.len());
+            let mut search = TopKSearch::new(scorer, query, &mut x, n);
+            for &item in candidates {
+                if is_shared(item) && !filter.excludes(position, item) {
+                    let offset = search.offset_weight * scorer.item(item as usize, &mut v);
+                    let bound = dot(&x, &v).max(P::FLOOR) + offset + search.constant;
+                    search.offer(scorer, item, bound, n);
+                }
+            }
+            Ok(search.best.into_sorted_vec())
+        };
+        (first..).zip(queries).map(list).collect()
+    })
 }
 
 /// Turns the inner products in `bounds` into upper bounds, and lists in `passed` the columns that
@@ -254,6 +259,15 @@ fn filter_by_bound(
 }
 
 impl TopKSearch {
+    /// Starts a search for `n` items, and writes the query's vector.
+    fn new(scorer: &impl Scorer, query: Option<usize>, vector: &mut [f32], n: usize) -> Self {
+        let (offset_weight, constant) =
+            query.map_or((0.0, 0.0), |query| scorer.query(query, vector));
+        let threshold = if query.is_some() { f32::NEG_INFINITY } else { f32::INFINITY };
+        let (query, norm) = (query.unwrap_or(0), dot(vector, vector).sqrt());
+        Self { query, norm, offset_weight, constant, best: BinaryHeap::with_capacity(n), threshold }
+    }
+
     /// Scores `item` unless its bound prunes it, and keeps it if it is among the best `n`.
     fn offer(&mut self, scorer: &impl Scorer, item: u32, bound: f32, n: usize) {
         let score =
@@ -312,7 +326,9 @@ mod tests {
         let index = ItemIndex::new(&scorer, &(0..700).collect::<Vec<_>>(), 1.0).unwrap();
         let queries: Vec<_> = (0..100).map(Some).chain([None]).collect();
         for n in [1, 10, 1000] {
-            let lists = index.search(&scorer, &queries, n, &Control::default()).unwrap();
+            let (filter, control) = (&Default::default(), &Default::default());
+            let request = Request { queries: &queries, item_count: 700, filter, n, control };
+            let lists = index.search(&scorer, &request).unwrap();
             let (mut expected, mut x, mut v) = (Vec::new(), [0.0; 5], [0.0; 5]);
             for query in 0..100 {
                 let (offset_weight, constant) = scorer.query(query, &mut x);

@@ -47,7 +47,7 @@ impl std::fmt::Debug for TextFile {
     }
 }
 
-fn default_blocking() -> Blocking {
+pub(crate) fn default_blocking() -> Blocking {
     Blocking { threads: rayon::current_num_threads(), bytes: 1 << 20 }
 }
 

@@ -29,6 +29,7 @@ mod unpack;
 
 pub use batch::Batch;
 pub use file::TextFile;
+pub(crate) use file::default_blocking;
 pub(crate) use infer::FrameColumn;
 pub use options::{Format, ReadOptions};
 #[doc(hidden)]

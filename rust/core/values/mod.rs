@@ -21,8 +21,8 @@ mod value;
 
 pub(crate) use date_format::DateFormat;
 pub(crate) use names::{
-    is_date_name, is_id_name, is_log, is_pandas_index, is_version_name, may_name_counts,
-    no_such_column,
+    is_date_name, is_id_name, is_log, is_pandas_index, is_time_name, is_version_name,
+    may_name_counts, no_such_column, words,
 };
 pub(crate) use spelling::MissingWords;
 pub use spelling::{Spelling, Type};

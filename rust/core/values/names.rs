@@ -8,6 +8,9 @@ const THINGS: &str = "account ad article artist author book business campaign cl
                       visitor";
 /// Words that make a name id-like when they end it.
 const LAST_WORDS: &str = "id ids uid uuid guid isbn asin sku zip zipcode postcode postalcode";
+/// A column of numbers holds times if one of these is the first or last word of its name.
+const TIME_WORDS: &str = "time timestamp ts date datetime epoch unixtime created updated \
+                          year quarter month week day period";
 
 /// Whether a column of this name holds ids: `user`, `item_id`, `movieId`, `ID`, `zip code`, or
 /// RecBole's `genre:token`.
@@ -61,8 +64,16 @@ pub(crate) fn is_date_name(name: &str) -> bool {
     }
 }
 
+/// Whether numbers under this name are times: `timestamp`, `order_date`, `createdAt`, `year`.
+pub(crate) fn is_time_name(name: &str) -> bool {
+    let plain = name.split(':').next().unwrap_or(name).to_lowercase();
+    let mut words = plain.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+    let is_listed = |word: &str| TIME_WORDS.split_whitespace().any(|listed| listed == word);
+    is_date_name(name) || words.next().into_iter().chain(words.next_back()).any(is_listed)
+}
+
 /// A name's words, in small letters and parted by spaces.
-fn words(name: &str) -> String {
+pub(crate) fn words(name: &str) -> String {
     let (mut spaced, mut after_small) = (String::new(), false);
     for letter in name.chars() {
         spaced.extend((after_small && letter.is_uppercase()).then_some(' '));

@@ -9,15 +9,12 @@ use crate::data::column::Column;
 use crate::data::encoder::{ColumnKind, Encoder, positional_names};
 use crate::data::encoding::Encoding;
 use crate::data::input::{Data, Form};
-use crate::values::{KeyBuffer, Spelling, Value, is_date_name, is_id_name, no_such_column, quoted};
+use crate::values::{KeyBuffer, Spelling, Value, is_id_name, is_time_name, no_such_column, quoted};
 use crate::{Error, Result};
 
 /// The key of a missing value. It is below that of every time.
 pub(super) const NO_KEY: u64 = 0;
 
-/// A column of numbers holds times if one of these is the first or last word of its name.
-const TIME_WORDS: &str = "time timestamp ts date datetime epoch unixtime created updated \
-                          year quarter month week day period";
 /// The years 1990 to 2050, in seconds since 1970.
 const EPOCH_SECONDS: std::ops::Range<f64> = 6.3e8..2.53e9;
 
@@ -155,12 +152,4 @@ fn position(data: &Data<'_>, name: &str) -> Result<usize> {
         let absent = no_such_column(name, names.keys());
         Error::data(format!("validate_by: {absent} (it can't be the target or the weights)"))
     })
-}
-
-/// Whether numbers under this name are times: `timestamp`, `order_date`, `createdAt`, `year`.
-fn is_time_name(name: &str) -> bool {
-    let plain = name.split(':').next().unwrap_or(name).to_lowercase();
-    let mut words = plain.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
-    let is_listed = |word: &str| TIME_WORDS.split_whitespace().any(|listed| listed == word);
-    is_date_name(name) || words.next().into_iter().chain(words.next_back()).any(is_listed)
 }

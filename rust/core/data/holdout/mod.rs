@@ -11,9 +11,11 @@
 //! in memory asks [`Dataset::groups`] for a stratified holdout, for folds, or for what to bootstrap.
 //! One that takes weights as well as it takes copies first asks [`Dataset::without_copies`].
 //! The shards of a cluster agree on a [`SharedHoldout`].
+//! A recommender holds out some of its users' events, by an [`EventHoldout`].
 
 mod column;
 mod copies;
+mod events;
 mod groups;
 mod merge;
 mod shards;
@@ -24,6 +26,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 pub(super) use column::SplitColumn;
+pub(crate) use events::{EventHoldout, EventRows};
 pub(crate) use groups::{Groups, training_rows};
 pub(crate) use shards::{KeySample, SharedHoldout};
 pub(crate) use streamed::Holdout;

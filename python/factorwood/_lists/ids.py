@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -27,7 +28,7 @@ class EncodedIds(NamedTuple):
     """The text of each id whose code is ``UNKNOWN``, or None where it is missing."""
 
 
-def encode_ids(model: _core.Ratings, side: int, ids: Any, what: str) -> EncodedIds:
+def encode_ids(model: _core.Lists, side: int, ids: Any, what: str) -> EncodedIds:
     """The codes of one id, or of any collection of ids. ``what`` names the argument in errors."""
     if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
         ids = [ids]
@@ -44,7 +45,7 @@ def encode_ids(model: _core.Ratings, side: int, ids: Any, what: str) -> EncodedI
 
 
 def decode_ids(
-    model: _core.Ratings, side: int, encoded: EncodedIds, name: str, repeats: Any = 1
+    model: _core.Lists, side: int, encoded: EncodedIds, name: str, repeats: Any = 1
 ) -> pl.Series:
     """Each id, ``repeats`` times, in its training type; or all as text if one doesn't fit it."""
     known = encoded.codes != UNKNOWN
@@ -76,8 +77,27 @@ def _parse_key(key: str | None, kind: type) -> Any:
     return key
 
 
-def by_id(model: _core.Ratings, side: int, **columns: NDArray[Any]) -> pl.DataFrame:
+def all_ids(model: _core.Lists, side: int) -> EncodedIds:
+    return EncodedIds(np.arange(model.count(side), dtype=np.uint32), [])
+
+
+def by_id(model: _core.Model, side: int, **columns: NDArray[Any]) -> pl.DataFrame:
     """A frame with a row for each user or item."""
-    all_ids = EncodedIds(np.arange(model.count(side), dtype=np.uint32), [])
-    ids = decode_ids(model, side, all_ids, NAMES[side])
+    lists = _core.Lists(model)
+    ids = decode_ids(lists, side, all_ids(lists, side), NAMES[side])
     return pl.DataFrame([ids, *(pl.Series(name, values) for name, values in columns.items())])
+
+
+def numbered(ids: EncodedIds, unknown: dict[str | None, int]) -> NDArray[np.int64]:
+    """The codes, with a negative number for each unknown id, which ``unknown`` remembers."""
+    numbers = ids.codes.astype(np.int64)
+    numbers[ids.codes == UNKNOWN] = [unknown.setdefault(key, ~len(unknown)) for key in ids.unknown]
+    return numbers
+
+
+def warn_of_unknown(ids: EncodedIds, what: str, consequence: str, stacklevel: int = 3) -> None:
+    warnings.warn(
+        f"{len(ids.unknown)} of {len(ids.codes)} {what} are unknown to the model, such as "
+        f"{ids.unknown[0]!r}; {consequence}",
+        stacklevel=stacklevel,
+    )

@@ -1,0 +1,5 @@
+"""The recommender for logs of clicks and purchases."""
+
+from .model import Recommender
+
+__all__ = ["Recommender"]
