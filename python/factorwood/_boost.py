@@ -31,7 +31,7 @@ n_estimators : int, optional
         The most rounds: by default 5,000. Without early stopping it is their exact number, and by
         default 200. A round adds one tree, or one for each of three classes or more.
     learning_rate : float, optional
-        The factor of each tree's values. The default is 0.05, or 0.1 above 100,000 rows or
+        The factor of each tree's values. The default is 0.05, or 0.1 on large data or
         without early stopping.
     max_leaf_nodes, max_depth : int, optional
         The most leaves of a tree, which is grown best first, and its most levels of splits. If

@@ -81,8 +81,10 @@ impl BoostParams {
                 vec![Shape { leaves, depth, ..rest }]
             }
         };
+        // A round's work grows with the classes as it does with the rows.
+        let is_costly = rows * objective.outputs() > MAX_BAGGED_ROWS;
         let learning_rate =
-            self.learning_rate.unwrap_or(if is_large || !validates { 0.1 } else { 0.05 });
+            self.learning_rate.unwrap_or(if is_costly || !validates { 0.1 } else { 0.05 });
         let settings = |shape: Shape| Settings {
             objective,
             rounds: self.n_estimators.unwrap_or(if validates { 5000 } else { 200 }),

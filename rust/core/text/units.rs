@@ -47,8 +47,9 @@ impl Part {
         let (at, unit) = &row.units[0];
         let message = format!(
             "this line is skipped as a row of units, since column {:?} has {unit:?} above numbers; \
-             to keep it, list such cells in missing=",
-            self.layout.names[*at]
+             if it is the header, pass skip_lines={}; to keep it, list such cells in missing=",
+            self.layout.names[*at],
+            row.line - 1
         );
         self.layout.line = row.next_line;
         Some(line_error(&self.source.name, row.line, message).to_string())

@@ -288,3 +288,10 @@ def test_any_words_above_several_columns_of_numbers_are_units(read_text, units):
     with pytest.warns(UserWarning, match="line 2: this line is skipped as a row of units"):
         found = read_text(f"site,mass,speed\n{units}\n" + "north,1.5,3\nsouth,2,4\n" * 3)
     assert found.rows()[:2] == [("north", 1.5, 3), ("south", 2, 4)]
+
+
+def test_a_header_below_a_row_of_group_names_is_pointed_out(read_text):
+    text = "Details,,Values,\nsite,mass,speed,age\n" + "north,1.5,3,7\nsouth,2,4,9\n" * 3
+    with pytest.warns(UserWarning, match="if it is the header, pass skip_lines=1"):
+        read_text(text)
+    assert read_text(text, skip_lines=1).columns == ["site", "mass", "speed", "age"]
