@@ -9,7 +9,10 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 const COLUMNS: usize = 30;
 
 fn boosting(criterion: &mut Criterion) {
-    let params = BoostParams::default().n_estimators(100).max_leaf_nodes(31).early_stopping(false);
+    let params = BoostParams::default()
+        .n_estimators(Some(100))
+        .max_leaf_nodes(Some(31))
+        .early_stopping(false);
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
     for rows in [2000, 100_000] {
         let x: Vec<f64> = (0..rows * COLUMNS).map(|_| rng.random()).collect();

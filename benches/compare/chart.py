@@ -9,6 +9,10 @@ PAGES = Path(__file__).parents[2] / "docs" / "benchmarks"
 
 # A bar's label and page, then our time and the peer's: how the row starts, and the column.
 BARS = [
+    ("Boosting, defaults, bank: CatBoost", "boosting", ("bank", 4), ("bank", 5)),
+    ("Boosting, defaults, bikes: CatBoost", "boosting", ("bikes", 4), ("bikes", 5)),
+    ("Boosting, adult: LightGBM", "boosting", ("adult", 1), ("adult", 2)),
+    ("Boosting, 1M rows: LightGBM", "boosting", ("1,000,000", 1), ("1,000,000", 2)),
     ("FM, Frappe: xLearn", "fm", ("Frappe, our", 1), ("Frappe, our", 2)),
     ("FM, 2M synthetic rows: xLearn", "fm", ("2,000,000 synth", 1), ("2,000,000 synth", 2)),
     ("FFM, rank 8: xLearn", "neural", ("8 |", 1), ("8 |", 2)),
@@ -39,7 +43,7 @@ def seconds(page, start, column):
 def main():
     ratios = {bar: seconds(page, *peer) / seconds(page, *ours) for bar, page, ours, peer in BARS}
     plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "factorwood"}
-    figure, ax = plt.subplots(figsize=(8, 5.5), layout="constrained")
+    figure, ax = plt.subplots(figsize=(8, 6.5), layout="constrained")
     colours = ["C0" if ratio >= 1 else "C3" for ratio in ratios.values()]
     bars = ax.barh(list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color=colours)
     ax.bar_label(bars, [f"{r:.0f}" if r >= 10 else f"{r:#.2g}" for r in ratios.values()], padding=3)
