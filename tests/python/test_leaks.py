@@ -21,7 +21,7 @@ def name(model):
 
 
 def has_copies(model):
-    return "copies" in held_out_score(model._fitted)
+    return "copies" in held_out_score(model)
 
 
 def patients(form="dense"):

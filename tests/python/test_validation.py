@@ -29,11 +29,11 @@ def by(model, column, **params):
 
 
 def described(model):
-    return held_out_score(model._fitted).partition(" (")[2][:-1]
+    return held_out_score(model).partition(" (")[2][:-1]
 
 
 def score(model):
-    return float(held_out_score(model._fitted).split()[1])
+    return float(held_out_score(model).split()[1])
 
 
 def sales():

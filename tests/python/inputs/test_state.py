@@ -42,7 +42,7 @@ def test_new_categories_join_and_old_ones_keep_their_meaning(model):
 def test_an_interrupted_fit_leaves_the_earlier_one(model, tmp_path, monkeypatch):
     small = frame_for(model, 200)
     expected = scores(model.fit(small, "y"), small)
-    pl.concat([small] * 500).write_csv(tmp_path / "large.csv")
+    frame_for(model, 100_000).write_csv(tmp_path / "large.csv")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     endless = {"max_epochs": 10**6, "early_stopping": False, "n_estimators": 20_000}
     endless |= {"n_stencils": 500}

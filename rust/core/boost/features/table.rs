@@ -119,7 +119,8 @@ fn prior(totals: &[[f32; 2]], squares: f64) -> f64 {
         (keys, weight) = (keys + 1.0, weight + own);
         (weight_squares, between) = (weight_squares + own * own, between + sum * sum / own);
     }
-    let within = (squares - between) / (weight - keys);
+    // Where keys fix the target, rounding can make the difference negative.
+    let within = (squares - between).max(0.0) / (weight - keys);
     let ratio = within * (weight - weight_squares / weight) / (between - (keys - 1.0) * within);
     let (low, high) = PRIOR_RANGE;
     if ratio >= 0.0 { ratio.clamp(low, high) } else { high }
