@@ -20,7 +20,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(sgd_summarize, module)?)?;
     module.add_function(wrap_pyfunction!(sgd_plan, module)?)?;
     module.add_function(wrap_pyfunction!(sgd_merge, module)?)?;
-    module.add_function(wrap_pyfunction!(sgd_with_lower_rate, module)?)?;
     module.add_function(wrap_pyfunction!(sgd_with_history, module)?)
 }
 
@@ -66,11 +65,6 @@ fn sgd_merge(
         .collect::<PyResult<_>>()?;
     let model = as_sgd(model)?;
     run.execute(py, |_| model.merged(&copies)).map(Model)
-}
-
-#[pyfunction]
-fn sgd_with_lower_rate(model: &Model) -> PyResult<Option<Model>> {
-    Ok(as_sgd(model)?.with_lower_rate().map(Model))
 }
 
 #[pyfunction]

@@ -69,12 +69,9 @@ def fit(estimator: Any, parts: list[Any], client: Any, run: _core.Run) -> _core.
 
     per_epoch, early_stopping = math.ceil(max(sizes) / ROUND_ROWS), _core.EarlyStopping(max(sizes))
     initial = best = model = submit(_initialize, shards[sizes.index(max(sizes))], estimator)
-    # The steps that led to `model` and to `best`: rounds, and None for a lower learning rate.
-    steps: list[int | None] = []
-    best_steps = steps
+    best_rounds: list[int] = []
     for round in range(estimator.max_epochs * per_epoch):
         model, copies = tasks.train(shards, model, (round, per_epoch))
-        steps = [*steps, round]
         reports = [
             submit(_validate, *pair, model, features, estimator)
             for pair in zip(shards, copies, strict=True)
@@ -84,28 +81,22 @@ def fit(estimator: Any, parts: list[Any], client: Any, run: _core.Run) -> _core.
             (round + 1) / per_epoch, list(trained), list(validated)
         )
         run.report("epoch", (round + 1) // per_epoch, estimator.max_epochs)
-        best, best_steps = (model, steps) if is_best else (best, best_steps)
+        if is_best:
+            best, best_rounds = model, list(range(round + 1))
         if stalled:
-            model = submit(_core.sgd_with_lower_rate, best)
-            if not submit(bool, model).result():
-                break
-            best = model
-            best_steps = steps = [*best_steps, None]
+            break
 
     refits, adapts = submit(attrgetter("last_steps"), plan).result()
     # Only a holdout by time has both steps.
     if refits and adapts:
         more = int(early_stopping.epochs_within_drift() * per_epoch)
-        best_steps = [*best_steps, *range(round + 1, round + 1 + more)]
+        best_rounds += range(round + 1, round + 1 + more)
     if refits:
         best, whole = initial, each(methodcaller("without_holdout"), shards)
-        for done, step in enumerate(best_steps, start=1):
-            if step is None:
-                best = submit(_core.sgd_with_lower_rate, best)
-            else:
-                best, _ = tasks.train(whole, best, (step, per_epoch))
+        for done, round in enumerate(best_rounds, start=1):
+            best, _ = tasks.train(whole, best, (round, per_epoch))
             submit(bool, best).result()
-            run.report("refit", done, len(best_steps))
+            run.report("refit", done, len(best_rounds))
     if adapts:
         best, _ = tasks.train(shards, best, None)
     share = sum(held_out) / (sum(held_out) + sum(sizes))

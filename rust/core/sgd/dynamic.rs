@@ -90,8 +90,6 @@ pub trait AnySgdModel: Send + Sync {
     fn validate(&self, shard: &Shard, trained: &[u8], control: &Control<'_>) -> Result<Report>;
     /// Merges copies of this model that were each trained on one shard.
     fn merged(&self, copies: &[(&Model, Report)]) -> Result<Model>;
-    /// A copy with a lower learning rate, if this kind of model trains on after a plateau.
-    fn with_lower_rate(&self) -> Option<Model>;
     /// `rows` says how the held-out rows were chosen.
     fn with_history(&self, points: &[(f64, f64, Option<f64>)], rows: String) -> Model;
 }
@@ -180,11 +178,6 @@ impl<N: ModelConversion> AnySgdModel for SgdModel<N> {
             merged.network.prepare_to_score();
         }
         Ok(N::into_model(merged))
-    }
-
-    fn with_lower_rate(&self) -> Option<Model> {
-        let mut model = self.clone();
-        model.network.lower_learning_rate().then(|| N::into_model(model))
     }
 
     fn with_history(&self, points: &[(f64, f64, Option<f64>)], rows: String) -> Model {

@@ -152,7 +152,7 @@ pub(crate) fn fit<N: Network>(
     let params = candidates.swap_remove(best);
 
     let held_out = eval_set.is_none() && valid_rows.rows() > 0;
-    let Outcome { mut network, history, loss, mut stages, .. } = match outcome {
+    let Outcome { mut network, history, loss, mut best_epoch, .. } = match outcome {
         // Without early stopping, only the search needed the holdout, so train on all rows.
         _ if held_out && !early_stopping => {
             drop(trainer);
@@ -168,14 +168,14 @@ pub(crate) fn fit<N: Network>(
     };
     // Whole groups and periods have features of their own, which one pass would leave undertrained.
     if held_out && early_stopping && grouping.is_by_column() {
-        if let (Grouping::Time(_), Some(last)) = (grouping, stages.last_mut()) {
-            *last += epochs_within_drift(&history);
+        if let Grouping::Time(_) = grouping {
+            best_epoch += epochs_within_drift(&history);
         }
         rows.extend_from(&valid_rows)?;
         let all = one_pass(Subset::all(&rows), masking, context.objective, seed);
         drop(network);
         network = N::new(&params, &InitContext { rows: rows.rows(), ..init })?;
-        network = all.refit(network, &stages, control)?;
+        network = all.refit(network, best_epoch, control)?;
     }
     // After a refit by time, this pass adapts the model to the latest rows.
     if held_out && early_stopping && !matches!(grouping, Grouping::Column(_)) {

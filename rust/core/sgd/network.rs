@@ -163,12 +163,6 @@ pub(crate) trait Network: Clone + Send + Sync + 'static {
     /// Updates the weights that `score` reads. It is called at each checkpoint, the last included.
     fn prepare_to_score(&mut self) {}
 
-    /// Called on the best network so far when the validation loss reaches a plateau. Return `true`
-    /// to resume from it with a lower learning rate, or `false` to stop.
-    fn lower_learning_rate(&mut self) -> bool {
-        false
-    }
-
     /// Fills `out` with each row's raw scores, on this thread, without allocating once warm.
     fn score(&self, rows: &Rows, scratch: &mut Self::Scratch, out: &mut [f32]);
 

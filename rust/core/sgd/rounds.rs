@@ -54,7 +54,7 @@ impl EarlyStopping {
         let valid = validated.iter().any(|report| report.rows > 0).then(|| mean(validated));
         self.points.push((epoch, mean(trained), valid));
         let is_best = valid.is_none_or(|loss| self.patience.observe(loss, epoch));
-        RoundOutcome { is_best, stalled: valid.is_some() && self.patience.check_stalled(epoch) }
+        RoundOutcome { is_best, stalled: valid.is_some() && self.patience.is_stalled(epoch) }
     }
 }
 

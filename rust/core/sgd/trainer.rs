@@ -58,13 +58,9 @@ impl Patience {
         lowest
     }
 
-    /// Whether the patience has run out. If so, its count restarts.
-    pub(super) fn check_stalled(&mut self, epoch: f64) -> bool {
-        let stalled = epoch - self.last_improvement.1 >= self.epochs;
-        if stalled {
-            self.last_improvement.1 = epoch;
-        }
-        stalled
+    /// Whether the patience has run out.
+    pub(super) fn is_stalled(&self, epoch: f64) -> bool {
+        epoch - self.last_improvement.1 >= self.epochs
     }
 }
 
@@ -95,8 +91,8 @@ pub(super) struct Outcome<N> {
     pub(super) total_loss: Loss,
     /// Whether early stopping ended the run.
     pub(super) stalled: bool,
-    /// The epochs that `network` was trained for at each learning rate.
-    pub(super) stages: Vec<f64>,
+    /// The epochs that `network` was trained for, if early stopping chose it.
+    pub(super) best_epoch: f64,
 }
 
 /// A slice of an epoch, and whether a checkpoint follows it.
@@ -153,8 +149,7 @@ impl Trainer<'_> {
         if self.loss_only {
             patience.epochs /= 4.0;
         }
-        let (mut total_loss, mut stalled) = (Loss::default(), false);
-        let (mut stages, mut stage_start) = (vec![0.0], 0.0);
+        let (mut total_loss, mut stalled, mut best_epoch) = (Loss::default(), false, 0.0);
         while let Some(slice) = slices.next() {
             std::mem::swap(&mut current, &mut next);
             let upcoming = slices.peek().map_or(0, |slice| slice.end - slice.start);
@@ -188,21 +183,15 @@ impl Trainer<'_> {
                 if let Some(loss) = valid.filter(|_| self.early_stopping) {
                     if patience.observe(loss, epoch) {
                         best.iter_mut().for_each(|best| best.clone_from(&network));
-                        stages.pop();
-                        stages.push(epoch - stage_start);
+                        best_epoch = epoch;
                     }
                     if !self.loss_only {
                         best.get_or_insert_with(|| network.clone());
                     }
                     valid_loss = patience.best;
-                    if patience.check_stalled(epoch) {
-                        stalled = !best.as_mut().is_some_and(N::lower_learning_rate);
-                        match &best {
-                            Some(best) if !stalled => network.clone_from(best),
-                            _ => break,
-                        }
-                        stages.push(0.0);
-                        stage_start = epoch;
+                    stalled = patience.is_stalled(epoch);
+                    if stalled {
+                        break;
                     }
                 }
             }
@@ -216,7 +205,7 @@ impl Trainer<'_> {
             loss: valid_loss,
             total_loss,
             stalled,
-            stages,
+            best_epoch,
         })
     }
 
@@ -224,29 +213,24 @@ impl Trainer<'_> {
     pub(super) fn refit<N: Network>(
         &self,
         mut network: N,
-        stages: &[f64],
+        epochs: f64,
         control: &Control<'_>,
     ) -> Result<N> {
         let (rows, batch) = (self.rows.rows(), network.batch_rows().max(1));
         let (mut loader, mut work) =
             (self.rows.loader(self.masking, self.seed), Default::default());
         let (mut current, mut done) = (Rows::default(), 0);
-        let epochs = stages.iter().sum::<f64>().ceil() as usize;
-        for (stage, length) in stages.iter().enumerate() {
-            if stage > 0 {
-                network.lower_learning_rate();
+        let end = ((epochs * rows as f64) as usize).next_multiple_of(batch);
+        let epochs = epochs.ceil() as usize;
+        while done < end {
+            loader.fill(self.max_slice(batch).min(end - done), &mut current)?;
+            if !network.train(&current, self.objective, &mut work, control)?.is_finite() {
+                return Err(diverged(done / rows + 1));
             }
-            let end = done + ((length * rows as f64) as usize).next_multiple_of(batch);
-            while done < end {
-                loader.fill(self.max_slice(batch).min(end - done), &mut current)?;
-                if !network.train(&current, self.objective, &mut work, control)?.is_finite() {
-                    return Err(diverged(done / rows + 1));
-                }
-                done += current.len();
-                control.report(Progress::new("refit", (done / rows).min(epochs), epochs))?;
-            }
-            network.prepare_to_score();
+            done += current.len();
+            control.report(Progress::new("refit", (done / rows).min(epochs), epochs))?;
         }
+        network.prepare_to_score();
         Ok(network)
     }
 }
