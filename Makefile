@@ -2,15 +2,15 @@
 
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
-SERVER := rust/examples/server/Cargo.toml
 FUZZ := tests/fuzz/Cargo.toml
+CBINDGEN := $(BIN)/cbindgen --quiet --config rust/capi/cbindgen.toml --output rust/capi/factorwood.h
 
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(BIN):$(PATH)
 export PYO3_PYTHON := $(BIN)/python
 export PYO3_BUILD_EXTENSION_MODULE := 1
 
-.PHONY: test test-baseline quick quick-python lint
+.PHONY: test test-baseline quick quick-python header lint
 
 test: .venv/ready
 	cargo test --release --workspace
@@ -28,14 +28,17 @@ quick:
 quick-python: .venv/ready
 	$(BIN)/maturin develop --uv
 
-lint: .venv/ready
+# The C header is in the repository, so that using it takes no tool.
+header: $(BIN)/cbindgen
+	$(CBINDGEN) rust/capi/lib.rs
+
+lint: .venv/ready $(BIN)/cbindgen
 	cargo fmt --all --check
-	cargo fmt --manifest-path $(SERVER) --check
 	cargo fmt --manifest-path $(FUZZ) --check
 	cargo clippy --release --workspace --all-targets -- -D warnings
-	cargo clippy --manifest-path $(SERVER) -- -D warnings
 	cargo clippy --manifest-path $(FUZZ) -- -D warnings
-	RUSTDOCFLAGS="-D warnings" cargo doc --release --no-deps
+	RUSTDOCFLAGS="-D warnings" cargo doc --release --no-deps --workspace --exclude factorwood-bindings
+	$(CBINDGEN) --verify rust/capi/lib.rs
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
@@ -45,3 +48,6 @@ lint: .venv/ready
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip install --quiet --requirements pyproject.toml --all-extras --group dev
 	touch $@
+
+$(BIN)/cbindgen: | .venv/ready
+	cargo install --quiet --debug --root .venv --version '^0.29' cbindgen

@@ -1,4 +1,4 @@
-//! The FM: encoding rows, an epoch, a batch of predictions, and one raw row.
+//! The FM: encoding rows, an epoch, a batch of predictions, one raw row, and candidates.
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use factorwood::fm::FmParams;
@@ -6,6 +6,7 @@ use factorwood::{Column, Data, Dataset, Encoding, Examples, Scratch, Task, Value
 use rand::{RngExt, SeedableRng};
 
 const ROWS: usize = 100_000;
+const CANDIDATES: usize = 500;
 const SIZES: [f64; 12] = [5e4, 2e4, 5e3, 1e3, 300.0, 100.0, 50.0, 24.0, 12.0, 7.0, 3.0, 2.0];
 
 fn bench(criterion: &mut Criterion) {
@@ -46,6 +47,36 @@ fn bench(criterion: &mut Criterion) {
     group.bench_function("one raw row", |bencher| {
         bencher.iter(|| model.score_row(&row, &mut scratch, &mut scores))
     });
+
+    // The candidates have the largest columns but the first, which stands for the user.
+    group.throughput(Throughput::Elements(CANDIDATES as u64));
+    let mut scores = [0.0; 2 * CANDIDATES];
+    for own in [1..2, 1..4, 1..7] {
+        let cells = |row: usize| {
+            own.clone()
+                .map(|at| &columns[at])
+                .map(move |(name, ids)| (name.as_str(), Value::Text(&ids[row])))
+        };
+        let context = [&row[..own.start], &row[own.end..]].concat();
+        let candidates = Vec::from_iter((0..CANDIDATES).map(|row| Vec::from_iter(cells(row))));
+        let rows = Vec::from_iter(candidates.iter().map(|own| [&context[..], own].concat()));
+        group.bench_function(format!("candidates of {} columns, as rows", own.len()), |bencher| {
+            bencher.iter(|| {
+                let mut pairs = rows.iter().zip(scores.chunks_mut(2));
+                pairs.try_for_each(|(row, out)| model.score_row(row, &mut scratch, out)).unwrap()
+            })
+        });
+        group.bench_function(
+            format!("candidates of {} columns, in context", own.len()),
+            |bencher| {
+                bencher.iter(|| {
+                    model
+                        .score_candidates(&context, &candidates, &mut scratch, &mut scores)
+                        .unwrap()
+                })
+            },
+        );
+    }
     group.finish();
 }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import numbers
 import os
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar, Literal, Self, TypeVar
@@ -24,7 +25,7 @@ from ._inputs.building import encode_rows as encode_rows
 from ._parameters import COLUMN_LISTS, ENCODER_SETTINGS
 from ._running import running, to_json
 from ._saving import arguments_json
-from ._scoring import Explain, Labels, Scored, score_batches
+from ._scoring import Scored, score_batches
 from ._scoring import Scores as Scores
 
 Columns = Sequence[str | int] | None
@@ -88,10 +89,11 @@ class Estimator(BaseEstimator):
     @property
     def schema_(self) -> pl.DataFrame:
         """How each column is read: ``column``, ``kind`` and the number of ``categories``."""
-        sizes = {name: size for name, _, size in self._fitted.fields()}
+        model = self._fitted
+        sizes = {name: size for name, _, size in model.fields()}
         rows = [
             (name, kind, sizes[name] if kind in ("category", "list", "text") else None)
-            for name, kind in self._fitted.columns()
+            for name, kind in model.columns()
         ]
         schema = {"column": pl.String, "kind": pl.String, "categories": pl.Int64}
         return pl.DataFrame(
@@ -119,6 +121,15 @@ class Estimator(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
         return self._model
+
+    def _snapshot(self) -> Self:
+        """A copy that keeps the present fit, even if another thread fits this estimator again.
+
+        Whatever reads the fitted state more than once must read it from a snapshot.
+        """
+        snapshot = object.__new__(type(self))
+        snapshot.__dict__ = dict(vars(self))
+        return snapshot
 
     def _running(self) -> AbstractContextManager[_core.Run]:
         return running(self.n_jobs, self.verbose)
@@ -215,13 +226,19 @@ class Estimator(BaseEstimator):
         return build(builder, source, None, wanted, ids, run, to_json(encoding))
 
     def _more_rows(
-        self, X: Any, y: Any, sample_weight: Any, run: _core.Run, classes: Any = None
+        self, builder: _core.Builder, X: Any, y: Any, sample_weight: Any, run: _core.Run
     ) -> _core.Dataset:
-        """Encode further rows for the fitted model, whose vocabularies grow."""
-        builder, reading = self._fitted.more_rows(), self._reading
-        if classes is not None:
-            builder.set_classes(column_spec(classes, "classes"))
-        source = self._source(X, y, sample_weight, run)
+        """Encode more rows with a builder from the fitted model, whose weight column they use."""
+        source, reading = self._source(X, y, sample_weight, run), self._reading
+        if sample_weight is None and (name := self._fitted.weight) is not None:
+            if source.has(name):
+                source = self._source(source.file or X, y, name, run)
+            else:
+                warnings.warn(
+                    f"the model was trained with the weights in {name!r}, which these rows lack; "
+                    "each gets the weight 1, and sample_weight=1 says that this is meant",
+                    stacklevel=3,
+                )
         return build(builder, source, reading.wanted, reading.wanted, reading.ids, run)
 
     def _source(self, X: Any, y: Any, sample_weight: Any, run: _core.Run) -> Source:
@@ -233,30 +250,26 @@ class Estimator(BaseEstimator):
         return source
 
     def _scored(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        *,
-        labels: Labels = "unread",
-        explain: Explain | None = None,
+        self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any
     ) -> Iterator[Scored]:
+        """Each batch's scores. ``options`` are those of ``score_batches``."""
+        self = self._snapshot()
         with self._running() as run:
             source = self._source(X, y, sample_weight, run)
-            yield from score_batches(self._fitted, self._reading, source, labels, run, explain)
+            yield from score_batches(self._fitted, self._reading, source, run, **options)
 
-    def _scores(self, X: Any) -> Scores:
-        """Each row's class probabilities, or its one value."""
-        parts = [part.scores for part in self._scored(X)]
+    def _scores(self, X: Any, best_class: bool = False) -> Scores:
+        """Each row's class probabilities or its one value; or the position of its best class."""
+        parts = [part.scores for part in self._scored(X, best_class=best_class)]
         if len(parts) == 1:
             return parts[0]
-        return np.concatenate(parts or [np.empty((0, self._model.outputs))])
+        return np.concatenate(parts or [np.empty((0, 1 if best_class else self._model.outputs))])
 
     def _scores_and_targets(
-        self, X: Any, y: Any, sample_weight: Any
+        self, X: Any, y: Any, sample_weight: Any, best_class: bool = False
     ) -> tuple[Scores, NDArray[Any], Scores | None]:
         """The scores, targets and weights of all rows, from one pass over them."""
-        parts = list(self._scored(X, y, sample_weight, labels="any"))
+        parts = list(self._scored(X, y, sample_weight, labels="any", best_class=best_class))
         if not parts:
             raise ValueError("found 0 rows, and at least one is needed")
         scores = np.concatenate([part.scores for part in parts])
@@ -287,15 +300,16 @@ class Classifier(ClassifierMixin, Estimator):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's likeliest class. ``X`` is as for :meth:`predict_proba`."""
-        best = self._scores(X).argmax(axis=1)
+        self = self._snapshot()
+        best = self._scores(X, best_class=True)[:, 0].astype(np.intp)
         return np.asarray(self.classes_[best])
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Accuracy. ``y`` and ``sample_weight`` are arrays or names of columns, as in ``fit``."""
         from sklearn.metrics import accuracy_score
 
-        scores, targets, weights = self._scores_and_targets(X, y, sample_weight)
-        return float(accuracy_score(targets, scores.argmax(axis=1), sample_weight=weights))
+        best, targets, weights = self._scores_and_targets(X, y, sample_weight, best_class=True)
+        return float(accuracy_score(targets, best[:, 0], sample_weight=weights))
 
 
 class Regressor(RegressorMixin, Estimator):

@@ -59,21 +59,25 @@ class Explainable(Estimator):
             The model's columns, and then ``(bias)``. A model of sparse input gives a matrix of
             that input's width, with the bias in one more column.
         """
+        self = self._snapshot()
         return _stacked(self._fitted, [part for _, part in self._explained(X, self._output(label))])
 
-    def _explained(self, X: Any, output: int | None) -> Iterator[tuple[Scores, Table]]:
+    def _explained(
+        self, X: Any, output: int | None, **options: Any
+    ) -> Iterator[tuple[Scores, Table]]:
         """Each batch's scores, and the contributions to one output or to each row's likeliest."""
         model = self._fitted
 
-        def explain(data: Spec, scores: Scores, run: _core.Run) -> Table:
+        def explain(data: Spec, first: int, scores: Scores, run: _core.Run) -> Table:
             if output is not None or len(scores) == 0:
-                return _table(model, data, None, output or 0, run)
+                return _table(model, data, np.arange(first, first + len(scores)), output or 0, run)
             likeliest = scores.argmax(axis=1)
             groups = {at: np.flatnonzero(likeliest == at) for at in np.unique(likeliest).tolist()}
-            parts = [_table(model, data, rows, at, run) for at, rows in groups.items()]
+            parts = [_table(model, data, first + rows, at, run) for at, rows in groups.items()]
             return _stacked(model, parts)[np.argsort(np.concatenate(list(groups.values())))]
 
-        return ((part.scores, part.explained) for part in self._scored(X, explain=explain))
+        parts = self._scored(X, explain=explain, **options)
+        return ((part.scores, part.explained) for part in parts)
 
     def _output(self, label: Any) -> int:
         """The index of a class among the scores, or 0 for a regressor."""
@@ -88,10 +92,10 @@ class Explainable(Estimator):
 
 
 def _table(
-    model: _core.Model, data: Spec, rows: NDArray[np.intp] | None, output: int, run: _core.Run
+    model: _core.Model, data: Spec, rows: NDArray[np.intp], output: int, run: _core.Run
 ) -> Table:
-    """The contributions of some rows of a batch, or of all."""
-    listed = None if rows is None else rows.astype(np.uintp)
+    """The contributions of some rows of a batch."""
+    listed = rows.astype(np.uintp)
     if model.is_sparse:
         parts = _core.sparse_contributions(model, data, listed, output, run)
         return scipy.sparse.csr_array(parts, shape=(len(parts[2]) - 1, model.positions + 1))

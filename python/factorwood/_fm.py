@@ -59,8 +59,11 @@ class _FM(Iterative, Explainable):
         """
         if not isinstance(n, int | np.integer) or n < 1:
             raise ValueError(f"n must be a positive integer, got {n!r}")
+        self = self._snapshot()
         model, output, pairs = self._fitted, self._output(label), _core.Pairs()
-        for _ in self._scored(X, explain=lambda data, _, run: pairs.add(model, data, output, run)):
+        for _ in self._scored(
+            X, explain=lambda data, _, __, run: pairs.add(model, data, output, run)
+        ):
             pass
         named = {
             id: (column, _feature_name(kind, value))
@@ -120,6 +123,8 @@ class FMClassifier(_FM, Classifier):
         derived_features: bool = True,
         date_format: str | None = None,
         validate_by: str | int | None = None,
+        half_life: float | None = None,
+        max_categories: int | None = None,
     ) -> None:
         self._store(locals())
 
@@ -164,5 +169,7 @@ class FMRegressor(_FM, Regressor):
         derived_features: bool = True,
         date_format: str | None = None,
         validate_by: str | int | None = None,
+        half_life: float | None = None,
+        max_categories: int | None = None,
     ) -> None:
         self._store(locals())

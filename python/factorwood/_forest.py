@@ -103,11 +103,13 @@ class _Forest(Explainable):
 
         It favours columns with many values, even useless ones; ``oob_importances_`` doesn't.
         """
+        self = self._snapshot()
         return by_position(self._fitted, self._importances())
 
     @property
     def oob_importances_(self) -> Scores:
         """Permutation importances: the mean rise of a tree's out-of-bag error, for each column."""
+        self = self._snapshot()
         return by_position(self._fitted, self._importances(out_of_bag=True))
 
     @property

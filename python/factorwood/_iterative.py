@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from typing import Any, Self
 
 import polars as pl
@@ -10,11 +11,15 @@ import polars as pl
 from . import _core
 from ._base import Classifier, Estimator, Scores, add_validation
 from ._explaining import by_position
+from ._inputs import column_spec
 from ._parameters import COLUMN_LISTS, DERIVED, ENCODER_SETTINGS, VALIDATE_BY
 from ._running import RandomState, class_weights, seed, to_json
+from ._saving import changed_arguments, with_arguments
 
 # Constructor arguments for the encoder and the thread pool. The rest go to the core's learner.
 _NOT_FOR_THE_LEARNER = (*COLUMN_LISTS, *ENCODER_SETTINGS, "validate_by", "n_jobs", "verbose")
+# The parameters that may change between updates.
+UPDATABLE = ("half_life", "max_categories", "min_count")
 
 SHARED_PARAMETERS = f"""\
 max_epochs : int, default=100
@@ -31,7 +36,7 @@ max_epochs : int, default=100
     categorical, numeric, ignore : list of str or int, optional
         Columns to read as categories, to read as numbers, and to leave out.
     min_count : int, default=1
-        Categories in fewer rows are pooled with the unseen ones.
+        Categories in fewer rows, over all updates, are pooled with the unseen ones.
     hash_buckets : int, optional
         Hash each column's categories into at most this many features.
     random_state : int, optional
@@ -41,7 +46,12 @@ max_epochs : int, default=100
     verbose : bool, optional
         Show a progress bar. By default, long work gets one on a terminal or in a notebook.
     {DERIVED}
-    {VALIDATE_BY}"""
+    {VALIDATE_BY}
+    half_life : float, optional
+        For ``partial_fit``: the number of new rows after which earlier ones count half.
+    max_categories : int, optional
+        The most categories of a column. A fit keeps the most frequent, and ``partial_fit`` evicts
+        those that have not occurred for longest."""
 
 CLASS_WEIGHT = """\
 class_weight : dict or "balanced", optional
@@ -50,6 +60,7 @@ class_weight : dict or "balanced", optional
 
 class Iterative(Estimator):
     random_state: RandomState
+    half_life: float | None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, eval_set: Any = None) -> Self:
         """Fit the model. If that fails or is interrupted, an earlier fit stays as it was.
@@ -77,22 +88,20 @@ class Iterative(Estimator):
     ) -> Self:
         """Make one pass over these rows. New categories join the model.
 
-        The first fit fixes the parameters, the columns, the bins, the scales and the classes.
-        A loaded model must have been saved with ``resumable=True``.
+        The first fit fixes the columns, the bins, the scales, the classes, and all parameters but
+        ``half_life``, ``max_categories`` and ``min_count``. A loaded model must have been saved
+        with ``resumable=True``.
 
         Parameters
         ----------
         X, y, sample_weight
-            As for :meth:`fit`.
+            As for :meth:`fit`. By default the weights are in the column that had them before.
         classes : array, optional
             Every class, if the first rows may lack some.
         """
         with self._running() as run:
             if self.__sklearn_is_fitted__():
-                dataset = self._more_rows(X, y, sample_weight, run, classes)
-                model = _core.sgd_partial_fit(self._model, dataset, run)
-                stored = self._model.arguments
-                return self._set_model(model if stored is None else model.with_arguments(stored))
+                return self._set_model(self._snapshot()._updated(X, y, sample_weight, classes, run))
             learner = self._learner()
             dataset = self._dataset(X, y, sample_weight, run, classes=classes, extent="first")
             return self._set_fitted(learner.fit(dataset, True, run))
@@ -117,6 +126,7 @@ class Iterative(Estimator):
 
         The fit measures it on a sample of the training rows.
         """
+        self = self._snapshot()
         return by_position(self._fitted, self._importances())
 
     @property
@@ -127,6 +137,7 @@ class Iterative(Estimator):
         and ``sparse``; for a text ``word`` or ``tag``; and for a time also ``hour``, ``weekday``,
         ``day_of_month`` and ``day_of_year``.
         """
+        self = self._snapshot()
         return self._by_feature(pl.Series("embedding", _core.sgd_embeddings(self._fitted)))
 
     @property
@@ -136,10 +147,31 @@ class Iterative(Estimator):
         A weight is in log odds, or in the target's units. With more than two classes, there is a
         ``weight_<class>`` for each.
         """
+        self = self._snapshot()
         weights = _core.sgd_linear(self._fitted)
         names = [f"weight_{label}" for label in self._model.classes or []]
         names = names if weights.shape[1] > 1 else ["weight"]
         return self._by_feature(*map(pl.Series, names, weights.T))
+
+    def _updated(
+        self, X: Any, y: Any, sample_weight: Any, classes: Any, run: _core.Run
+    ) -> _core.Model:
+        """The fitted model after one pass over more rows."""
+        model, builder = self._fitted, self._fitted.more_rows()
+        changed = changed_arguments(self, model)
+        if fixed := [name for name in changed if name not in UPDATABLE]:
+            warnings.warn(
+                f"partial_fit ignores the change of {', '.join(fixed)}; only "
+                f"{', '.join(UPDATABLE)} can change without a new fit",
+                stacklevel=3,
+            )
+        changes = {name: getattr(self, name) for name in changed if name in UPDATABLE}
+        builder.set_limits(to_json({n: v for n, v in changes.items() if n in ENCODER_SETTINGS}))
+        if classes is not None:
+            builder.set_classes(column_spec(classes, "classes"))
+        dataset = self._more_rows(builder, X, y, sample_weight, run)
+        updated = _core.sgd_partial_fit(model, dataset, to_json({"half_life": self.half_life}), run)
+        return with_arguments(updated, model, **changes)
 
     def _importances(self) -> list[tuple[int, float]]:
         """The position and the importance of each column that is read."""

@@ -5,7 +5,13 @@ from __future__ import annotations
 # The parameters that list columns, by name or position.
 COLUMN_LISTS = ("categorical", "numeric", "ignore", "text")
 # The parameters that go to the encoder as they are.
-ENCODER_SETTINGS = ("min_count", "hash_buckets", "derived_features", "date_format")
+ENCODER_SETTINGS = (
+    "min_count",
+    "max_categories",
+    "hash_buckets",
+    "derived_features",
+    "date_format",
+)
 
 DERIVED = """\
 text : list of str or int, optional

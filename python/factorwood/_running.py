@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._files.runtime import cores, default_threads
+from ._files.runtime import cores, default_threads, useful_threads
 from ._inputs.columns import label_key
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
@@ -26,7 +26,7 @@ def thread_count(n_jobs: int | None) -> int:
         raise TypeError(f"n_jobs must be an integer or None, got {n_jobs!r}")
     if n_jobs == 0 or n_jobs > 4096:
         raise ValueError(f"n_jobs must be from 1 to 4096, negative or None, got {n_jobs}")
-    return int(n_jobs if n_jobs > 0 else max(1, cores() + 1 + n_jobs))
+    return useful_threads(int(n_jobs if n_jobs > 0 else max(1, cores() + 1 + n_jobs)))
 
 
 def seed(random_state: RandomState) -> int:

@@ -26,6 +26,21 @@ def arguments_json(estimator: BaseEstimator) -> str:
     return json.dumps(_arguments(estimator))
 
 
+def changed_arguments(estimator: BaseEstimator, model: _core.Model) -> list[str]:
+    """The parameters that are no longer those which the model was fitted with."""
+    stored = json.loads(model.arguments or model.params)
+    was, now = _arguments(_construct(type(estimator), stored)), _arguments(estimator)
+    return [name for name in now if now[name] != was[name]]
+
+
+def with_arguments(model: _core.Model, earlier: _core.Model, **changes: Any) -> _core.Model:
+    """``model`` with the arguments of the one that it was made from, and these changes."""
+    if earlier.arguments is None and not changes:
+        return model
+    stored = json.loads(earlier.arguments or earlier.params)
+    return model.with_arguments(json.dumps(stored | {n: _encode(v) for n, v in changes.items()}))
+
+
 def _arguments(estimator: BaseEstimator) -> dict[str, Any]:
     params = estimator.get_params(deep=False)
     return {name: _encode(value) for name, value in params.items() if name not in _LOCAL}

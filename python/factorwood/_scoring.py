@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
@@ -16,8 +17,8 @@ from ._inputs.columns import as_array, label_key
 Scores = NDArray[np.float64]
 Labels = Literal["unread", "any", "known"]
 """Whether the targets are read, and if so, whether a label must be one of the classes."""
-Explain = Callable[[Spec, Scores, _core.Run], Any]
-"""More work on a batch, given its rows and their scores."""
+Explain = Callable[[Spec, int, Scores, _core.Run], Any]
+"""More work on a batch, given its features, the first row that was scored, and the scores."""
 
 # Fewer rows or values than this say too little for a warning.
 ENOUGH = 100
@@ -27,8 +28,6 @@ class Scored(NamedTuple):
     """One batch's scores. If targets were asked for, it has only the rows that have one."""
 
     scores: Scores
-    unseen: list[tuple[int, int]]
-    """For each field: how many categories were unseen, of how many."""
     targets: Any = None
     """Values, or positions among the classes. An unknown label has the one after the last."""
     weights: Scores | None = None
@@ -40,10 +39,17 @@ def score_batches(
     model: _core.Model,
     reading: Reading,
     source: Source,
-    labels: Labels,
     run: _core.Run,
+    *,
+    labels: Labels = "unread",
     explain: Explain | None = None,
+    best_class: bool = False,
+    max_rows: int = sys.maxsize,
 ) -> Iterator[Scored]:
+    """Score each batch, in parts of at most ``max_rows`` rows.
+
+    With ``best_class``, a row has the position of its likeliest class in place of its scores.
+    """
     parts = (
         (Labelled(batch, None, None) for batch in source.batches(reading.wanted))
         if labels == "unread"
@@ -56,14 +62,17 @@ def score_batches(
     for part in parts:
         with source.locating(rows):
             features = source.features(part.batch, reading.wanted, reading.ids)
-            scores, unseen, empty = model.predict(features, run)
-            scored = Scored(scores, unseen, explained=explain and explain(features, scores, run))
-            if targets is not None:
-                scored = targets.attach(scored, part, rows)
-        all_unseen = unseen if all_unseen is None else np.add(all_unseen, unseen)
-        always_empty = always_empty.intersection(empty) if rows else set(empty)
+        for first in range(0, max(part.batch.rows, 1), max_rows):
+            end = min(first + max_rows, part.batch.rows)
+            with source.locating(rows):
+                scores, unseen, empty = model.predict(features, (first, end), best_class, run)
+                scored = Scored(scores, explained=explain and explain(features, first, scores, run))
+                if targets is not None:
+                    scored = targets.attach(scored, part, rows, first)
+            all_unseen = unseen if all_unseen is None else np.add(all_unseen, unseen)
+            always_empty = always_empty.intersection(empty) if rows + first else set(empty)
+            yield scored
         rows += part.batch.rows
-        yield scored
         if source.streamed:
             run.report("rows scored", rows, source.rows)
     if targets is not None:
@@ -81,10 +90,11 @@ class _Targets:
         self._classes = [label_key(label) for label in model.classes or []]
         self._unknown, self._example = 0, ""
 
-    def attach(self, scored: Scored, part: Labelled, earlier_rows: int) -> Scored:
-        kept = np.arange(part.batch.rows, dtype=np.uintp)
+    def attach(self, scored: Scored, part: Labelled, earlier_rows: int, first: int) -> Scored:
+        """``scored`` has the batch's rows from ``first`` on."""
+        kept = np.arange(first, first + len(scored.scores), dtype=np.uintp)
         if part.has_target is not None:
-            kept = kept[part.has_target]
+            kept = kept[part.has_target[kept]]
         targets = self._model.targets(column_spec(part.y, "y"), kept)
         if self._classes and len(unknown := kept[targets == len(self._classes)]):
             label = label_key(as_array(part.y)[unknown[0]])
@@ -93,7 +103,7 @@ class _Targets:
                 raise ValueError(f"{place}: the target is {label!r}, and {self._listing()}")
             self._unknown, self._example = self._unknown + len(unknown), self._example or label
         weights = None if part.weights is None else part.weights[kept]
-        return Scored(scored.scores[kept], scored.unseen, targets, weights)
+        return Scored(scored.scores[kept - first], targets, weights, scored.explained)
 
     def warn(self, rows: int) -> None:
         self._source.warn_of_unlabelled("the score")
@@ -109,7 +119,7 @@ class _Targets:
         return f"the model's classes are {first}" + ", ..." * (len(self._classes) > 10)
 
 
-def unseen_by_column(model: _core.Model, unseen: Any) -> dict[str, tuple[int, int]]:
+def _unseen_by_column(model: _core.Model, unseen: Any) -> dict[str, tuple[int, int]]:
     """Each column's counts of unseen and of all values. Those of a text count its terms."""
     if model.is_sparse:
         return {"features": (int(unseen[0][0]), int(unseen[0][1]))}
@@ -130,23 +140,28 @@ def _warn_of_unseen(model: _core.Model, unseen: Any) -> None:
     # Listing the columns takes longer than a small batch's scores.
     if not any(is_mostly_new(*counts) for counts in unseen):
         return
-    for name, (new, total) in unseen_by_column(model, unseen).items():
-        if is_mostly_new(new, total):
-            what = "features" if model.is_sparse else f"values of {name!r}"
-            warnings.warn(
-                f"{new} of {total} {what} are unknown to the model; "
-                "check that they are written as they were in training",
-                stacklevel=6,
-            )
+    counts = _unseen_by_column(model, unseen)
+    if names := [name for name in counts if is_mostly_new(*counts[name])]:
+        new, total = counts[names[0]]
+        what = "features" if model.is_sparse else f"values of {names[0]!r}"
+        others = f", as are nearly all of {_listed(names[1:])}" * (len(names) > 1)
+        warnings.warn(
+            f"{new} of {total} {what} are unknown to the model{others}; "
+            "check that they are written as they were in training",
+            stacklevel=6,
+        )
 
 
 def _warn_of_empty(model: _core.Model, fields: set[int], rows: int) -> None:
     if fields:
         columns, described = model.columns(), model.fields()
-        names = [repr(columns[described[field][1]][0]) for field in sorted(fields)]
-        listed = ", ".join(names[:10]) + f" and {len(names) - 10} more" * (len(names) > 10)
+        names = _listed([columns[described[field][1]][0] for field in sorted(fields)])
         warnings.warn(
-            f"all {rows} rows lack a value in {listed}, which training had mostly filled; "
+            f"all {rows} rows lack a value in {names}, which training had mostly filled; "
             "check how the rows were prepared",
             stacklevel=6,
         )
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:10])) + f" and {len(names) - 10} more" * (len(names) > 10)

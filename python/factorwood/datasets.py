@@ -18,7 +18,11 @@ def _skewed_codes(
 
 
 def _ids(prefix: str, codes: NDArray[np.int64]) -> pl.Series:
-    return prefix + pl.Series(codes).cast(pl.String)
+    """This runs no polars query, which would hang in a forked child."""
+    used = np.flatnonzero(counts := np.bincount(codes))
+    names = np.empty(len(counts), object)
+    names[used] = [f"{prefix}{code}" for code in used.tolist()]
+    return pl.Series(names[codes].tolist(), dtype=pl.String)
 
 
 def make_clicks(

@@ -14,8 +14,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(sparse_contributions, module)?)
 }
 
-/// The rows to explain, or `None` for all.
-type Listed<'py> = Option<PyReadonlyArray1<'py, usize>>;
+/// The rows to explain.
+type Listed<'py> = PyReadonlyArray1<'py, usize>;
 
 fn explain(
     model: &Model,
@@ -24,7 +24,7 @@ fn explain(
     run: &Run,
 ) -> PyResult<Contributions> {
     let (py, owned) = (data.py(), OwnedData::new(data)?);
-    let (data, rows) = (owned.view()?, rows.as_ref().map(|rows| rows.as_slice()).transpose()?);
+    let (data, rows) = (owned.view()?, Some(rows.as_slice()?));
     run.execute(py, |control| model.0.contributions_with((&data, rows), output, control))
 }
 

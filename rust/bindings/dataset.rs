@@ -1,5 +1,7 @@
 //! Encoded training rows, and their builder.
 
+use std::collections::BTreeMap;
+
 use factorwood::{DatasetBuilder, Examples, Task};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
@@ -143,6 +145,23 @@ impl Builder {
 
     fn set_labels(&mut self, labels: Vec<String>) -> PyResult<()> {
         self.0 = Some(self.take()?.labels(labels));
+        Ok(())
+    }
+
+    fn set_weight_name(&mut self, name: &str) -> PyResult<()> {
+        self.0 = Some(self.take()?.weight_name(name));
+        Ok(())
+    }
+
+    /// Changes `min_count` or `max_categories`, whichever `limits` has.
+    fn set_limits(&mut self, limits: &str) -> PyResult<()> {
+        for (name, limit) in parse::<BTreeMap<String, Option<usize>>>(limits)? {
+            let changed = match name.as_str() {
+                "min_count" => self.take()?.min_count(limit.unwrap_or(0) as u64),
+                _ => self.take()?.max_categories(limit),
+            };
+            self.0 = Some(changed.map_err(raise)?);
+        }
         Ok(())
     }
 

@@ -1,5 +1,7 @@
 //! Fitting and inspecting the SGD models (FM, FFM, DeepFM, Wide & Deep), and the FM's pairs.
 
+use std::collections::BTreeMap;
+
 use factorwood::fm::{self, Fm, FmParams};
 use factorwood::internal::Part;
 use factorwood::internal::sgd::{self, AnySgdModel, FeatureKind, ToLearner};
@@ -60,10 +62,18 @@ pub fn as_sgd(model: &Model) -> PyResult<&dyn AnySgdModel> {
     model.0.as_sgd().ok_or_else(wrong)
 }
 
+/// `params` has the `half_life`.
 #[pyfunction]
-fn sgd_partial_fit(py: Python<'_>, model: &Model, dataset: &Dataset, run: &Run) -> PyResult<Model> {
+fn sgd_partial_fit(
+    py: Python<'_>,
+    model: &Model,
+    dataset: &Dataset,
+    params: &str,
+    run: &Run,
+) -> PyResult<Model> {
     let (model, rows) = (as_sgd(model)?, dataset.get());
-    run.execute(py, |control| model.partial_fit(rows, control)).map(Model)
+    let half_life = parse::<BTreeMap<String, Option<f64>>>(params)?.remove("half_life").flatten();
+    run.execute(py, |control| model.partial_fit(rows, half_life, control)).map(Model)
 }
 
 #[pyfunction]

@@ -15,6 +15,7 @@ mod lars;
 mod lists;
 mod model;
 mod params;
+mod pickle;
 mod ratings;
 mod recommender;
 mod run;
@@ -35,6 +36,12 @@ fn core_count() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
+/// Raises unless so many bytes fit beside what the process holds. `what` needs them.
+#[pyfunction]
+fn check_more_memory(what: &str, bytes: f64) -> PyResult<()> {
+    factorwood::internal::check_more_memory(what, bytes).map_err(errors::raise)
+}
+
 /// Whether a column's name stands for users (0) or items (1).
 #[pyfunction]
 fn side_of(name: &str) -> Option<usize> {
@@ -46,13 +53,21 @@ fn items_come_first(first: &str, second: &str) -> bool {
     factorwood::internal::items_come_first(first, second)
 }
 
+/// Runs the HTTP server with these command-line arguments, and returns its exit status.
+#[pyfunction]
+fn serve(py: Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
+    py.detach(|| factorwood_serve::run("factorwood serve", arguments))
+}
+
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(simd_name, module)?)?;
     module.add_function(wrap_pyfunction!(core_count, module)?)?;
+    module.add_function(wrap_pyfunction!(check_more_memory, module)?)?;
     module.add_function(wrap_pyfunction!(side_of, module)?)?;
     module.add_function(wrap_pyfunction!(items_come_first, module)?)?;
+    module.add_function(wrap_pyfunction!(serve, module)?)?;
     module.add_function(wrap_pyfunction!(dataset::has_targets, module)?)?;
     module.add_class::<run::Run>()?;
     module.add_class::<model::Model>()?;

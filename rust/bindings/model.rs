@@ -3,17 +3,17 @@
 use std::any::Any;
 use std::path::PathBuf;
 
-use factorwood::internal::Encoder;
+use factorwood::internal::{Encoder, Wanted};
 use factorwood::{Control, SaveOptions};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 
 use crate::dataset::Builder;
 use crate::errors::raise;
 use crate::input::{OwnedColumn, OwnedData};
 use crate::keys;
+use crate::pickle::{Pickled, pickled};
 use crate::run::{Run, serially};
 
 #[pyclass(frozen, module = "factorwood._core")]
@@ -71,23 +71,44 @@ impl Model {
     }
 
     /// A pickle holds the bytes of a resumable file.
-    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
-        let bytes = serially(py, || self.0.to_bytes(&SaveOptions::default().resumable(true)))?;
-        Ok((PyBytes::new(py, &bytes),))
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Pickled<'py>> {
+        let (model, options) = (&this.get().0, SaveOptions::default().resumable(true));
+        pickled(this, || model.to_bytes(&options))
     }
 
-    /// Each row's scores; for each field, how many categories were unseen, of how many; and the
-    /// fields that are empty although training had them filled.
-    fn predict<'py>(&self, data: &Bound<'py, PyAny>, run: &Run) -> PyResult<Scored<'py>> {
+    /// The scores of a range of rows, or with `best_class` the index of each
+    /// one's highest; for each field, how many categories were unseen, of how many; and the fields
+    /// that are empty although training had them filled.
+    fn predict<'py>(
+        &self,
+        data: &Bound<'py, PyAny>,
+        rows: (usize, usize),
+        best_class: bool,
+        run: &Run,
+    ) -> PyResult<Scored<'py>> {
+        let (py, owned) = (data.py(), OwnedData::new(data)?);
+        let (data, wanted) = (owned.view()?, Wanted { rows: rows.0..rows.1, best_class });
+        let shape = [wanted.rows.len(), if best_class { 1 } else { self.0.outputs() }];
+        let found = if wanted.rows.len() <= self.0.block_rows() {
+            serially(py, || self.0.predict_part(&data, wanted, &Control::default()))
+        } else {
+            run.execute(py, |control| self.0.predict_part(&data, wanted, control))
+        }?;
+        Ok((found.scores.into_pyarray(py).reshape(shape)?, found.unseen, found.empty))
+    }
+
+    /// Each watched column's rows, missing values, categories and unseen categories in a batch.
+    fn count_cells(&self, data: &Bound<'_, PyAny>, run: &Run) -> PyResult<Vec<[u64; 4]>> {
         let (py, owned) = (data.py(), OwnedData::new(data)?);
         let data = owned.view()?;
-        let found = if data.rows() <= self.0.block_rows() {
-            serially(py, || self.0.predict_with(&data, &Control::default()))
-        } else {
-            run.execute(py, |control| self.0.predict_with(&data, control))
-        }?;
-        let scores = found.scores.into_pyarray(py).reshape([data.rows(), self.0.outputs()])?;
-        Ok((scores, found.unseen, found.empty))
+        let all = run.execute(py, |control| self.0.encoder().count_cells(&data, control))?;
+        Ok(all.iter().map(|one| [one.rows, one.missing, one.categories, one.unseen]).collect())
+    }
+
+    /// Each one's name, and its shares of missing values and of unseen categories in training.
+    fn watched_columns(&self) -> Vec<(&str, Option<f32>, Option<f32>)> {
+        let columns = self.0.encoder().watched_columns().into_iter();
+        columns.map(|column| (column.name, column.missing, column.unseen)).collect()
     }
 
     /// These rows' values, or their classes' positions; an unknown label gets the next one.
@@ -159,6 +180,11 @@ impl Model {
     #[getter]
     fn target(&self) -> Option<&str> {
         self.0.encoder().target_name()
+    }
+
+    #[getter]
+    fn weight(&self) -> Option<&str> {
+        self.0.encoder().weight_name()
     }
 
     #[getter]

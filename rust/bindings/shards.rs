@@ -5,12 +5,12 @@ use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::PyBytes;
 
 use crate::dataset::Dataset;
 use crate::fm::{Learner, as_sgd};
 use crate::model::Model;
 use crate::params::parse;
+use crate::pickle::{Pickled, pickled};
 use crate::run::{Run, serially};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -86,8 +86,9 @@ impl Plan {
         serially(py, || sgd::Plan::from_bytes(bytes)).map(Self)
     }
 
-    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
-        Ok((PyBytes::new(py, &serially(py, || self.0.to_bytes())?),))
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Pickled<'py>> {
+        let own = &this.get().0;
+        pickled(this, || own.to_bytes())
     }
 
     /// A dataset with no rows yet, to which a shard's are appended. They have these `split_keys`.
@@ -121,8 +122,9 @@ impl Shard {
         serially(py, || sgd::Shard::from_bytes(bytes)).map(Self)
     }
 
-    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
-        Ok((PyBytes::new(py, &serially(py, || self.0.to_bytes())?),))
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Pickled<'py>> {
+        let own = &this.get().0;
+        pickled(this, || own.to_bytes())
     }
 
     fn __sizeof__(&self) -> usize {

@@ -42,7 +42,7 @@ impl TextFile {
         blocking: (usize, usize),
     ) -> PyResult<Self> {
         let encoding = encoding.map(|(name, make)| (name, Arc::new(move || decoder(&make)) as _));
-        let source = |(name, path)| Source { name, path, encoding: encoding.clone() };
+        let source = |(name, path)| Source::new(name, path, encoding.clone());
         let (sources, options, hints) =
             (files.into_iter().map(source).collect(), parse(options)?, parse(hints)?);
         let blocking = Blocking { threads: blocking.0, bytes: blocking.1 };

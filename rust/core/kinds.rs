@@ -2,9 +2,13 @@
 //!
 //! It stands apart so that the families can depend on `model` while `model` depends on none of them.
 
+mod lists;
+
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
+
+pub use lists::{FoundLists, ListKind, ListRequest};
 
 use crate::data::{Encoder, HeldOutScore, quoted};
 use crate::file::{Archive, Reader};

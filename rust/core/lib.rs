@@ -44,9 +44,13 @@ pub use model::{Contributions, Model, SaveOptions, Scratch};
 /// What the Python bindings need beyond the public interface. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::data::{Encoder, Extent, KeyBuffer, KeyType, Part, Vocabulary};
+    pub use crate::data::{
+        CellCounts, Encoder, Extent, KeyBuffer, KeyType, Part, Vocabulary, WatchedColumn,
+    };
     pub use crate::kernels::simd_name;
-    pub use crate::model::Predictions;
+    pub use crate::kinds::{FoundLists, ListKind, ListRequest};
+    pub use crate::limits::check_more_memory;
+    pub use crate::model::{EncodedRows, Predictions, Wanted};
     pub use crate::retrieval::{Filter, FilterSets, TopLists, items_come_first, side_of};
     pub use crate::values::Type;
 

@@ -1,4 +1,3 @@
-import functools
 import json
 import os
 import shutil
@@ -11,6 +10,7 @@ from hypothesis import settings
 from sklearn.base import clone
 
 import factorwood as fw
+from factorwood._cli import main
 
 # A shell's background jobs ignore SIGINT, which would leave the tests of Ctrl-C running for ever.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
@@ -35,27 +35,33 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def example():
-    """Gives the program of a Rust example, which `make test` has already built."""
+def built():
+    """Gives the path of a Rust program, example or library, by its name."""
     if not shutil.which("cargo"):
-        pytest.skip("the Rust examples need cargo")
+        pytest.skip("the Rust programs need cargo")
+    command = "cargo build --release --workspace --lib --bins --examples --message-format=json"
+    options = {"cwd": Path(__file__).parents[2], "stdout": subprocess.PIPE, "text": True}
+    messages = map(
+        json.loads, subprocess.run(command.split(), check=True, **options).stdout.splitlines()
+    )
+    return {
+        m["target"]["name"]: m["filenames"][0] for m in messages if "filenames" in m
+    }.__getitem__
 
-    @functools.cache
-    def example(name):
-        command = [
-            "cargo",
-            "build",
-            "--release",
-            "--workspace",
-            "--examples",
-            "--message-format=json",
-        ]
-        root = Path(__file__).parents[2]
-        built = subprocess.run(command, cwd=root, stdout=subprocess.PIPE, text=True, check=True)
-        programs = (json.loads(line).get("executable") for line in built.stdout.splitlines())
-        return next(path for path in programs if path and Path(path).stem == name)
 
-    return example
+@pytest.fixture
+def cli(capfd, tmp_path, monkeypatch):
+    """Runs a command in an empty folder, and gives its standard output."""
+    monkeypatch.chdir(tmp_path)
+
+    def cli(line, *more, status=0):
+        with pytest.raises(SystemExit) as ended:
+            main([*line.split(), *map(str, more)])
+        out, cli.stderr = capfd.readouterr()
+        assert ended.value.code == status, cli.stderr
+        return out
+
+    return cli
 
 
 @pytest.fixture

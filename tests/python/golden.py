@@ -151,6 +151,10 @@ EXAMPLES = {
     "fm-hashed": lambda: (fw.FMRegressor(**FEW, hash_buckets=4), table(0)),
     "fm-spellings": lambda: (fw.FMRegressor(**FEW), spelt_table()),
     "fm-derived-resumable": lambda: (fw.FMRegressor(**FEW), derived_table()),
+    "fm-limited-resumable": lambda: (
+        fw.FMClassifier(**FEW, min_count=18, max_categories=3, half_life=100),
+        tagged_table(2),
+    ),
     "fm-sparse-resumable": lambda: (fw.FMClassifier(**FEW), sparse()),
     "ffm-resumable": lambda: (fw.FFMClassifier(**FEW), tagged_table(2)),
     "wide-deep-resumable": lambda: (fw.WideDeepRegressor(**NETWORK), table(0)),

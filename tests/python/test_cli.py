@@ -11,34 +11,23 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from sklearn import metrics
 
 import factorwood as fw
-from factorwood._cli import main
 from factorwood._registry import KINDS
 
 FIT = "fit fm clicks.csv --target label --out m.fw --set rank=4 max_epochs=3 random_state=0"
 
 
 @pytest.fixture
-def run(capfd, tmp_path, monkeypatch):
+def run(cli):
     """Runs a command in a folder with clicks.csv and stars.csv, and gives its standard output."""
-    monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(0)
     user, item, price = rng.integers(9, size=300), rng.integers(40, size=300), rng.random(300)
     pairs = pl.DataFrame({"user": [f"{n:03}" for n in user], "item": item})
     pairs.with_columns(rating=1 + (user + item) % 5).write_csv("stars.csv")
     clicks = pairs.with_columns(price=price, label=(price + user / 9 > 1).astype(int))
     clicks.write_csv("clicks.csv", float_precision=2)
-
-    def run(command, *more, status=0):
-        with pytest.raises(SystemExit) as ended:
-            main([*command.split(), *map(str, more)])
-        out, run.stderr = capfd.readouterr()
-        assert ended.value.code == status, run.stderr
-        return out
-
-    return run
+    return cli
 
 
 def rows_of(text):
@@ -172,40 +161,6 @@ def test_what_cannot_be_explained_is_refused_before_any_output(run):
     ]:
         assert run(f"predict {command}", status=status) == ""
         assert message in run.stderr
-
-
-def test_evaluate_agrees_with_scikit_learn(run):
-    run(FIT)
-    frame = fw.read("clicks.csv").with_columns(pl.col("user").replace("003", "new"))
-    frame.write_csv("new.csv")
-    y, p = frame["label"].to_numpy(), fw.load("m.fw").predict_proba(frame)[:, 1]
-    report = json.loads(run("evaluate m.fw new.csv --json"))
-    assert report.pop("unseen") == {"user": (frame["user"] == "new").mean(), "item": 0}
-    assert report == pytest.approx(
-        {
-            "rows": 300,
-            "auc": metrics.roc_auc_score(y, p),
-            "log_loss": metrics.log_loss(y, p),
-            "accuracy": metrics.accuracy_score(y, p > 0.5),
-            "mean_prediction": p.mean(),
-            "observed_mean": y.mean(),
-        }
-    )
-    frame.filter(label=1).write_csv("ones.csv")
-    assert json.loads(run("evaluate m.fw ones.csv --json"))["auc"] is None
-
-    run("fit rsvd stars.csv --target rating --out r.fw")
-    y, p = fw.read("stars.csv")["rating"], fw.load("r.fw").predict("stars.csv")
-    report = json.loads(run("evaluate r.fw stars.csv --json"))
-    expected = metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score
-    assert [report[key] for key in ("rmse", "mae", "r2")] == [f(y, p) for f in expected]
-
-
-def test_update_is_partial_fit(run):
-    run(FIT, "--resumable")
-    expected = fw.load("m.fw").partial_fit("clicks.csv", "label").predict_proba("clicks.csv")
-    run("update m.fw clicks.csv --out m.fw")
-    assert np.array_equal(fw.load("m.fw").predict_proba("clicks.csv"), expected)
 
 
 def test_libsvm_needs_no_target(run):

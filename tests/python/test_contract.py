@@ -126,31 +126,13 @@ def test_pipelines_and_searches(model):
     assert search.predict(rows.drop("y")).shape == (300,)
 
 
-@pytest.fixture(scope="session")
-def scorer():
-    """The Rust example that scores rows of JSON."""
-    command = [
-        "cargo",
-        "build",
-        "--release",
-        "--workspace",
-        "--example",
-        "score",
-        "--message-format",
-        "json",
-    ]
-    built = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True)
-    programs = [json.loads(line).get("executable") for line in built.stdout.splitlines()]
-    return next(filter(None, programs))
-
-
 @each(MODELS)
-def test_rust_scores_raw_fields_as_python_does(model, scorer, tmp_path):
+def test_rust_scores_raw_fields_as_python_does(model, built, tmp_path):
     model.fit(frame_for(model), "y").save(tmp_path / "model.fw")
     new = frame_for(model, 60, part=1)
     new = pl.concat([new, new.head(5).with_columns(pl.nth(1) + 1000)])
     done = subprocess.run(
-        [scorer, tmp_path / "model.fw"],
+        [built("score"), tmp_path / "model.fw"],
         input=new.write_ndjson(),
         check=True,
         capture_output=True,

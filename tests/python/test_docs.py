@@ -1,9 +1,13 @@
 """The manual's and the docstrings' examples run. Rust blocks are the crate's doctests."""
 
+import contextlib
 import doctest
+import itertools
 import os
 import pkgutil
 import re
+import shutil
+import signal
 import subprocess
 import sys
 from importlib import import_module
@@ -19,7 +23,8 @@ matplotlib.use("agg")
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # `console` blocks install, test or time the project, and `text` blocks are formulas and output.
-NOT_RUN = ("console", "text", "toml", "json")
+# `test_c_interface.py` runs the `c` block.
+NOT_RUN = ("console", "text", "toml", "json", "c")
 MODULES = [
     found.name
     for found in pkgutil.walk_packages(fw.__path__, "factorwood.")
@@ -31,16 +36,35 @@ def blocks(page):
     return re.findall(r"^```(\S*)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def run_as_one_script(commands):
+    """In a process group of its own, so that a failure leaves no server running."""
+    if any("curl " in command for command in commands) and not shutil.which("curl"):
+        pytest.skip("the page needs curl")
+    Path("bin").mkdir(exist_ok=True)
+    Path("bin/factorwood").write_text('#!/bin/sh\nexec "$PYTHON" -m factorwood "$@"\n')
+    Path("bin/factorwood").chmod(0o755)
+    path = f"{Path('bin').resolve()}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"PYTHON": sys.executable, "PATH": path, "no_proxy": "127.0.0.1"}
+    command = ["bash", "-eo", "pipefail", "-c", "".join(commands)]
+    with subprocess.Popen(command, env=env, process_group=0) as shell:
+        try:
+            assert shell.wait(300) == 0
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGKILL)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_page(page, tmp_path, monkeypatch):
+    names = {"__name__": "__main__"}
     monkeypatch.chdir(tmp_path)
-    names, command = {"__name__": "__main__"}, 'factorwood() { "$PYTHON" -m factorwood "$@"; }\n'
-    for language, code in blocks(page):
+    for language, group in itertools.groupby(blocks(page), key=lambda block: block[0]):
+        codes = [code for _, code in group]
         if language == "python":
-            exec(compile(code, page.name, "exec"), names)
+            for code in codes:
+                exec(compile(code, page.name, "exec"), names)
         elif language == "sh":
-            env = {**os.environ, "PYTHON": sys.executable}
-            subprocess.run(["bash", "-eo", "pipefail", "-c", command + code], check=True, env=env)
+            run_as_one_script(codes)
         elif language.startswith("rust"):
             assert f'{page.name}")' in (ROOT / "rust/core/lib.rs").read_text()
         else:

@@ -1,7 +1,5 @@
 //! Boosted trees through the public interface.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::sync::LazyLock;
 
 use factorwood::boost::{Boost, BoostJob, BoostParams, Member};
@@ -9,28 +7,10 @@ use factorwood::{
     Column, Control, Data, Dataset, Encoding, Examples, Model, SaveOptions, Scratch, Task, Value,
 };
 
+use crate::allocations::ALLOCATIONS;
+
 const ROWS: usize = 900;
 const WORDS: [&str; 7] = ["red", "old", "big", "new", "flat", "tall", "thin"];
-
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-/// The system's allocator, with a count for each thread.
-struct Counting;
-
-// SAFETY: each call is passed on unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 /// The cells of a row: a number with gaps, two categories, a date and a text.
 fn cells(row: usize) -> (f64, [String; 4]) {

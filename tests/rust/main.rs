@@ -1,5 +1,6 @@
 //! The integration tests, as one binary.
 
+mod allocations;
 mod boost;
 mod cascade;
 mod data;
@@ -12,3 +13,4 @@ mod layers;
 mod promises_4012998;
 mod ratings;
 mod recommender;
+mod serving;

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import sys
 import warnings
@@ -12,6 +11,7 @@ from typing import NoReturn
 import click
 
 from .commands import group
+from .process import buffered_stdout, discard_unwritten_output
 
 # The library's messages name keyword arguments. Here these are given through an option.
 _OPTIONS = {
@@ -23,7 +23,7 @@ _OPTIONS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), buffered_stdout():
         warnings.showwarning = lambda message, *_, **__: _say("warning", str(message))
         sys.exit(_run(arguments))
 
@@ -42,20 +42,21 @@ def _run(arguments: Sequence[str] | None) -> int:
     except (click.Abort, KeyboardInterrupt):
         return 130
     except BrokenPipeError:
-        # The reader has what it wanted, as `head` does. Python would flush again on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+        # The reader has what it wanted, as `head` does.
+        pass
     except OSError as error:
         named = error.filename is not None and error.strerror
         _say("error", f"{error.filename}: {error.strerror}" if named else str(error))
     except (ValueError, TypeError, MemoryError) as error:
         _say("error", str(error) or "out of memory")
+    discard_unwritten_output()
     return 1
 
 
 def _say(level: str, message: str) -> None:
     for option, names in _OPTIONS.items():
         message = re.sub(rf"(?<!--set)(?<!--read) ((?:{names})=)", rf" {option} \1", message)
+    message = message.replace("and sample_weight=1 says", "and --unweighted says")
     # Some shells would take a list's brackets for a glob.
     message = re.sub(
         r'(--\w+ \w+=)\[(".*?")\]', lambda m: m[1] + m[2].replace('", "', ","), message

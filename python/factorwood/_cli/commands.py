@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
-from .. import __version__
+from .. import __version__, _core
 from .._registry import KINDS
+from .process import exiting_on_signals
 
 _file = click.argument("file")
 _data = click.argument("data")
@@ -25,6 +26,23 @@ _target = click.option(
 _weight = click.option("--weight", metavar="COLUMN", help="A column of row weights.")
 
 
+def _weight_as_trained(command: Any) -> Any:
+    text = "A column of row weights. Default: the one of training, if DATA has it."
+    command = click.option("--unweighted", is_flag=True, help="Give every row the weight 1.")(
+        command
+    )
+    return click.option("--weight", metavar="COLUMN", help=text)(command)
+
+
+def _all_settings(settings: tuple[str, ...], more: tuple[str, ...]) -> tuple[str, ...]:
+    """One ``--set`` may be followed by several pairs, which arrive as arguments."""
+    if more and not (settings and all("=" in pair for pair in more)):
+        raise click.UsageError(
+            f"unexpected argument {more[0]!r}; a glob of parts must be in quotes"
+        )
+    return settings + more
+
+
 class _Group(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
@@ -32,12 +50,16 @@ class _Group(click.Group):
 
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="factorwood %(version)s")
-def group() -> None:
+@click.pass_context
+def group(context: click.Context) -> None:
     """Factorization machines, rating models and deep forests for CPUs.
 
     DATA is a CSV, TSV, Parquet, JSON Lines, Excel, libsvm or libffm file, a quoted glob of parts, a
     folder of Parquet or JSON Lines, or - for standard input. FILE is a model file.
     """
+    # The server handles signals itself.
+    if context.invoked_subcommand != "serve":
+        context.with_resource(exiting_on_signals())
 
 
 @group.command()
@@ -75,13 +97,10 @@ def demo() -> None:
 @click.argument("more_settings", nargs=-1, metavar="")
 def fit(settings: tuple[str, ...], more_settings: tuple[str, ...], **arguments: Any) -> None:
     """Train a model on DATA and save it."""
-    if more_settings and not (settings and all("=" in more for more in more_settings)):
-        raise click.UsageError(
-            f"unexpected argument {more_settings[0]!r}; a glob of parts must be in quotes"
-        )
+    settings = _all_settings(settings, more_settings)
     from .train import fit
 
-    fit(settings=settings + more_settings, **arguments)
+    fit(settings=settings, **arguments)
 
 
 @group.command()
@@ -89,13 +108,22 @@ def fit(settings: tuple[str, ...], more_settings: tuple[str, ...], **arguments: 
 @_data
 @_out
 @_target
-@_weight
+@_weight_as_trained
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Change half_life, max_categories or min_count from now on. Repeatable.",
+)
 @_read
-def update(**arguments: Any) -> None:
+@click.argument("more_settings", nargs=-1, metavar="")
+def update(settings: tuple[str, ...], more_settings: tuple[str, ...], **arguments: Any) -> None:
     """Go on training a resumable model, in one pass over DATA."""
+    settings = _all_settings(settings, more_settings)
     from .train import update
 
-    update(**arguments)
+    update(settings=settings, **arguments)
 
 
 @group.command()
@@ -134,9 +162,14 @@ def predict(keep: tuple[str, ...], more_kept: tuple[str, ...], **arguments: Any)
     "-k", type=click.IntRange(1), help="The length of a recommender's lists. Default: 20."
 )
 @_target
+@_weight_as_trained
 @_read
 def evaluate(**arguments: Any) -> None:
-    """Measure a model on DATA, which holds the target, or a recommender's later events."""
+    """Measure a model on DATA, and compare its columns with training's.
+
+    Without the target, only the columns and the mean prediction are reported. For a recommender,
+    DATA holds later events.
+    """
     from .evaluate import evaluate
 
     evaluate(**arguments)
@@ -184,6 +217,14 @@ def similar(**arguments: Any) -> None:
     from .lists import similar
 
     similar(**arguments)
+
+
+# The server reads its own arguments, so that they are the same with and without Python.
+@group.command(add_help_option=False, context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def serve(arguments: tuple[str, ...]) -> int:
+    """Serve a model over HTTP."""
+    return _core.serve(list(arguments))
 
 
 @group.command()

@@ -47,6 +47,7 @@ def inspect(file: str) -> None:
         "model": f"{model.kind} ({type(estimator).__name__})",
         "task": "regression" if model.classes is None else "classification",
         "target": model.target,
+        "weights": model.weight,
     }
     if model.kind == "recommender":
         facts["task"] = "recommendation"

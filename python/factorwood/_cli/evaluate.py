@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,83 +13,153 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import metrics
 
+from .. import _core
 from .._base import Estimator, Scores
-from .._files import DataFile
+from .._errors import NoTargetError
+from .._files import nearest_names
+from .._inputs import Source, Spec
 from .._inputs.columns import label_key
+from .._inputs.source import as_weights
 from .._saving import load
-from .._scoring import unseen_by_column
-from . import lists
-from .inputs import open_data, open_labelled
-
-# The text report lists this many of the columns that have unseen values.
-SHOWN_COLUMNS = 10
+from . import drift, lists
+from .inputs import Labelled, open_data, open_labelled
+from .score import PART_VALUES
 
 
 def evaluate(
-    file: str, data: str, as_json: bool, target: str | None, read: Sequence[str], k: int | None
+    file: str,
+    data: str,
+    as_json: bool,
+    target: str | None,
+    weight: str | None,
+    unweighted: bool,
+    read: Sequence[str],
+    k: int | None,
 ) -> None:
     estimator = load(file)
     makes_lists = estimator._fitted.kind == "recommender"
-    if makes_lists and target is not None:
-        raise ValueError(f"{file} holds a recommender, which has no --target")
+    if makes_lists and (target or weight):
+        raise ValueError(f"{file} holds a recommender, which has no --target or --weight")
     if makes_lists:
         events = open_data(data, read, estimator._reading.roles())
         report = lists.evaluate(estimator, events, k or 20)
     elif k is not None:
         raise ValueError(f"{file} holds no recommender, so -k has no meaning")
     else:
-        report = measure(estimator, *open_labelled(estimator, data, read, target))
+        rows = open_labelled(estimator, data, read, target, weight, unweighted)
+        report = _measure_if_labelled(estimator, rows)
     if as_json:
         click.echo(json.dumps(report))
     else:
         (lists.show if makes_lists else show)(report)
 
 
-def measure(estimator: Estimator, file: DataFile, target: str) -> dict[str, Any]:
+def _measure_if_labelled(estimator: Estimator, rows: Labelled) -> dict[str, Any]:
+    if rows.target is not None:
+        try:
+            return measure(estimator, rows)
+        except NoTargetError as error:
+            reason = str(error)
+    elif name := estimator._fitted.target:
+        reason = (
+            f"{rows.file.name} has no column {name!r} ({nearest_names(name, rows.file.columns)})"
+        )
+    else:
+        reason = "the model's target had no name in training"
+    warnings.warn(f"{reason}, so nothing is scored against it; --target names one", stacklevel=1)
+    return measure(estimator, rows._replace(target=None))
+
+
+def measure(estimator: Estimator, rows: Labelled) -> dict[str, Any]:
     """A figure that is undefined on these rows is ``None``."""
     model = estimator._fitted
-    parts = list(estimator._scored(file, target, labels="known"))
-    scores = np.concatenate([part.scores for part in parts])
-    observed = np.concatenate([part.targets for part in parts])
-    if model.classes is None:
-        figures = _regression(scores[:, 0], observed)
+    labels = [label_key(label) for label in model.classes or []]
+    counts = np.zeros((len(model.watched_columns()), 4), np.uint64)
+
+    def count_cells(data: Spec, first: int, _: Scores, run: _core.Run) -> None:
+        if first == 0:
+            counts[:] += np.array(model.count_cells(data, run), np.uint64)
+
+    options = {"explain": count_cells, "max_rows": max(1, PART_VALUES // model.outputs)}
+    if rows.target is None:
+        weights = _weights(rows)
+        total, sums = 0, np.zeros(model.outputs)
+        for part in estimator._scored(rows.file, **options):
+            end = total + len(part.scores)
+            sums += part.scores.sum(axis=0) if weights is None else weights[total:end] @ part.scores
+            total = end
+        means = sums / (total if weights is None else weights.sum())
+        figures = {"mean_prediction": _by_class(means, labels)}
     else:
-        labels = [label_key(label) for label in model.classes]
-        figures = _classification(scores, observed.astype(np.int64), labels)
-    counts = unseen_by_column(model, np.sum([part.unseen for part in parts], axis=0))
-    unseen = {name: new / seen for name, (new, seen) in counts.items() if seen}
-    return {"rows": len(scores), **figures, "unseen": unseen}
+        parts = list(estimator._scored(*rows, labels="known", **options))
+        scores = np.concatenate([part.scores for part in parts])
+        observed = np.concatenate([part.targets for part in parts])
+        listed = [part.weights for part in parts if part.weights is not None]
+        weights, total = _checked(np.concatenate(listed), rows) if listed else None, len(scores)
+        del parts
+        if labels:
+            figures = _classification(scores, observed.astype(np.int64), weights, labels)
+        else:
+            figures = _regression(scores[:, 0], observed, weights)
+    return {"rows": total, "weight": rows.weight, **figures, **drift.shares(model, counts)}
 
 
-def _regression(predicted: Scores, observed: Scores) -> dict[str, Any]:
-    varies = observed.min() < observed.max()
+def _weights(rows: Labelled) -> Scores | None:
+    """The weights of a file that has no target."""
+    if rows.weight is None:
+        return None
+    batches = Source(rows.file, sample_weight=rows.weight).batches(())
+    return _checked(np.concatenate([as_weights(b.column(rows.weight)) for b in batches]), rows)
+
+
+def _checked(weights: Scores, rows: Labelled) -> Scores:
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights <= 1e30)))):
+        found = "a missing value" if np.isnan(weights[bad[0]]) else weights[bad[0]]
+        raise ValueError(f"column {rows.weight!r} has {found}, but a weight must be from 0 to 1e30")
+    if not weights.any():
+        raise ValueError(f"every weight in column {rows.weight!r} is zero")
+    return weights
+
+
+def _by_class(values: Scores, labels: list[str]) -> Any:
+    """The one value, that of the second of two classes, or those of more by their labels."""
+    return (
+        dict(zip(labels, values.tolist(), strict=True))
+        if len(labels) not in (0, 2)
+        else float(values[-1])
+    )
+
+
+def _regression(predicted: Scores, observed: Scores, weights: Scores | None) -> dict[str, Any]:
+    def measured(metric: Any) -> float:
+        return float(metric(observed, predicted, sample_weight=weights))
+
+    varies = np.ptp(observed if weights is None else observed[weights > 0]) > 0
     return {
-        "rmse": float(metrics.root_mean_squared_error(observed, predicted)),
-        "mae": float(metrics.mean_absolute_error(observed, predicted)),
-        "r2": float(metrics.r2_score(observed, predicted)) if varies else None,
-        "mean_prediction": float(predicted.mean()),
-        "observed_mean": float(observed.mean()),
+        "rmse": measured(metrics.root_mean_squared_error),
+        "mae": measured(metrics.mean_absolute_error),
+        "r2": measured(metrics.r2_score) if varies else None,
+        "mean_prediction": float(np.average(predicted, weights=weights)),
+        "observed_mean": float(np.average(observed, weights=weights)),
     }
 
 
-def _classification(scores: Scores, truth: NDArray[np.int64], labels: list[str]) -> dict[str, Any]:
+def _classification(
+    scores: Scores, truth: NDArray[np.int64], weights: Scores | None, labels: list[str]
+) -> dict[str, Any]:
     """With more than two classes, the AUC is the mean over classes of each against the rest."""
-    classes = np.arange(len(labels))
-    shares, means = np.bincount(truth, minlength=len(labels)) / len(truth), scores.mean(axis=0)
+    classes, totals = np.arange(len(labels)), np.bincount(truth, weights, len(labels))
+    shares = totals / totals.sum()
+    means = scores.mean(axis=0) if weights is None else weights @ scores / weights.sum()
     judged = [k for k in (classes[1:] if len(labels) == 2 else classes) if 0 < shares[k] < 1]
-    aucs = [metrics.roc_auc_score(truth == k, scores[:, k]) for k in judged]
+    aucs = [metrics.roc_auc_score(truth == k, scores[:, k], sample_weight=weights) for k in judged]
     chosen = scores[np.arange(len(truth)), truth]
-
-    def by_class(values: Scores) -> Any:
-        named = dict(zip(labels, values.tolist(), strict=True))
-        return named[labels[1]] if len(labels) == 2 else named
-
     return {
         "auc": float(np.mean(aucs)) if aucs else None,
-        "log_loss": float(-np.log(chosen.clip(math.ulp(1.0), 1)).mean()),
-        "accuracy": float(metrics.accuracy_score(truth, scores.argmax(axis=1))),
-        "mean_prediction": by_class(means),
-        "observed_mean": by_class(shares),
+        "log_loss": float(np.average(-np.log(chosen.clip(math.ulp(1.0), 1)), weights=weights)),
+        "accuracy": float(np.average(truth == scores.argmax(axis=1), weights=weights)),
+        "mean_prediction": _by_class(means, labels),
+        "observed_mean": _by_class(shares, labels),
     }
 
 
@@ -96,21 +167,18 @@ def show(report: dict[str, Any]) -> None:
     def line(name: str, text: str) -> None:
         click.echo(f"{name:<16} {text}")
 
-    figures = dict(report)
-    line("rows", f"{figures.pop('rows'):,}")
-    unseen, observed = figures.pop("unseen"), figures.pop("observed_mean")
-    predicted = figures.pop("mean_prediction")
-    for name, value in figures.items():
-        line(name, "undefined" if value is None else f"{value:.6g}")
+    weighted = f", weighted by {report['weight']!r}" if report["weight"] else ""
+    line("rows", f"{report['rows']:,}{weighted}")
+    for name in ("auc", "log_loss", "accuracy", "rmse", "mae", "r2"):
+        if name in report:
+            line(name, "undefined" if report[name] is None else f"{report[name]:.6g}")
+    predicted, observed = report["mean_prediction"], report.get("observed_mean")
     if isinstance(predicted, dict):
         for label, mean in predicted.items():
-            line("mean prediction", f"{mean:.4f} (observed {observed[label]:.4f}) for {label!r}")
+            beside = "" if observed is None else f" (observed {observed[label]:.4f})"
+            line("mean prediction", f"{mean:.4f}{beside} for {label!r}")
     else:
-        line("mean prediction", f"{predicted:.6g} (observed {observed:.6g})")
-    worst = sorted(filter(unseen.get, unseen), key=unseen.get, reverse=True)
-    for name in worst[:SHOWN_COLUMNS]:
-        line("unseen", f"{unseen[name]:.2%} of {name!r}")
-    if len(worst) > SHOWN_COLUMNS:
-        line("unseen", f"less in {len(worst) - SHOWN_COLUMNS} more columns; --json lists all")
-    elif unseen and not worst:
-        line("unseen", "none")
+        beside = "" if observed is None else f" (observed {observed:.6g})"
+        line("mean prediction", f"{predicted:.6g}{beside}")
+    for name, text in drift.lines(report):
+        line(name, text)

@@ -30,9 +30,9 @@ class Explanation:
         else:
             self.names = [f"contribution_{name}" for name in contribution_names(model)]
 
-    def of(self, rows: DataFile) -> Iterator[tuple[Scores, list[pl.Series]]]:
+    def of(self, rows: DataFile, max_rows: int) -> Iterator[tuple[Scores, list[pl.Series]]]:
         """Each batch's scores, and its columns of contributions."""
-        for scores, table in self._estimator._explained(rows, self._output):
+        for scores, table in self._estimator._explained(rows, self._output, max_rows=max_rows):
             columns = table.get_columns() if isinstance(table, pl.DataFrame) else _listed(table)
             yield scores, list(map(pl.Series.alias, columns, self.names))
 

@@ -5,6 +5,9 @@ from __future__ import annotations
 import errno
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
+
+import click
 
 from .._base import Estimator
 from .._files import DataFile, open_file
@@ -16,23 +19,40 @@ def open_data(path: str, read: Sequence[str], roles: Roles) -> DataFile:
     return open_file("/dev/stdin" if path == "-" else path, roles, **read_options(read))
 
 
+class Labelled(NamedTuple):
+    """A file, and the names of its columns of targets and of weights."""
+
+    file: DataFile
+    target: str | None
+    weight: str | None
+
+
 def open_labelled(
     estimator: Estimator,
     path: str,
     read: Sequence[str],
     target: str | None,
-    weight: str | None = None,
-) -> tuple[DataFile, str]:
-    """A file read by a fitted model's schema, and the name of its target."""
+    weight: str | None,
+    unweighted: bool,
+) -> Labelled:
+    """A file read by a fitted model's schema.
+
+    Unless they are named, its target and weights are those of training, if it has these columns.
+    """
+    if weight and unweighted:
+        raise click.UsageError("give either --weight or --unweighted")
     model = estimator._fitted
     roles = estimator._reading.roles(target or model.target)
-    if weight:
-        roles[weight] = "number"
+    stored = None if unweighted else model.weight and model.weight.strip()
+    if name := weight or stored:
+        roles[name] = "number"
     file = open_data(path, read, roles)
-    if not (name := target or file.target or model.target):
-        raise ValueError("the model's target had no name in training; name it with --target")
-    file.require([name])
-    return file, name
+    file.require([name for name in (target, weight) if name])
+
+    def present(name: str | None) -> str | None:
+        return name if name in file.schema else None
+
+    return Labelled(file, target or file.target or present(model.target), weight or present(stored))
 
 
 def check_output(path: str, *inputs: str | None) -> None:

@@ -13,6 +13,9 @@ from .explain import Explanation
 from .inputs import check_output, open_data
 from .output import destination, write_csv
 
+# Rows are scored and written in parts of about this many numbers.
+PART_VALUES = 500_000
+
 
 def predict(
     file: str,
@@ -33,14 +36,21 @@ def predict(
         check_output(out, data, file)
     rows = open_data(data, read, dict.fromkeys(keep, "verbatim") | estimator._reading.roles())
     rows.require(keep)
-    kept = rows.frames(keep, verbatim=True) if keep else None
-    plain: Iterator[tuple[Scores, list[pl.Series]]] = (
-        (part.scores, []) for part in estimator._scored(rows)
+    frames, kept = rows.frames(keep, verbatim=True) if keep else iter(()), pl.DataFrame()
+    max_rows = max(1, PART_VALUES // (len(names) + len(explanation.names if explanation else ())))
+    parts: Iterator[tuple[Scores, list[pl.Series]]] = (
+        explanation.of(rows, max_rows)
+        if explanation
+        else ((part.scores, []) for part in estimator._scored(rows, max_rows=max_rows))
     )
     with destination(out) as stream:
-        for number, (scores, more) in enumerate(explanation.of(rows) if explanation else plain):
+        for number, (scores, more) in enumerate(parts):
             columns = [pl.Series(column) for column in scores.T]
             if len(labels):
                 columns.insert(0, labels.gather(scores.argmax(axis=1)))
             frame = pl.DataFrame(dict(zip(names, columns, strict=True))).hstack(more)
-            write_csv(next(kept).hstack(frame) if kept else frame, stream, header=number == 0)
+            if keep:
+                # The parts of a batch take their rows from one frame of kept columns.
+                kept = kept if kept.height else next(frames)
+                frame, kept = kept[: frame.height].hstack(frame), kept[frame.height :]
+            write_csv(frame, stream, header=number == 0)

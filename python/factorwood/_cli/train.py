@@ -11,12 +11,13 @@ import click
 
 from .._files import DataFile, nearest_names
 from .._files.options import OPTION_ROLES
+from .._iterative import UPDATABLE
 from .._registry import KINDS, estimator_class
 from .._saving import load
 from . import lists
 from .describe import report_fit
 from .evaluate import measure, show
-from .inputs import check_output, open_data, open_labelled
+from .inputs import Labelled, check_output, open_data, open_labelled
 from .settings import parse, require_known
 from .task import read_task
 
@@ -81,18 +82,26 @@ def fit(
     if valid is not None:
         held_out = open_data(valid, read, roles | _roles_of(file))
         held_out.require([target])
+        valid_weight = weight if weight in held_out.schema else None
         if "eval_set" in inspect.signature(kind.fit).parameters:
-            extras["eval_set"] = (held_out, target)
+            extras["eval_set"] = (held_out, target, valid_weight)
     estimator.fit(file, target, **extras)
     estimator.save(out, resumable=resumable)
     report_fit("fitted", estimator, file, out, started, with_score=valid is None)
     if valid is not None:
         click.echo(f"on {held_out.name}:")
-        show(measure(estimator, held_out, target))
+        show(measure(estimator, Labelled(held_out, target, valid_weight)))
 
 
 def update(
-    file: str, data: str, out: str, target: str | None, weight: str | None, read: Sequence[str]
+    file: str,
+    data: str,
+    out: str,
+    target: str | None,
+    weight: str | None,
+    unweighted: bool,
+    settings: Sequence[str],
+    read: Sequence[str],
 ) -> None:
     started = time.perf_counter()
     estimator = load(file)
@@ -102,9 +111,17 @@ def update(
             "deepfm can be updated; fit it again on all the rows"
         )
     check_output(out, data)
-    rows, target = open_labelled(estimator, data, read, target, weight)
+    params = parse(settings, "--set")
+    require_known(params, (*UPDATABLE, "n_jobs", "verbose"), "update")
+    rows, target, weight = open_labelled(estimator, data, read, target, weight, unweighted)
+    if not (target := target or estimator._fitted.target):
+        raise ValueError("the model's target had no name in training; name it with --target")
+    rows.require([target])
+    if weight:
+        click.echo(f"weights: {weight!r}")
     try:
-        estimator.partial_fit(rows, target, **({"sample_weight": weight} if weight else {}))
+        estimator.set_params(**params)
+        estimator.partial_fit(rows, target, sample_weight=1 if unweighted else weight)
     except ValueError as error:
         if "resumable=True" not in str(error):
             raise

@@ -120,7 +120,6 @@ def read(
     ...     fw.read(path).rows()
     [('007', 2.5), ('7', None)]
     """
-    require_polars()
     return open_file(path, sheet=sheet, **options).whole()
 
 

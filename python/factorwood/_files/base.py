@@ -8,8 +8,12 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from .. import _core
 from .options import Roles
 from .runtime import lazy_frame
+
+# What must be free for the next batches of a table to be read, parsed and converted.
+READING_BYTES = 128e6
 
 
 class DataFile(ABC):
@@ -54,7 +58,22 @@ class DataFile(ABC):
         """Where a row, counted from zero, stands: ``"clicks.csv, line 12"``."""
 
     def whole(self) -> pl.DataFrame:
-        return pl.concat(self.frames(), rechunk=True)
+        frames = self._collected(self.frames())
+        if len(frames) > 1:
+            size = sum(frame.estimated_size() for frame in frames)
+            _core.check_more_memory(f"joining the parts of {self.name} (scan streams it)", size)
+        return pl.concat(frames, rechunk=True)
+
+    def _collected(self, frames: Iterator[pl.DataFrame]) -> list[pl.DataFrame]:
+        """All the frames. It raises before memory runs out, which would abort the process."""
+        held, rows = [], 0
+        for frame in frames:
+            held.append(frame)
+            rows += frame.height
+            if len(held) > 1 and rows != self.rows:
+                what = f"reading {self.name} beyond its first {rows:,} rows (scan streams it)"
+                _core.check_more_memory(what, max(READING_BYTES, 4 * frame.estimated_size()))
+        return held
 
     def lazy(self) -> pl.LazyFrame:
         return lazy_frame(self.schema, self.frames)

@@ -63,7 +63,9 @@ class ParquetTable(TypedTable):
         self, part: Part, columns: Sequence[str], rows: slice = slice(None)
     ) -> pl.LazyFrame:
         stored = {name: at for at, name in enumerate(part.schema)}
-        return _scan(part.file)[rows].select(self._column(part, name, stored) for name in columns)
+        # With the schema, a file that is rewritten before the query runs is matched by name.
+        frame = _scan(part.file, part.schema)[rows]
+        return frame.select(self._column(part, name, stored) for name in columns)
 
     def _frames_of(self, part: Part, columns: Sequence[str]) -> Iterator[pl.LazyFrame]:
         step = max(SLICE_CELLS // len(self.schema), 1000)
@@ -74,8 +76,8 @@ class ParquetTable(TypedTable):
         return pl.concat([self._select(part, self.columns) for part in self._parts])
 
 
-def _scan(file: File) -> pl.LazyFrame:
-    return pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
+def _scan(file: File, schema: pl.Schema | None = None) -> pl.LazyFrame:
+    return pl.scan_parquet(file.path, glob=False, hive_partitioning=False, schema=schema)
 
 
 def _values(part: Part, name: str) -> pl.Expr:

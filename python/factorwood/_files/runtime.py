@@ -45,8 +45,13 @@ def lazy_frame(
 cores = cache(core_count)
 
 
+def useful_threads(wanted: int) -> int:
+    """Far more threads than cores change no result, but crowd out the one that handles Ctrl-C."""
+    return min(wanted, max(8, 2 * cores()))
+
+
 def default_threads() -> int:
     limit = os.environ.get("OMP_NUM_THREADS", "")
     if limit.isdecimal() and int(limit) > 0:
-        return int(limit)
+        return useful_threads(int(limit))
     return cores()

@@ -6,8 +6,9 @@ import codecs
 import contextlib
 import json
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -106,14 +107,22 @@ class TextTable(DataFile):
         return map(partial(_frame, columns or self.columns), self.batches(columns, verbatim))
 
     def whole(self) -> pl.DataFrame:
-        # Laying the columns out for polars takes as long as parsing them, and releases the GIL.
-        with ThreadPoolExecutor(min(self._threads, 4)) as pool:
-            frames = list(pool.map(partial(_frame, self.columns), self.batches()))
+        frames = self._collected(self._frames_ahead())
         # As from polars' own CSV reader, the columns stay in chunks, which saves a copy of each.
         frame = pl.concat(frames, rechunk=False)
         if self._file.non_iso_columns():
             vars(frame)["_factorwood_table"] = self
         return frame
+
+    def _frames_ahead(self) -> Iterator[pl.DataFrame]:
+        """Laying the columns out for polars takes as long as parsing them, and releases the GIL."""
+        threads, running = min(self._threads, 4), deque[Future[pl.DataFrame]]()
+        with ThreadPoolExecutor(threads) as pool:
+            for rows in self.batches():
+                running.append(pool.submit(_frame, self.columns, rows))
+                if len(running) > threads:
+                    yield running.popleft().result()
+            yield from (future.result() for future in running)
 
     def locate(self, row: int) -> str:
         return self._file.locate(row) or self.name

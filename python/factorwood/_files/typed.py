@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -32,6 +33,7 @@ class TypedTable(DataFile):
         require_polars()
         self.name = name
         self._parts = []
+        self._stamps = [_stamp(file) for file in files]
         for file in files:
             with self._naming_errors(file.name):
                 self._parts.append(self._survey(file))
@@ -71,10 +73,12 @@ class TypedTable(DataFile):
     ) -> Iterator[pl.DataFrame]:
         require_polars()
         self.require(columns or [])
-        for part in self._parts:
-            with self._naming_errors(part.file.name):
+        for part, stamp in zip(self._parts, self._stamps, strict=True):
+            with self._naming_errors(part.file.name), _unchanged(part.file, stamp):
                 for query in self._frames_of(part, columns or self.columns):
-                    yield query.collect()
+                    with _unchanged(part.file, stamp):
+                        frame = query.collect()
+                    yield frame
 
     def locate(self, row: int) -> str:
         for part in self._parts:
@@ -93,6 +97,26 @@ class TypedTable(DataFile):
         except POLARS_ERRORS as error:
             cause = str(error).partition("\n")[0]
             raise ValueError(f"{name} cannot be read as {self.title}: {cause}") from None
+
+
+def _stamp(file: File) -> tuple[int, int]:
+    status = os.stat(file.path)
+    return status.st_size, status.st_mtime_ns
+
+
+@contextmanager
+def _unchanged(file: File, stamp: tuple[int, int]) -> Iterator[None]:
+    """Refuse what was read, or failed to be, if the file is no longer the one that was opened."""
+    try:
+        yield
+    except (ValueError, *POLARS_ERRORS):
+        if _stamp(file) == stamp:
+            raise
+    if _stamp(file) != stamp:
+        raise OSError(
+            f"{file.name}: it has changed since it was opened; open it again, and while another "
+            "program writes to it, read a copy"
+        )
 
 
 def merged(schemas: Sequence[pl.Schema]) -> pl.Schema:

@@ -12,6 +12,9 @@ from .reading import Reading
 from .source import Source
 from .survey import surveyed
 
+# A wide table may give a warning for each column.
+MAX_WARNINGS = 10
+
 
 def build(
     builder: _core.Builder,
@@ -28,6 +31,8 @@ def build(
     """
     if source.labels:
         builder.set_labels(source.labels)
+    if source.weight_name is not None:
+        builder.set_weight_name(source.weight_name)
     with source.locating():
         if source.streamed:
             rows = 0
@@ -41,8 +46,12 @@ def build(
             (part,) = source.labelled()
             dataset = builder.finish_with(source.examples(part, wanted, ids), run)
     dataset.count_unlabelled(source.unlabelled)
-    for warning in dataset.warnings:
-        warnings.warn(warning, stacklevel=4)
+    doubts = dataset.warnings
+    if len(doubts) > MAX_WARNINGS:
+        more = len(doubts) - MAX_WARNINGS
+        doubts = [*doubts[: MAX_WARNINGS - 1], f"{doubts[-1]} ({more} more warnings are not shown)"]
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=4)
     return dataset
 
 

@@ -106,10 +106,17 @@ class Source:
         name = self.y if isinstance(self.y, str) else getattr(self.y, "name", None)
         return name if isinstance(name, str) and name else None
 
+    @property
+    def weight_name(self) -> str | None:
+        return self._weights if isinstance(self._weights, str) else None
+
+    def has(self, name: str) -> bool:
+        return name in self._spellings or name.strip() in self._spellings
+
     def require(self, names: Collection[str]) -> None:
         """Raise unless there are these columns."""
         for name in names:
-            if name in self._spellings or name.strip() in self._spellings:
+            if self.has(name):
                 continue
             if not self._known:
                 raise ValueError(f"X has no column names, so it has no column {name!r}")
@@ -154,7 +161,7 @@ class Source:
         if isinstance(weights, int | float) and weights > 0:
             weights = None
         elif weights is not None and not isinstance(weights, str):
-            weights = _weights(weights)
+            weights = as_weights(weights)
         start = self.unlabelled = 0
         for batch in self.batches(wanted):
             rows = slice(start, start + batch.rows)
@@ -162,7 +169,7 @@ class Source:
             part_y, part_weights = (self._part(batch, values, rows) for values in (y, weights))
             if not self.streamed:
                 self._check_lengths(start, y=y, sample_weight=weights)
-            part_weights = None if weights is None else _weights(part_weights)
+            part_weights = None if weights is None else as_weights(part_weights)
             yield Labelled(batch, part_y, part_weights, self._flag_targets(part_y))
         self._check_lengths(start, y=y, sample_weight=weights)
         if self.unlabelled == start > 0:
@@ -266,7 +273,7 @@ def _flat(values: Any, name: str) -> Any:
     return array
 
 
-def _weights(values: Any) -> NDArray[np.float64]:
+def as_weights(values: Any) -> NDArray[np.float64]:
     try:
         array = unmasked(values) if np.ma.isMaskedArray(values) else as_array(values)
         weights = plain(array, np.float64)

@@ -72,6 +72,8 @@ class DeepFMClassifier(_DeepFM, Classifier):
         derived_features: bool = True,
         date_format: str | None = None,
         validate_by: str | int | None = None,
+        half_life: float | None = None,
+        max_categories: int | None = None,
     ) -> None:
         self._store(locals())
 
@@ -122,5 +124,7 @@ class DeepFMRegressor(_DeepFM, Regressor):
         derived_features: bool = True,
         date_format: str | None = None,
         validate_by: str | int | None = None,
+        half_life: float | None = None,
+        max_categories: int | None = None,
     ) -> None:
         self._store(locals())

@@ -69,6 +69,8 @@ class FFMClassifier(_FFM, Classifier):
         derived_features: bool = True,
         date_format: str | None = None,
         validate_by: str | int | None = None,
+        half_life: float | None = None,
+        max_categories: int | None = None,
     ) -> None:
         self._store(locals())
 
@@ -113,5 +115,7 @@ class FFMRegressor(_FFM, Regressor):
         derived_features: bool = True,
         date_format: str | None = None,
         validate_by: str | int | None = None,
+        half_life: float | None = None,
+        max_categories: int | None = None,
     ) -> None:
         self._store(locals())

@@ -121,6 +121,8 @@ class WideDeepClassifier(_WideDeep, Classifier):
         derived_features: bool = True,
         date_format: str | None = None,
         validate_by: str | int | None = None,
+        half_life: float | None = None,
+        max_categories: int | None = None,
     ) -> None:
         self._store(locals())
 
@@ -176,5 +178,7 @@ class WideDeepRegressor(_WideDeep, Regressor):
         derived_features: bool = True,
         date_format: str | None = None,
         validate_by: str | int | None = None,
+        half_life: float | None = None,
+        max_categories: int | None = None,
     ) -> None:
         self._store(locals())

@@ -17,6 +17,7 @@ from .._lists.filters import FILTERS
 from .._lists.frames import encode_queries, top_n
 from .._lists.ids import ITEMS, USERS, by_id, warn_of_unknown
 from .._running import RandomState, seed, to_json
+from .._saving import with_arguments
 from .pairs import choose_columns, unpack_sparse
 
 Ranking = Literal["interest", "rating"]
@@ -114,6 +115,7 @@ class RatingModel(Regressor):
         polars.DataFrame
             ``user``, ``item``, ``score`` and ``rank`` (from 1), in the order of ``users``.
         """
+        self = self._snapshot()
         queries = encode_queries(_core.Lists(self._fitted), USERS, users)
         if len(queries.unknown) >= max(95, 0.95 * len(queries.codes)):
             warn_of_unknown(
@@ -156,6 +158,7 @@ class RatingModel(Regressor):
         polars.DataFrame
             ``item``, ``similar``, ``score`` (a cosine, shrunk for rarely rated items) and ``rank``.
         """
+        self = self._snapshot()
         queries = encode_queries(_core.Lists(self._fitted), ITEMS, items)
         return top_n(self, ITEMS, queries, (candidates, exclude), {"n": n, "by": by})
 
@@ -168,10 +171,12 @@ class RatingModel(Regressor):
         Parameters
         ----------
         X, y, sample_weight
-            As for :meth:`fit`.
+            As for :meth:`fit`. By default the weights are in the column that had them in training.
         """
+        self = self._snapshot()
         with self._running() as run:
-            extended = self._ratings.fold_in(self._more_rows(X, y, sample_weight, run), run)
+            rows = self._more_rows(self._fitted.more_rows(), X, y, sample_weight, run)
+            extended = self._ratings.fold_in(rows, run)
         if extended.fields() == self._fitted.fields():
             warnings.warn(
                 "fold_in found no new user or item, and only marked the pairs as seen; "
@@ -225,11 +230,11 @@ class RatingModel(Regressor):
         return super()._source(X, y, sample_weight, run)
 
     def _copy_with(self, model: _core.Model) -> Self:
-        stored = self._fitted.arguments
-        return copy.copy(self)._set_model(model if stored is None else model.with_arguments(stored))
+        return copy.copy(self)._set_model(with_arguments(model, self._fitted))
 
     def _id_frame(self, side: int, name: str) -> pl.DataFrame:
         """Each id with its bias, and its row of ``factors`` or ``clusters``."""
+        self = self._snapshot()
         model, biases = self._ratings, self._ratings.values(side, "biases")
         rows = model.values(side, name).reshape(len(biases), -1)
         return by_id(self._fitted, side, bias=biases, **{name: rows})

@@ -143,6 +143,7 @@ class Recommender(Estimator):
             ``user``, ``item``, ``score`` and ``rank`` (from 1), in the order of ``users``. A score
             estimates the item's share of what the user takes next.
         """
+        self = self._snapshot()
         queries = encode_queries(_core.Lists(self._fitted), USERS, users)
         if not _facts(self._fitted)["knows_seen"]:
             warnings.warn(
@@ -182,6 +183,7 @@ class Recommender(Estimator):
         polars.DataFrame
             ``item``, ``score`` and ``rank``.
         """
+        self = self._snapshot()
         model, times = _core.Lists(self._fitted), None
         is_table = isinstance(history, pl.DataFrame | pl.LazyFrame) or is_pandas(
             history, "DataFrame"
@@ -216,6 +218,7 @@ class Recommender(Estimator):
         polars.DataFrame
             ``item``, ``similar``, ``score`` (a mean of cosines) and ``rank``.
         """
+        self = self._snapshot()
         queries = encode_queries(_core.Lists(self._fitted), ITEMS, items)
         return top_n(self, ITEMS, queries, (candidates, exclude), {"n": n})
 
@@ -238,7 +241,7 @@ class Recommender(Estimator):
         y : None
             It is there for scikit-learn's tools.
         """
-        return float(evaluate(self, events, 20)["ndcg"])
+        return float(evaluate(self._snapshot(), events, 20)["ndcg"])
 
     def save(
         self, path: str | os.PathLike[str], *, resumable: bool = False, seen: bool = True

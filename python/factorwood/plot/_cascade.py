@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from ._axes import axes
+from ._axes import axes, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,7 +52,7 @@ def lars_path(
     ax = axes(ax)
     for rank, j in enumerate(entered):
         if rank < top:
-            ax.plot(alphas, lines[j], label=names[j])
+            ax.plot(alphas, lines[j], label=literal(str(names[j])))
         else:
             ax.plot(alphas, lines[j], color="0.8", linewidth=0.7, zorder=1)
     ax.xaxis.set_inverted(True)

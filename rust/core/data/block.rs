@@ -55,6 +55,14 @@ pub(crate) fn span(ends: &[usize], row: usize) -> Range<usize> {
 }
 
 impl Cells {
+    pub(crate) fn rows(&self) -> usize {
+        match self {
+            Self::Codes(codes) => codes.len(),
+            Self::Numbers(numbers) => numbers.len(),
+            Self::Lists { ends, .. } => ends.len(),
+        }
+    }
+
     pub(super) fn clear(&mut self) {
         match self {
             Self::Codes(codes) => codes.clear(),
@@ -151,15 +159,17 @@ impl Default for Features {
 }
 
 impl Features {
+    pub(super) fn clear(&mut self) {
+        match self {
+            Self::Sparse(rows) => rows.clear(),
+            Self::Columns(fields) => fields.iter_mut().for_each(Cells::clear),
+        }
+    }
+
     pub(crate) fn rows(&self) -> usize {
         match self {
             Self::Sparse(sparse) => sparse.ends.len(),
-            Self::Columns(fields) => match fields.first() {
-                Some(Cells::Codes(codes)) => codes.len(),
-                Some(Cells::Numbers(numbers)) => numbers.len(),
-                Some(Cells::Lists { ends, .. }) => ends.len(),
-                None => 0,
-            },
+            Self::Columns(fields) => fields.first().map_or(0, Cells::rows),
         }
     }
 }

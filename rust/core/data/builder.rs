@@ -76,10 +76,18 @@ impl DatasetBuilder {
         if let Some(encoding) = &mut self.encoding {
             encoding.drop_row_ids &= extent == Extent::All;
             if extent == Extent::Shard {
-                encoding.min_count = 1;
+                (encoding.min_count, encoding.max_categories) = (1, None);
             }
         }
         Self { extent, ..self }
+    }
+
+    /// Records the name of the weights' column in the model, so that updates use it again.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn weight_name(mut self, name: &str) -> Self {
+        self.encoder.weight_name = Some(name.into());
+        self
     }
 
     fn start_counts(&mut self) {

@@ -7,17 +7,17 @@ use super::derived::{Part, TermBuffers, fill_calendar};
 use super::encoder::{ColumnKind, Encoder, Field};
 use super::input::{Data, Form};
 use super::sparse::{Entry, canonicalize};
-use crate::values::{Spelling, Value, finite, no_such_column, quoted};
+use crate::values::{Spelling, finite, no_such_column};
 use crate::{Error, Result};
 
 /// Buffers that encoding reuses.
 #[derive(Default)]
 pub(crate) struct RowScratch {
-    buffers: KeyBuffers,
-    terms: TermBuffers,
-    entries: Vec<Entry>,
+    pub(super) buffers: KeyBuffers,
+    pub(super) terms: TermBuffers,
+    pub(super) entries: Vec<Entry>,
     slots: Vec<(u32, f64)>,
-    sources: Vec<Option<usize>>,
+    pub(super) sources: Vec<Option<usize>>,
 }
 
 /// A batch of raw rows whose columns have been matched with an encoder's.
@@ -29,7 +29,10 @@ pub(crate) struct Binding<'a> {
 }
 
 /// Finds a column whose name differs in its padding, which some readers of a header keep.
-fn find_unpadded<'a>(name: &str, names: impl Iterator<Item = &'a str> + Clone) -> Result<usize> {
+pub(super) fn find_unpadded<'a>(
+    name: &str,
+    names: impl Iterator<Item = &'a str> + Clone,
+) -> Result<usize> {
     let found = names.clone().position(|other| other.trim() == name.trim());
     found.ok_or_else(|| Error::data(no_such_column(name, names)))
 }
@@ -60,92 +63,24 @@ impl Encoder {
         Ok(Binding { encoder: self, data, positions })
     }
 
-    /// Makes `features` empty and of this encoder's shape. It allocates only if the shape changes.
-    fn reset(&self, features: &mut Features) {
+    pub(super) fn empty_features(&self) -> Features {
+        match self.is_sparse() {
+            true => Features::Sparse(SparseRows::default()),
+            false => Features::Columns(self.fields.iter().map(Field::empty_cells).collect()),
+        }
+    }
+
+    /// Whether `features` have this encoder's shape.
+    pub(super) fn fits(&self, features: &Features) -> bool {
+        let Features::Columns(all) = features else { return self.is_sparse() };
         let fits = |(field, cells): (&Field, &Cells)| {
             std::mem::discriminant(&field.empty_cells()) == std::mem::discriminant(cells)
         };
-        match features {
-            Features::Sparse(rows) if self.is_sparse() => rows.clear(),
-            _ if self.is_sparse() => *features = Features::Sparse(SparseRows::default()),
-            Features::Columns(all)
-                if all.len() == self.fields.len() && self.fields.iter().zip(&*all).all(fits) =>
-            {
-                all.iter_mut().for_each(Cells::clear);
-            }
-            _ => {
-                *features = Features::Columns(self.fields.iter().map(Field::empty_cells).collect())
-            }
-        }
-    }
-
-    /// Encodes one row of named values. It allocates nothing once the buffers are warm.
-    pub(crate) fn encode_row(
-        &self,
-        row: &[(&str, Value<'_>)],
-        scratch: &mut RowScratch,
-        out: &mut Features,
-    ) -> Result<()> {
-        let cell_error = |name: &str, message| Error::Cell {
-            column: format!("column {}", quoted(name)),
-            row: 0,
-            message,
-        };
-        self.reset(out);
-        let all = match out {
-            Features::Columns(all) => all,
-            Features::Sparse(rows) => {
-                scratch.entries.clear();
-                for &(name, value) in row {
-                    let entry = Entry::named(name).ok_or_else(|| {
-                        cell_error(
-                            name,
-                            "a sparse model's columns are named by index, as \"x17\"".into(),
-                        )
-                    })?;
-                    let value = Spelling::unknown()
-                        .number(value, false)
-                        .map_err(|why| cell_error(name, why))?;
-                    scratch.entries.push(Entry { value, ..entry });
-                }
-                self.hash_and_canonicalize(&mut scratch.entries)
-                    .map_err(|(index, why)| cell_error(&format!("x{index}"), why))?;
-                self.push_known(scratch, rows);
-                return Ok(());
-            }
-        };
-        scratch.sources.clear();
-        scratch.sources.resize(self.kinds.len(), None);
-        for (at, &(name, _)) in row.iter().enumerate() {
-            if self
-                .names
-                .get(name)
-                .is_some_and(|p| scratch.sources[p as usize].replace(at).is_some())
-            {
-                return Err(cell_error(name, "it is given twice".into()));
-            }
-        }
-        for (field, cells) in
-            self.fields.iter().zip(&mut *all).filter(|(f, _)| !f.part.is_calendar())
-        {
-            let name = || self.names.key(field.position);
-            let given = || row.iter().map(|(name, _)| *name);
-            let at = scratch.sources[field.position]
-                .map_or_else(|| find_unpadded(name(), given()), Ok)?;
-            let pushed = match field.part.is_terms() {
-                true => field.push_terms(row[at].1, &mut scratch.terms, cells),
-                false => {
-                    field.encoder(self.hash_buckets, &mut scratch.buffers).push(row[at].1, cells)
-                }
-            };
-            pushed.map_err(|why| cell_error(name(), why))?;
-        }
-        self.fill_calendar_fields(all);
-        Ok(())
+        !self.is_sparse() && all.len() == self.fields.len() && self.fields.iter().zip(all).all(fits)
     }
 
     /// Computes the calendar fields from the time fields, so that a time is parsed only once.
-    fn fill_calendar_fields(&self, all: &mut [Cells]) {
+    pub(super) fn fill_calendar_fields(&self, all: &mut [Cells]) {
         let (primary, extra) = all.split_at_mut(self.primary_fields().len());
         for (field, cells) in self.fields[primary.len()..].iter().zip(extra) {
             if let Cells::Numbers(numbers) = cells {
@@ -156,7 +91,10 @@ impl Encoder {
     }
 
     /// Hashes a sparse row's indices if the model does, and then [`canonicalize`]s it.
-    fn hash_and_canonicalize(&self, entries: &mut Vec<Entry>) -> Result<(), (u64, String)> {
+    pub(super) fn hash_and_canonicalize(
+        &self,
+        entries: &mut Vec<Entry>,
+    ) -> Result<(), (u64, String)> {
         if let Some(buckets) = self.hash_buckets.filter(|_| self.is_sparse()) {
             entries
                 .iter_mut()
@@ -200,7 +138,7 @@ impl Encoder {
     }
 
     /// Appends the entries that have a slot, and returns how many have none.
-    fn push_known(&self, scratch: &mut RowScratch, rows: &mut SparseRows) -> usize {
+    pub(super) fn push_known(&self, scratch: &mut RowScratch, rows: &mut SparseRows) -> usize {
         let slot = |entry: &Entry| {
             self.slots.as_ref().map_or(UNSEEN, |slots| slots.find(entry.index, entry.field))
         };
@@ -223,7 +161,10 @@ impl<'a> Binding<'a> {
         unseen: &mut [(u64, u64)],
     ) -> Result<()> {
         let Self { encoder, data, positions } = self;
-        encoder.reset(out);
+        if !encoder.fits(out) {
+            *out = encoder.empty_features();
+        }
+        out.clear();
         match (&mut *out, &data.form) {
             (Features::Sparse(sparse), _) => {
                 for &row in rows {
@@ -258,13 +199,10 @@ impl<'a> Binding<'a> {
                         }
                         _ => continue,
                     }
-                    // A text may well be new as a whole. Only its terms should be known.
-                    if encoder.kinds[field.position] == ColumnKind::Text && !field.part.is_terms() {
-                        continue;
+                    if encoder.counts_unseen(at) {
+                        unseen[at].0 += cells.unseen() as u64;
+                        unseen[at].1 += cells.codes().len() as u64;
                     }
-                    unseen[at].0 +=
-                        cells.codes().iter().filter(|&&code| code == UNSEEN).count() as u64;
-                    unseen[at].1 += cells.codes().len() as u64;
                 }
             }
         }

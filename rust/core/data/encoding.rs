@@ -12,7 +12,7 @@ params! {
         /// Columns to leave out.
         ignore: Vec<String> = Vec::new(),
         /// Categories in fewer rows than this are pooled with the unseen ones, and sparse features
-        /// in fewer rows are left out.
+        /// in fewer rows are left out. The rows of all a model's updates count.
         min_count: u64 = 1,
         /// Hashes each column's categories, or a sparse matrix's indices, into at most this many.
         hash_buckets: Option<u32> = None,
@@ -26,6 +26,9 @@ params! {
         date_format: Option<String> = None,
         /// The column by which rows are held out: the latest if it is a time, and else whole groups.
         validate_by: Option<String> = None,
+        /// The most categories or terms of a column, or sparse features of a field. A first fit keeps
+        /// the most frequent, and an update evicts those that have not occurred for longest.
+        max_categories: Option<usize> = None,
     }
 }
 

@@ -67,6 +67,9 @@ impl DatasetBuilder {
     /// `target` and `weight` name columns; the target of a libsvm or libffm file is `"label"`. This
     /// gives the dataset that Python's `fit` makes of the same path. Rows with no target are left
     /// out. A warning that counts them joins the dataset's, and so do the file's.
+    ///
+    /// A model remembers `weight`. Further rows for it take their weights from that column unless
+    /// another is named, and a file that lacks it gives a warning.
     pub fn read(
         mut self,
         paths: &[impl AsRef<Path>],
@@ -80,8 +83,19 @@ impl DatasetBuilder {
             target.into(),
             if is_new { Hint(Role::Label, None) } else { self.encoder.target_hint() },
         );
-        hints.extend(weight.map(|name| (name.into(), Hint(Role::Number, None))));
+        let name = weight.map(String::from).or_else(|| self.encoder.weight_name.clone());
+        hints.extend(name.clone().map(|name| (name, Hint(Role::Number, None))));
         let file = TextFile::open_for(paths, options, &hints)?;
+        let is_used = |&name: &&str| weight.is_some() || file.columns().any(|own| own == name);
+        let weight = name.as_deref().filter(is_used);
+        if let (Some(name), None) = (&name, weight) {
+            self.warnings.push(format!(
+                "the model was trained with the weights in {}, which these rows lack; each gets \
+                 the weight 1",
+                quoted(name)
+            ));
+        }
+        self.encoder.weight_name.clone_from(&name);
         self.warnings.extend_from_slice(file.warnings());
         let (earlier, apart) =
             (self.rows_given, Vec::from_iter([target].into_iter().chain(weight)));

@@ -1,14 +1,14 @@
-//! The checks and choices that need all the rows: row ids, a target left among the features, rare
-//! categories, and the order of classes and slots.
+//! The checks and choices that need all the rows: row ids, a target left among the features, pruning,
+//! and the order of classes and slots.
 
 use std::sync::Arc;
 
-use super::block::UNSEEN;
 use super::builder::DatasetBuilder;
 use super::dataset::{CodeCounts, Dataset};
 use super::dense::Dense;
 use super::encoder::{ColumnKind, Encoder};
 use super::input::{Examples, Form};
+use super::pruning::{inverse, pick};
 use super::schema::looks_like_ids;
 use super::store::Recoding;
 use super::target;
@@ -58,17 +58,6 @@ pub(super) fn is_row_id(seen: &CodeCounts) -> bool {
     distinct >= 100 && distinct as u64 > seen.missing && seen.counts.iter().all(|&n| n == 1)
 }
 
-/// The new code of each old one, given the old codes that stay in their new order.
-fn inverse(order: &[usize], codes: usize) -> Vec<u32> {
-    let mut map = vec![UNSEEN; codes];
-    order.iter().enumerate().for_each(|(new, &old)| map[old] = new as u32);
-    map
-}
-
-fn pick<T: Copy>(values: &[T], order: &[usize]) -> Vec<T> {
-    order.iter().map(|&at| values[at]).collect()
-}
-
 impl DatasetBuilder {
     pub(super) fn find_row_ids(&mut self) {
         if !self.encoding.as_ref().is_some_and(|encoding| encoding.drop_row_ids) {
@@ -102,9 +91,7 @@ impl DatasetBuilder {
                 quoted(&self.encoder.name(field))
             )));
         }
-        if self.encoding.is_some() {
-            self.encoder.settle_filled(&mut self.totals, dense.as_ref());
-        }
+        self.inherited.extend(self.derivation.extra.iter().map(|field| field.vocabulary.len()));
         let (derived, extra_counts) = self.derive();
         // Merged summaries have no rows, so they never passed the check at `ROW_ID_ROWS`.
         if self.totals.rows < ROW_ID_ROWS || self.store.is_empty() {
@@ -117,13 +104,17 @@ impl DatasetBuilder {
                 }
             }
         }
-        let mut recoding = Recoding { derived, codes: self.drop_rare(), ..Recoding::default() };
-        let dropped = self.drop_row_ids(&mut recoding.dropped)?;
         self.encoder.extra_fields = self.derivation.extra.len();
         self.encoder.fields.append(&mut self.derivation.extra);
         self.code_counts.extend(extra_counts);
-        let warnings = [self.warnings, dropped].concat();
+        self.inherited.resize(self.code_counts.len(), 0);
+        let (codes, unseen) = self.prune();
+        self.encoder.add_training_shares(&mut self.totals, dense.as_ref(), &unseen);
+        let mut recoding = Recoding { derived, codes, ..Recoding::default() };
+        let dropped = self.drop_row_ids(&mut recoding.dropped)?;
+        let mut warnings = [self.warnings, dropped].concat();
         if let Some(classes) = self.encoder.classes.as_mut().filter(|_| self.encoding.is_some()) {
+            warnings.extend(target::amounts_warning(classes, self.totals.rows));
             let order = target::sorted(classes);
             recoding.classes = (!order.is_sorted()).then(|| inverse(&order, order.len()));
             self.totals.classes = pick(&self.totals.classes, &order);
@@ -145,33 +136,8 @@ impl DatasetBuilder {
         Ok(dataset)
     }
 
-    /// Removes the new categories below `min_count`, and puts new slots in the order of their indices.
-    fn drop_rare(&mut self) -> Vec<Option<Vec<u32>>> {
-        let mut maps = Vec::new();
-        for (at, (seen, &inherited)) in self.code_counts.iter_mut().zip(&self.inherited).enumerate()
-        {
-            let codes = seen.counts.len();
-            let stays =
-                |&code: &usize| code < inherited || seen.counts[code] >= self.encoder.min_count;
-            let mut order: Vec<usize> = (0..codes).filter(stays).collect();
-            if let Some(slots) = &mut self.encoder.slots {
-                order[inherited..].sort_unstable_by_key(|&slot| slots.indices[slot]);
-                *slots = slots.select(&order);
-            } else if order.len() < codes {
-                let vocabulary = &mut self.encoder.fields[at].vocabulary;
-                *vocabulary = vocabulary.select(&order);
-            } else {
-                maps.push(None);
-                continue;
-            }
-            seen.counts = pick(&seen.counts, &order);
-            maps.push(Some(inverse(&order, codes)));
-        }
-        maps
-    }
-
     fn drop_row_ids(&mut self, dropped: &mut Vec<usize>) -> Result<Vec<String>> {
-        let fields = &self.encoder.fields;
+        let fields = self.encoder.primary_fields();
         dropped.extend((0..fields.len()).filter(|&at| fields[at].kind == ColumnKind::RowId));
         let names: Vec<String> = dropped.iter().map(|&at| quoted(&self.encoder.name(at))).collect();
         if !dropped.is_empty() && dropped.len() == fields.len() {

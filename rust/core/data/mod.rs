@@ -8,11 +8,13 @@
 
 mod block;
 mod builder;
+mod candidates;
 mod cells;
 mod column;
 mod dataset;
 mod dense;
 mod derived;
+mod drift;
 mod encode;
 mod encoder;
 mod encoding;
@@ -23,6 +25,8 @@ mod holdout;
 mod input;
 mod labels;
 mod logs;
+mod named;
+mod pruning;
 mod schema;
 mod sparse;
 mod spellings;
@@ -38,6 +42,7 @@ pub use column::Column;
 pub use dataset::Dataset;
 pub use dense::DenseValue;
 pub use derived::Part;
+pub use drift::{CellCounts, WatchedColumn};
 pub use encoder::{ColumnKind, Encoder, Finder};
 pub use encoding::{Encoding, Extent};
 pub use holdout::HeldOutScore;
@@ -48,12 +53,14 @@ pub use vocabulary::Vocabulary;
 pub(crate) use {
     crate::values::quoted,
     block::{Cells, Features, MISSING, SparseRows, UNSEEN, span},
+    candidates::Candidates,
     dense::{Dense, DenseCells, with_cells},
     encode::RowScratch,
     encoder::Field,
     holdout::{
         EventHoldout, EventRows, Grouping, Groups, Holdout, KeySample, SharedHoldout, training_rows,
     },
+    named::{FeaturePool, NamedRow},
     spill::SpillBuffer,
     store::STREAM_BUDGET,
     target::Totals,

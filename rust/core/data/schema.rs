@@ -25,9 +25,9 @@ impl Encoder {
         encoding: &Encoding,
     ) -> Result<Vec<String>> {
         let date_format = DateFormat::of(&encoding.date_format)?;
-        require(encoding.min_count >= 1, "min_count", encoding.min_count, "at least 1")?;
+        self.set_limits(encoding.min_count, encoding.max_categories)?;
         require(encoding.hash_buckets != Some(0), "hash_buckets", 0, "at least 1")?;
-        (self.min_count, self.hash_buckets) = (encoding.min_count, encoding.hash_buckets);
+        self.hash_buckets = encoding.hash_buckets;
         let choices = [
             ("categorical", &encoding.categorical, ColumnKind::Category),
             ("numeric", &encoding.numeric, ColumnKind::Number),

@@ -55,7 +55,8 @@ impl Dataset<'_> {
             .ok_or_else(|| Error::data("found 0 rows, and at least one is needed"))?;
         let mut builder = DatasetBuilder::extending(&first.encoder);
         builder.encoding = Some(encoding.clone());
-        builder.encoder.min_count = encoding.min_count;
+        builder.encoder.set_limits(encoding.min_count, encoding.max_categories)?;
+        builder.encoder.shares = Default::default();
         builder.inherited.fill(0);
         // The terms are chosen anew from all the shards' counts.
         for &at in builder.derivation.texts.keys() {

@@ -199,6 +199,23 @@ pub(super) fn growing_classes(
     found
 }
 
+/// A warning if the classes of `rows` rows look like amounts: many numbers, which are either rare
+/// or, if very many, not consecutive.
+pub(super) fn amounts_warning(classes: &Vocabulary, rows: usize) -> Option<String> {
+    let count = classes.len();
+    if count <= 100 || !matches!(classes.key_type(), KeyType::Integer | KeyType::Float) {
+        return None;
+    }
+    let numbers = || classes.keys().filter_map(|key| key.parse::<f64>().ok());
+    let span = numbers().fold(f64::MIN, f64::max) - numbers().fold(f64::MAX, f64::min);
+    (rows < 10 * count || (count > 1000 && span >= count as f64)).then(|| {
+        format!(
+            "the target has {count} different numbers in {rows} rows, and each is taken for a \
+             class; if they are amounts, use a regressor"
+        )
+    })
+}
+
 /// The codes of the classes, in the order of their values.
 pub(super) fn sorted(classes: &Vocabulary) -> Vec<usize> {
     let is_number = matches!(classes.key_type(), KeyType::Integer | KeyType::Float);

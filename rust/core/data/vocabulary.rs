@@ -54,7 +54,7 @@ impl Vocabulary {
         chosen
     }
 
-    fn compared<'a>(&self, key: &'a str) -> Cow<'a, str> {
+    pub(super) fn compared<'a>(&self, key: &'a str) -> Cow<'a, str> {
         if self.ignores_padding { normalized(key) } else { key.into() }
     }
 

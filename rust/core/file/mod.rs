@@ -5,6 +5,7 @@
 
 mod atomic;
 mod reader;
+mod store;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -13,7 +14,6 @@ use safetensors::Dtype;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
-pub(crate) use atomic::write_atomically;
 pub(crate) use reader::{Archive, Reader, check};
 pub(crate) use writer::Writer;
 
@@ -46,20 +46,29 @@ elements!(u8 => U8, u16 => U16, u32 => U32, u64 => U64, i32 => I32, i64 => I64, 
 
 /// XXH3-128, in hex, of the metadata text with an empty checksum, then of each array's name, type
 /// and bytes in order of name. Each piece is preceded by its length as a little-endian u64.
-fn checksum<'a>(
-    metadata: &str,
-    arrays: impl Iterator<Item = (&'a str, Dtype, &'a [u8])>,
-) -> String {
-    let mut hash = Xxh3::new();
-    let mut add = |piece: &[u8]| {
-        hash.update(&(piece.len() as u64).to_le_bytes());
-        hash.update(piece);
-    };
-    add(metadata.as_bytes());
-    for (name, dtype, bytes) in arrays {
-        add(name.as_bytes());
-        add(dtype.to_string().as_bytes());
-        add(bytes);
+struct Checksum(Xxh3);
+
+impl Checksum {
+    fn new(metadata: &str) -> Self {
+        let mut checksum = Self(Xxh3::new());
+        checksum.add(metadata);
+        checksum
     }
-    format!("{:032x}", hash.digest128())
+
+    fn add(&mut self, text: &str) {
+        self.0.update(&(text.len() as u64).to_le_bytes());
+        self.0.update(text.as_bytes());
+    }
+
+    /// Begins an array. Its `size` bytes must then go into the hash that is returned.
+    fn array(&mut self, name: &str, dtype: Dtype, size: usize) -> &mut Xxh3 {
+        self.add(name);
+        self.add(&dtype.to_string());
+        self.0.update(&(size as u64).to_le_bytes());
+        &mut self.0
+    }
+
+    fn finish(self) -> String {
+        format!("{:032x}", self.0.digest128())
+    }
 }

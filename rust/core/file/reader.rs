@@ -4,8 +4,8 @@ use safetensors::SafeTensors;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Element, FORMAT_VERSION, METADATA_KEY, Metadata, checksum};
-use crate::limits::MAX_HEADER;
+use super::{Checksum, Element, FORMAT_VERSION, METADATA_KEY, Metadata};
+use crate::limits::{MAX_HEADER, check_memory};
 use crate::{Error, Result};
 
 /// Refuses a file unless `ok`. `what` names the part that is inconsistent.
@@ -60,8 +60,11 @@ impl<'a> Archive<'a> {
         let mut listed: Vec<_> = arrays.iter().collect();
         listed.sort_unstable_by_key(|(name, _)| *name);
         check(listed.iter().all(|(_, view)| view.shape().len() == 1), "an array is not flat")?;
-        let pieces = listed.iter().map(|(name, view)| (*name, view.dtype(), view.data()));
-        let found = checksum(&text.replacen(&metadata.checksum, "", 1), pieces);
+        let mut checksum = Checksum::new(&text.replacen(&metadata.checksum, "", 1));
+        for (name, view) in &listed {
+            checksum.array(name, view.dtype(), view.data().len()).update(view.data());
+        }
+        let found = checksum.finish();
         // A fuzzer would never get past the checksum.
         check(found == metadata.checksum || cfg!(fuzzing), "its checksum does not match")?;
         drop(listed);
@@ -98,6 +101,7 @@ impl Reader<'_> {
     pub(crate) fn array<T: Element>(&self, name: &str) -> Result<Vec<T>> {
         let view = self.archive.arrays.tensor(&self.full(name)).ok();
         let view = view.filter(|view| view.dtype() == T::DTYPE).ok_or_else(|| self.bad(name))?;
+        check_memory("opening the model", view.data().len() as f64)?;
         let mut values = vec![T::zeroed(); view.data().len() / size_of::<T>()];
         bytemuck::cast_slice_mut(&mut values).copy_from_slice(view.data());
         Ok(values)
@@ -139,6 +143,10 @@ impl Reader<'_> {
     pub(crate) fn entry<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         let value = self.archive.metadata.entries.get(&self.full(name));
         value.and_then(|value| T::deserialize(value).ok()).ok_or_else(|| self.bad(name))
+    }
+
+    pub(crate) fn optional_entry<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        self.has(name).then(|| self.entry(name)).transpose()
     }
 
     fn full(&self, name: &str) -> String {

@@ -20,10 +20,13 @@
 //! # Ok::<(), factorwood::Error>(())
 //! ```
 
+mod context;
 mod explain;
 mod lock_free;
 mod model;
 mod records;
+mod storage;
+mod sums;
 
 #[doc(hidden)]
 pub use explain::Pairs;

@@ -6,17 +6,18 @@ use super::records::{
     self, FACTOR_SUM, Geometry, RowTrainer, StepSettings, WEIGHT, WEIGHT_SUM, Workspace,
 };
 use crate::error::require;
-use crate::file::{Reader, Writer, check};
+use crate::file::{Reader, Writer};
 use crate::kernels::AlignedVec;
 use crate::limits::check_memory;
 use crate::model::Explainer;
 use crate::random::keyed;
 use crate::sgd::{
-    InitContext, Network, Objective, RowPair, Rows, SgdModel, Shape, network_params, sgd_model,
+    Forgetting, InContext, InitContext, Network, Objective, RowPair, Rows, SgdModel, Shape,
+    is_unchanged, network_params, remap_features, sgd_model,
 };
 use crate::{Control, Result};
 
-const MAX_RANK: usize = 1 << 20;
+pub(super) const MAX_RANK: usize = 1 << 20;
 /// The (learning rate, L2 penalty) candidates of the search, for rows of up to ten features. Longer
 /// rows scale the learning rates down in proportion.
 const SEARCH_GRID: [(f64, f64); 6] =
@@ -51,11 +52,11 @@ pub(crate) struct FmNetwork {
     /// Each output's bias, and then their AdaGrad sums.
     pub(super) bias: Vec<f32>,
     pub(super) shape: Geometry,
-    steps: StepSettings,
+    pub(super) steps: StepSettings,
     lock_free: bool,
     seed: u64,
     /// Initial factors are uniform in `[-init_range, init_range]`.
-    init_range: f32,
+    pub(super) init_range: f32,
 }
 
 impl Clone for FmNetwork {
@@ -78,7 +79,7 @@ fn row_size(rows: &Rows) -> f64 {
 
 impl FmNetwork {
     /// A network with no features yet.
-    fn empty(
+    pub(super) fn empty(
         params: &FmParams,
         outputs: usize,
         [factors, linear, l2, init_range]: [f32; 4],
@@ -94,7 +95,7 @@ impl FmNetwork {
         }
     }
 
-    fn floats(&self) -> usize {
+    pub(super) fn floats(&self) -> usize {
         8 * self.shape.stride()
     }
 
@@ -103,7 +104,7 @@ impl FmNetwork {
     }
 
     /// Allocates the table for this many features, with small random factors.
-    fn allocate(&mut self, features: usize) -> Result<()> {
+    pub(super) fn allocate(&mut self, features: usize) -> Result<()> {
         let (shape, floats, seed) = (self.shape, self.floats(), self.seed);
         let what = format!("an FM of rank {} with {features} features", shape.rank);
         // Early stopping keeps a second copy.
@@ -123,24 +124,6 @@ impl FmNetwork {
             }
         }
         Ok(())
-    }
-
-    /// For each saved array (factors, weights, AdaGrad sums), its offsets within a feature's
-    /// floats.
-    fn offsets(&self) -> [(&'static str, Vec<usize>); 3] {
-        let shape = self.shape;
-        let each = |offset: &dyn Fn(usize, usize) -> usize, count: usize| {
-            (0..shape.outputs * count).map(|at| offset(at / count, at % count)).collect()
-        };
-        let sum = |output, at: usize| match at.checked_sub(1) {
-            None => shape.tail(output, 0) + WEIGHT_SUM,
-            Some(tile) => shape.tail(output, tile) + FACTOR_SUM,
-        };
-        [
-            ("factors", each(&|output, f| shape.factor(output, f), shape.rank)),
-            ("weights", each(&|output, _| shape.tail(output, 0) + WEIGHT, 1)),
-            ("sums", each(&sum, 1 + shape.tiles)),
-        ]
     }
 }
 
@@ -162,6 +145,7 @@ fn merge(own: &mut [f32], shards: &[&[f32]], values: std::ops::Range<usize>, sum
 
 impl Network for FmNetwork {
     const KIND: &'static str = "fm";
+    const SCORE_IN_CONTEXT: Option<InContext<Self>> = Some(Self::score_in_context);
     type Params = FmParams;
     type Scratch = ();
     type Workspace = Workspace;
@@ -233,6 +217,16 @@ impl Network for FmNetwork {
         chunks.map(|range| control.check().map(|()| trainer.train(rows, range, work))).sum()
     }
 
+    fn forget(&mut self, forgetting: Forgetting) {
+        let Geometry { vectors, outputs, .. } = self.shape;
+        for record in self.table.chunks_exact_mut(8 * (vectors + 1)) {
+            for at in [WEIGHT_SUM, FACTOR_SUM].map(|sum| 8 * vectors + sum) {
+                record[at] = forgetting.sum(record[at], 1.0);
+            }
+        }
+        self.bias[outputs..].iter_mut().for_each(|sum| *sum = forgetting.sum(*sum, 1.0));
+    }
+
     fn score(&self, rows: &Rows, (): &mut (), out: &mut [f32]) {
         records::score(self.table.as_chunks().0, &self.bias, self.shape, rows, out);
     }
@@ -250,15 +244,12 @@ impl Network for FmNetwork {
     }
 
     fn grown(&self, new_ids: &[u32], shape: &Shape<'_>) -> Result<Self> {
-        if new_ids.len() == shape.features() {
+        if is_unchanged(new_ids, shape.features()) {
             return Ok(self.clone());
         }
         let mut grown = Self { table: AlignedVec::default(), bias: self.bias.clone(), ..*self };
         grown.allocate(shape.features())?;
-        for (old, &new) in new_ids.iter().enumerate() {
-            grown.table[new as usize * self.floats()..][..self.floats()]
-                .copy_from_slice(self.feature(old));
-        }
+        remap_features(&self.table, new_ids, self.floats(), &mut grown.table);
         Ok(grown)
     }
 
@@ -288,17 +279,7 @@ impl Network for FmNetwork {
     }
 
     fn write(&self, writer: &mut Writer, resumable: bool) {
-        writer.array("bias", &self.bias);
-        writer.array(
-            "steps",
-            &[self.steps.factors, self.steps.linear, self.steps.l2, self.init_range],
-        );
-        for (name, offsets) in self.offsets().iter().take(if resumable { 3 } else { 2 }) {
-            let records = self.table.chunks_exact(self.floats());
-            let values: Vec<f32> =
-                records.flat_map(|record| offsets.iter().map(|&at| record[at])).collect();
-            writer.array(name, &values);
-        }
+        self.write_arrays(writer, resumable);
     }
 
     fn read(
@@ -307,29 +288,6 @@ impl Network for FmNetwork {
         reader: &Reader<'_>,
         resumable: bool,
     ) -> Result<Self> {
-        let (features, outputs) = (shape.features(), shape.objective.outputs());
-        // Read the factors first, so that their length in the file bounds every allocation.
-        let expected = features.saturating_mul(outputs).saturating_mul(params.rank);
-        let mut values: Vec<f32> = reader.floats("factors", expected)?;
-        check(
-            params.rank <= MAX_RANK && reader.array::<f32>("weights")?.len() == features * outputs,
-            "the FM's size",
-        )?;
-        let steps: Vec<f32> = reader.floats("steps", 4)?;
-        let mut network = Self::empty(params, outputs, [steps[0], steps[1], steps[2], steps[3]]);
-        network.bias = reader.floats("bias", 2 * outputs)?;
-        network.allocate(features)?;
-        let floats = network.floats();
-        for (name, offsets) in network.offsets().iter().take(if resumable { 3 } else { 2 }) {
-            if *name != "factors" {
-                values = reader.floats(name, features * offsets.len())?;
-            }
-            for (record, values) in
-                network.table.chunks_exact_mut(floats).zip(values.chunks(offsets.len().max(1)))
-            {
-                offsets.iter().zip(values).for_each(|(&at, &value)| record[at] = value);
-            }
-        }
-        Ok(network)
+        Self::read_arrays(params, shape, reader, resumable)
     }
 }

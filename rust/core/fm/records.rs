@@ -10,6 +10,7 @@
 
 use fearless_simd::{Simd, f32x8, prelude::*};
 
+use super::sums::{forward, value};
 use crate::kernels::{prefetch, simd};
 use crate::sgd::{Objective, Rows, approx_rsqrt};
 
@@ -227,7 +228,12 @@ impl RowTrainer<'_> {
 }
 
 #[inline(always)]
-fn prefetch_row<const K: usize>(table: &[Lanes], stride: usize, rows: &Rows, row: usize) {
+pub(super) fn prefetch_row<const K: usize>(
+    table: &[Lanes],
+    stride: usize,
+    rows: &Rows,
+    row: usize,
+) {
     if row < rows.len() {
         for &id in rows.row(row).0 {
             for k in (0..=K).step_by(2) {
@@ -235,44 +241,6 @@ fn prefetch_row<const K: usize>(table: &[Lanes], stride: usize, rows: &Rows, row
             }
         }
     }
-}
-
-#[inline(always)]
-fn value<const ONES: bool>(values: Option<&[f32]>, at: usize) -> f32 {
-    match values {
-        Some(values) if !ONES => values[at],
-        _ => 1.0,
-    }
-}
-
-/// The forward pass over the records at `offset`: their term of the score, and their `q`.
-#[inline(always)]
-fn forward<S: Simd, const K: usize, const ONES: bool>(
-    s: S,
-    table: &[Lanes],
-    stride: usize,
-    offset: usize,
-    (ids, values): (&[u32], Option<&[f32]>),
-) -> (f32, [f32x8<S>; K]) {
-    let zero = f32x8::splat(s, 0.0);
-    let (mut q, mut pairs, mut linear) = ([zero; K], [zero; K], 0.0);
-    for (at, &id) in ids.iter().enumerate() {
-        let (record, x) =
-            (&table[id as usize * stride + offset..][..=K], value::<ONES>(values, at));
-        for k in 0..K {
-            // Multiply by the sum of the earlier features, which avoids the cancellation in
-            // `|q|^2 - sum |v x|^2`.
-            let v = f32x8::from_slice(s, &record[k]) * x;
-            pairs[k] = v.mul_add(q[k], pairs[k]);
-            q[k] += v;
-        }
-        linear += record[K][WEIGHT] * x;
-    }
-    let mut all = zero;
-    for part in pairs {
-        all += part;
-    }
-    (linear + all.reduce_sum(), q)
 }
 
 /// One AdaGrad step on the records at `offset`, with one sum for all the factors of a record.

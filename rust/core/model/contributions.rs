@@ -50,6 +50,10 @@ impl ContributionRows {
         self.ends.push(self.entries.len());
     }
 
+    pub(super) fn values(&self) -> usize {
+        self.entries.len()
+    }
+
     fn rows(&self) -> impl Iterator<Item = &[(usize, f64)]> {
         (0..self.ends.len()).map(|row| &self.entries[span(&self.ends, row)])
     }
@@ -61,8 +65,8 @@ impl ContributionRows {
 /// or value, and for other models the raw score, such as the log odds.
 #[derive(Clone, Debug)]
 pub struct Contributions {
-    bias: f64,
-    blocks: Vec<ContributionRows>,
+    pub(super) bias: f64,
+    pub(super) blocks: Vec<ContributionRows>,
 }
 
 impl Contributions {

@@ -5,17 +5,21 @@
 mod contributions;
 mod family;
 mod files;
+mod methods;
 mod predict;
+mod rows;
 
 use std::any::Any;
 use std::sync::Arc;
 
 pub use contributions::Contributions;
 pub(crate) use contributions::{ContributionRows, Explainer, ROW_GROUP, raw_score};
-pub(crate) use family::{AnyFamily, Family, fitted, no_contributions, shared_methods};
-pub use predict::{Predictions, Scratch};
+pub(crate) use family::{AnyFamily, Family, no_contributions};
+pub(crate) use methods::{fitted, shared_methods};
+pub use predict::{Predictions, Wanted};
+pub use rows::{EncodedRows, Scratch};
 
-use crate::data::{ColumnKind, DatasetBuilder, Encoder, Task};
+use crate::data::{ColumnKind, DatasetBuilder, Encoder, NamedRow, Task};
 use crate::file::Writer;
 use crate::{Control, Data, Result};
 
@@ -64,7 +68,9 @@ impl Model {
 
     /// The contents of a model file.
     pub fn to_bytes(&self, options: &SaveOptions) -> Result<Vec<u8>> {
-        to_bytes(self.family(), self.arguments.as_ref(), options)
+        let mut writer = Writer::default();
+        write(self.family(), self.arguments.as_ref(), options, &mut writer);
+        writer.finish(self.kind())
     }
 
     /// The model as its concrete type, for methods that only its family has.
@@ -121,8 +127,33 @@ impl Model {
     }
 
     #[doc(hidden)]
-    pub fn predict_with(&self, data: &Data<'_>, control: &Control<'_>) -> Result<Predictions> {
-        self.family.predict(data, control)
+    pub fn predict_part(
+        &self,
+        data: &Data<'_>,
+        wanted: Wanted,
+        control: &Control<'_>,
+    ) -> Result<Predictions> {
+        predict::batch(self.family(), data, wanted, control)
+    }
+
+    /// The first step of [`score_candidates`](Self::score_candidates), for a caller that also
+    /// counts or explains the rows.
+    #[doc(hidden)]
+    pub fn encode_rows<'s, 'r>(
+        &'s self,
+        context: NamedRow<'r>,
+        candidates: &mut dyn Iterator<Item = NamedRow<'r>>,
+        scratch: &'s mut Scratch,
+    ) -> Result<EncodedRows<'s>> {
+        EncodedRows::new(self.family(), context, candidates, scratch)
+    }
+
+    /// The kind, the classes and the columns, as the server and the C interface give them.
+    #[doc(hidden)]
+    pub fn describe(&self) -> serde_json::Value {
+        let column = |(name, kind)| serde_json::json!({"name": name, "kind": kind});
+        let columns = Vec::from_iter(self.columns().map(column));
+        serde_json::json!({"kind": self.kind(), "classes": self.classes(), "columns": columns})
     }
 
     /// The contributions of the listed rows, or of all.
@@ -149,16 +180,19 @@ impl std::fmt::Debug for Model {
     }
 }
 
-pub(crate) fn to_bytes(
+/// Writes all that a model's file holds.
+pub(crate) fn write(
     family: &dyn AnyFamily,
     arguments: Option<&serde_json::Value>,
     options: &SaveOptions,
-) -> Result<Vec<u8>> {
-    let mut writer = Writer::default();
+    writer: &mut Writer,
+) {
     writer.scope("encoder", |writer| family.encoder().write(writer));
+    if options.resumable {
+        writer.scope("encoder", |writer| family.encoder().write_usage(writer));
+    }
     writer.scope("model", |writer| family.write(writer, options));
     if let Some(arguments) = arguments {
         writer.entry("python", arguments);
     }
-    writer.finish(family.kind())
 }

@@ -10,12 +10,13 @@
 
 use super::batch::Batch;
 use super::config::Config;
-use super::fields::{Fields, remap_features};
+use super::fields::Fields;
 use super::mlp::Mlp;
 use super::pooling::{Embedder, Pooled};
 use super::terms::LinearTerms;
 use super::tower::lerp;
 use crate::kernels::{AlignedVec, Matrix, simd};
+use crate::sgd::remap_features;
 
 /// Rows that are scored together: whole tiles of the product, few enough for the level 2 cache.
 const BLOCK_ROWS: usize = 132;

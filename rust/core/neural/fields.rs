@@ -109,10 +109,3 @@ impl Fields {
         crosses.iter().map(|cross| cross.iter().map(find).collect()).collect()
     }
 }
-
-/// Copies the `width` values of each feature `i` in `old` to feature `new_ids[i]` in `new`.
-pub(super) fn remap_features<T: Copy>(old: &[T], new_ids: &[u32], width: usize, new: &mut [T]) {
-    for (values, &id) in old.chunks_exact(width.max(1)).zip(new_ids) {
-        new[id as usize * width..][..width].copy_from_slice(values);
-    }
-}

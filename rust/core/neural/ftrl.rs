@@ -8,6 +8,7 @@
 //! ```
 
 use super::terms::{INTERCEPT, LinearTerms};
+use crate::sgd::Forgetting;
 
 /// A weight, its `z`, its `sqrt(n)`, and the gradient that the current batch has given it.
 pub(super) type Record = [f32; 4];
@@ -60,6 +61,20 @@ impl Ftrl {
                     *record = [weight(z, new_sqrt_n, self.rate, self.l1, slot), z, new_sqrt_n, 0.0];
                 }
             }
+        }
+    }
+
+    /// Discounts each `n`, and moves `z` so that the weight stays. A `z` within the L1 penalty decays.
+    pub(super) fn forget(&mut self, forgetting: Forgetting) {
+        for [w, z, sqrt_n, _] in self.records.iter_mut().filter(|record| record[2] > 0.0) {
+            let before = 1.0 + *sqrt_n;
+            let after = forgetting.sum(before * before, 1.0).sqrt();
+            *sqrt_n = after - 1.0;
+            *z = if *w == 0.0 {
+                *z * forgetting.kept
+            } else {
+                *z + *w * (before - after) / self.rate
+            };
         }
     }
 

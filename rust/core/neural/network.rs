@@ -9,7 +9,9 @@ use super::fields::Fields;
 use super::step::{StepContext, Workspace};
 use super::training::TrainingState;
 use crate::file::{Reader, Writer};
-use crate::sgd::{InitContext, Network, NetworkParams, Objective, Rows, Shape};
+use crate::sgd::{
+    Forgetting, InitContext, Network, NetworkParams, Objective, Rows, Shape, is_unchanged,
+};
 use crate::{Control, Error, Result};
 
 /// Parameters that describe a [`Net`].
@@ -88,13 +90,17 @@ impl<D: Architecture> Network for Net<D> {
         self.state.average_into(&self.config, &mut self.averaged);
     }
 
+    fn forget(&mut self, forgetting: Forgetting) {
+        self.state.forget(&self.config, forgetting);
+    }
+
     fn score(&self, rows: &Rows, scratch: &mut Scratch, out: &mut [f32]) {
         self.averaged.score(&self.config, &self.fields, Batch::new(rows), scratch, out);
     }
 
     fn grown(&self, new_ids: &[u32], shape: &Shape<'_>) -> Result<Self> {
         let (config, features) = (&self.config, shape.features());
-        let mut grown = if new_ids.len() == features {
+        let mut grown = if is_unchanged(new_ids, features) {
             self.clone()
         } else {
             let fields = self.fields.grown(shape)?;

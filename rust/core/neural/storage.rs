@@ -23,9 +23,8 @@ pub(super) fn write_padded(
     width: usize,
     stride: usize,
 ) {
-    let kept: Vec<f32> =
-        values.chunks_exact(stride).flat_map(|row| &row[..width]).copied().collect();
-    writer.array(name, &kept);
+    let rows = values.chunks_exact(stride);
+    writer.array_from(name, rows.len() * width, rows.flat_map(|row| &row[..width]).copied());
 }
 
 fn read_padded(
@@ -56,19 +55,15 @@ fn read_matrix(reader: &Reader<'_>, name: &str, rows: usize, columns: usize) -> 
 fn write_sparse<const N: usize>(
     writer: &mut Writer,
     name: &str,
-    items: impl Iterator<Item = [f32; N]>,
+    items: impl ExactSizeIterator<Item = [f32; N]> + Clone,
 ) {
-    let (mut mask, mut values) = (Vec::<u8>::new(), Vec::new());
-    for (index, item) in items.enumerate() {
-        mask.resize(index / 8 + 1, 0);
-        if item != [0.0; N] {
-            mask[index / 8] |= 1 << (index % 8);
-            values.extend(item);
-        }
-    }
+    let is_present = |item: &[f32; N]| *item != [0.0; N];
+    let mut flags = items.clone().map(|item| u8::from(is_present(&item)));
+    let byte = |_| (0..8).zip(&mut flags).map(|(bit, flag)| flag << bit).sum::<u8>();
+    let (bytes, present) = (items.len().div_ceil(8), items.filter(is_present));
     writer.scope(name, |writer| {
-        writer.array("mask", &mask);
-        writer.array("values", &values);
+        writer.array_from("mask", bytes, (0..bytes).map(byte));
+        writer.array_from("values", N * present.clone().count(), present.flatten());
     });
 }
 
@@ -183,17 +178,11 @@ impl TrainingState {
             write_sparse(writer, "linear", states);
         }
         if let Some(deep) = &config.deep {
-            let records = || self.table.records.iter();
+            let (len, records) = (self.table.records.len(), || self.table.records.iter());
             write_padded(writer, "vectors", &self.table.vectors, deep.rank, deep.stride());
-            writer.array(
-                "seconds",
-                &records().map(|record| record.second_moment).collect::<Vec<_>>(),
-            );
-            writer.array(
-                "masses",
-                &records().map(|record| record.bias_correction).collect::<Vec<_>>(),
-            );
-            writer.array("steps", &records().map(|record| record.step).collect::<Vec<_>>());
+            writer.array_from("seconds", len, records().map(|record| record.second_moment));
+            writer.array_from("masses", len, records().map(|record| record.bias_correction));
+            writer.array_from("steps", len, records().map(|record| record.step));
             writer.scope("tower", |writer| self.tower.write(writer));
             writer.scope("mixer", |writer| self.pair_head.write(writer));
         }

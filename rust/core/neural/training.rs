@@ -7,11 +7,13 @@
 use super::averaged::AveragedModel;
 use super::config::{Config, DeepConfig};
 use super::embedding::{EmbeddingTable, StepSettings};
-use super::fields::{Fields, remap_features};
+use super::fields::Fields;
 use super::ftrl::Ftrl;
+use super::optimizer::Optimizer;
 use super::tower::Tower;
 use crate::kernels::Matrix;
 use crate::random::stream;
+use crate::sgd::{Forgetting, remap_features};
 
 const AVERAGE_POWER: i32 = 4;
 /// The longest window of the average, in steps, so that it tracks an endless stream.
@@ -105,6 +107,25 @@ impl TrainingState {
             remap_features(&self.table.records, new_ids, 1, &mut grown.table.records);
         }
         grown
+    }
+
+    /// Discounts the sums of squared gradients, and the counts of rows, which shortens the window
+    /// of the average and raises the default penalty. Adam's moments are already short-lived.
+    pub(super) fn forget(&mut self, config: &Config, forgetting: Forgetting) {
+        let (clock, kept) = (&mut self.clock, forgetting.kept);
+        let forgotten = |rows: u64| ((rows as f64 * f64::from(1.0 - kept)) as u64).min(rows);
+        clock.data_rows -= forgotten(clock.data_rows);
+        clock.rows -= forgotten(clock.rows_averaged);
+        clock.rows_averaged -= forgotten(clock.rows_averaged);
+        self.linear.forget(forgetting);
+        if config.deep.as_ref().is_some_and(|deep| deep.optimizer == Optimizer::AdaGrad) {
+            self.table.records.iter_mut().for_each(|record| record.second_moment *= kept);
+            for layer in self.tower.layers.iter_mut().chain(&mut self.pair_head.layers) {
+                let sums =
+                    [&mut layer.weights, &mut layer.units].map(|p| p.moments[1].padded_mut());
+                sums.into_iter().flatten().for_each(|sum| *sum *= kept);
+            }
+        }
     }
 
     /// Whether the average should be updated. That reads every parameter, so it must stay a small

@@ -12,7 +12,7 @@ use super::{accams, pmf, rsvd};
 use crate::data::Groups;
 use crate::error::require;
 use crate::retrieval::SeenItems;
-use crate::{Control, Dataset, Result};
+use crate::{Control, Dataset, Error, Result};
 
 /// The maximum number of stages of MRMF.
 const MAX_STAGES: usize = 100;
@@ -72,6 +72,10 @@ fn fit(
         control,
     };
     let Trained { predictor, patterns, history, held_out } = train(ratings, &context)?;
+    // An epoch's error is measured before its update, so it can't show that the last one diverged.
+    if !predictor.is_bounded() {
+        return Err(Error::diverged(history.len(), "lower learning_rate"));
+    }
     Ok(RatingModel {
         kind,
         params,

@@ -21,6 +21,11 @@ pub(super) fn fields(encoder: &Encoder, names: [Option<&str>; 2]) -> Result<[usi
             quoted(name)
         )));
     }
+    if encoder.evicts() {
+        return Err(Error::data(
+            "a rating model keeps every user and item; leave max_categories unset",
+        ));
+    }
     if encoder.is_sparse() || encoder.primary_width() != 2 {
         return Err(Error::data(format!(
             "a rating model reads two columns, the user and the item, and found {}; ignore the \

@@ -35,6 +35,13 @@ impl Predictor {
         self.biases[USERS][user] + self.biases[ITEMS][item] + interaction
     }
 
+    /// Whether every bias and factor is small enough for a prediction to be finite.
+    pub(super) fn is_bounded(&self) -> bool {
+        let factors = self.factors().into_iter().flat_map(|factors| &factors.matrices);
+        let all = self.biases.iter().flatten().chain(factors.flat_map(|side| side.data.iter()));
+        all.into_iter().all(|value| value.abs() < 1e12)
+    }
+
     pub(super) fn factors(&self) -> Option<&Factors> {
         match &self.interaction {
             Interaction::Factors(factors) => Some(factors),

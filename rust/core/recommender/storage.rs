@@ -6,7 +6,7 @@ use crate::linalg::{Csr, unpack};
 
 /// Writes where the entries are, without their values.
 pub(super) fn write_pattern<T>(matrix: &Csr<T>, writer: &mut Writer) {
-    writer.array("starts", &Vec::from_iter(matrix.starts.iter().map(|&start| start as u64)));
+    writer.array_from("starts", matrix.starts.len(), matrix.starts.iter().map(|&at| at as u64));
     writer.array("indices", &matrix.indices);
 }
 

@@ -59,7 +59,7 @@ impl SeenItems {
 
     pub(crate) fn write(&self, writer: &mut Writer) {
         writer.entry("complete", &self.complete);
-        writer.array("starts", &self.starts.iter().map(|&start| start as u64).collect::<Vec<_>>());
+        writer.array_from("starts", self.starts.len(), self.starts.iter().map(|&at| at as u64));
         writer.array("items", &self.items);
     }
 

@@ -109,7 +109,10 @@ impl FitContext {
     }
 
     pub(super) fn write(&self, writer: &mut Writer) {
-        writer.scope("encoder", |writer| self.encoder.write(writer));
+        writer.scope("encoder", |writer| {
+            self.encoder.write(writer);
+            self.encoder.write_usage(writer);
+        });
         self.layout.write(writer);
         self.objective.write(writer);
         writer.array("factors", &self.weight_factors);

@@ -68,7 +68,12 @@ pub enum FeatureKind {
 
 /// A fitted SGD model of any kind.
 pub trait AnySgdModel: Send + Sync {
-    fn partial_fit(&self, data: &Dataset<'_>, control: &Control<'_>) -> Result<Model>;
+    fn partial_fit(
+        &self,
+        data: &Dataset<'_>,
+        half_life: Option<f64>,
+        control: &Control<'_>,
+    ) -> Result<Model>;
     fn history(&self) -> &[Checkpoint];
     fn held_out_score(&self) -> Option<&HeldOutScore>;
     fn feature_importances(&self) -> Option<Vec<(usize, f64)>>;
@@ -95,8 +100,13 @@ pub trait AnySgdModel: Send + Sync {
 }
 
 impl<N: ModelConversion> AnySgdModel for SgdModel<N> {
-    fn partial_fit(&self, data: &Dataset<'_>, control: &Control<'_>) -> Result<Model> {
-        self.partial_fit(data, control).map(N::into_model)
+    fn partial_fit(
+        &self,
+        data: &Dataset<'_>,
+        half_life: Option<f64>,
+        control: &Control<'_>,
+    ) -> Result<Model> {
+        self.partial_fit(data, half_life, control).map(N::into_model)
     }
 
     fn history(&self) -> &[Checkpoint] {

@@ -1,4 +1,4 @@
-//! The steps of `fit` and `partial_fit`.
+//! The steps of `fit`, and of a first `partial_fit`.
 //!
 //! 1. Unless the dataset has validation rows, merge the copies of a row and hold some rows out.
 //! 2. Search the unset hyperparameters: each candidate gets a short trial fit on one thread.
@@ -10,14 +10,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::context::FitContext;
 use super::fitted::SgdModel;
-use super::holdout::{MAX_MERGED_ROWS, PackedSplit, Packer, Subset, Validation, holdout_fraction};
+use super::holdout::{MAX_MERGED_ROWS, PackedSplit, Subset, Validation, holdout_fraction};
 use super::importances::MIN_FIT_ROWS;
-use super::network::{InitContext, Network, NetworkParams, Shape};
+use super::network::{InitContext, Network, NetworkParams};
 use super::objective::Objective;
 use super::packed::UnseenMasking;
 use super::statistics::Statistics;
 use super::trainer::{Checkpoint, Outcome, Trainer};
-use super::unseen::masking_probabilities;
 use crate::data::{Grouping, HeldOutScore};
 use crate::random::keyed;
 use crate::{Control, Dataset, Error, Progress, Result, parallel};
@@ -49,6 +48,7 @@ pub(super) fn one_pass<'a>(
         early_stopping: false,
         serial: false,
         loss_only: false,
+        half_life: None,
     }
 }
 
@@ -203,57 +203,4 @@ pub(super) fn epochs_within_drift(history: &[Checkpoint]) -> f64 {
     let Some(best) = history.iter().min_by(|a, b| loss(a).total_cmp(&loss(b))) else { return 0.0 };
     let limit = loss(best) + DRIFT_TOLERANCE * (loss(best) - best.train_loss).max(0.0);
     history.iter().rfind(|point| loss(point) <= limit).map_or(0.0, |last| last.epoch - best.epoch)
-}
-
-impl<N: Network> SgdModel<N> {
-    /// A copy of this model after one epoch on `data`, whose encoder must extend the model's.
-    pub(crate) fn partial_fit(&self, data: &Dataset<'_>, control: &Control<'_>) -> Result<Self> {
-        let weight_factors = self.weight_factors.as_ref().ok_or_else(|| {
-            Error::unsupported(
-                "this model was saved without its optimizer's state, so it can't train on; \
-                 save it with resumable=True (on the command line, --resumable)",
-            )
-        })?;
-        let encoder = data.encoder();
-        if !encoder.extends(&self.encoder) {
-            return Err(Error::data(
-                "partial_fit needs a dataset that this model's more_rows began",
-            ));
-        }
-        let statistics = Statistics::of(data, control)?;
-        let layout = self.layout.grown(encoder, &statistics)?;
-        let new_ids = self.layout.new_ids(&layout);
-        let network = self
-            .network
-            .grown(&new_ids, &Shape { encoder, layout: &layout, objective: self.objective })?;
-        // A category from an earlier batch is less rare than this batch suggests, so mask it less.
-        let mut probabilities = masking_probabilities(&layout, &statistics);
-        new_ids.iter().for_each(|&known| {
-            probabilities.get_mut(known as usize).into_iter().for_each(|p| *p /= 64)
-        });
-
-        let epoch = self.history.last().map_or(0.0, |last| last.epoch.ceil());
-        let seed = keyed(self.params.trainer_params().random_state, 3 + epoch as u64);
-        let rows =
-            Packer { layout: &layout, objective: self.objective, weight_factors, may_spill: true }
-                .pack(data, control)?;
-        let masking = UnseenMasking { layout: &layout, probabilities: &probabilities };
-        let outcome = one_pass(Subset::all(&rows), masking, self.objective, seed)
-            .run(network, control)
-            .map_err(|error| error.offset_epoch(epoch as usize))?;
-        let later =
-            outcome.history.iter().map(|point| Checkpoint { epoch: epoch + point.epoch, ..*point });
-        let model = Self {
-            encoder: encoder.clone(),
-            layout,
-            objective: self.objective,
-            params: self.params.clone(),
-            network: outcome.network,
-            history: self.history.iter().copied().chain(later).collect(),
-            held_out: None,
-            importances: self.importances.clone(),
-            weight_factors: self.weight_factors.clone(),
-        };
-        model.with_importances(&rows, rows.rows(), seed, control)
-    }
 }

@@ -8,7 +8,7 @@ use super::network::{Network, Shape};
 use super::objective::Objective;
 use super::rows::Rows;
 use super::trainer::Checkpoint;
-use crate::data::{Encoder, Features, HeldOutScore};
+use crate::data::{Candidates, Encoder, Features, HeldOutScore};
 use crate::file::{Reader, Writer, check};
 use crate::{Result, SaveOptions};
 
@@ -34,6 +34,7 @@ pub(crate) struct SgdModel<N: Network> {
 /// Buffers for scoring. `S` is the network's own.
 #[derive(Default)]
 pub(crate) struct SgdScratch<S> {
+    context: Rows,
     rows: Rows,
     scores: Vec<f32>,
     network: S,
@@ -50,6 +51,22 @@ impl<N: Network> SgdModel<N> {
         scratch.scores.resize(scratch.rows.len() * self.objective.outputs(), 0.0);
         self.network.score(&scratch.rows, &mut scratch.network, &mut scratch.scores);
         self.objective.predict(&scratch.scores, out);
+    }
+
+    pub(crate) fn score_candidates(
+        &self,
+        candidates: &Candidates,
+        SgdScratch { context, rows, scores, .. }: &mut SgdScratch<N::Scratch>,
+        out: &mut [f64],
+    ) -> bool {
+        let Some(score) = N::SCORE_IN_CONTEXT.filter(|_| !candidates.overlaps) else {
+            return false;
+        };
+        self.layout.pack_candidates(candidates, context, rows);
+        scores.resize(rows.len() * self.objective.outputs(), 0.0);
+        score(&self.network, context, rows, scores);
+        self.objective.predict(scores, out);
+        true
     }
 
     pub(crate) fn write(&self, writer: &mut Writer, options: &SaveOptions) {
@@ -143,7 +160,14 @@ macro_rules! sgd_model {
             /// A copy of this model after one epoch on a dataset from
             /// [`more_rows`](Self::more_rows). A loaded model must have been saved as resumable.
             pub fn partial_fit(&self, data: &$crate::Dataset<'_>) -> $crate::Result<Self> {
-                self.0.partial_fit(data, &$crate::Control::default()).map(Self)
+                self.0.partial_fit(data, self.0.params.half_life, &$crate::Control::default()).map(Self)
+            }
+
+            /// This model with another `half_life` for its later updates.
+            #[must_use]
+            pub fn with_half_life(mut self, half_life: Option<f64>) -> Self {
+                self.0.params.half_life = half_life;
+                self
             }
 
             /// The losses during training.
@@ -199,6 +223,10 @@ macro_rules! sgd_model {
 
             fn score(&self, features: &$crate::data::Features, scratch: &mut Self::Scratch, out: &mut [f64]) {
                 self.0.score(features, scratch, out);
+            }
+
+            fn score_candidates(&self, rows: &$crate::data::Candidates, scratch: &mut Self::Scratch, out: &mut [f64]) -> bool {
+                self.0.score_candidates(rows, scratch, out)
             }
 
             fn explainer(&self, output: usize) -> $crate::Result<Box<dyn $crate::model::Explainer + '_>> {

@@ -12,6 +12,7 @@ use super::holdout::Subset;
 use super::layout::Layout;
 use super::network::Network;
 use super::packed::{PackedRows, UnseenMasking};
+use super::remap::remap_features;
 use super::rows::Rows;
 use crate::data::Encoder;
 use crate::file::{Reader, Writer, check};
@@ -37,7 +38,14 @@ pub(super) struct Importances {
 }
 
 impl Importances {
-    /// The mean of two measurements. The later may know more slots.
+    /// Those of a sparse model that now has this many slots, among which the earlier ones moved.
+    pub(super) fn of_slots(&self, new_slots: &[u32], slots: usize) -> Self {
+        let mut changes = vec![0.0; slots];
+        remap_features(&self.changes, new_slots, 1, &mut changes);
+        Self { changes, ..*self }
+    }
+
+    /// The mean of two measurements.
     pub(super) fn pooled(self, mut later: Self) -> Self {
         let pairs = self.pairs + later.pairs;
         let share = self.pairs as f32 / pairs.max(1) as f32;

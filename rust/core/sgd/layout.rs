@@ -7,7 +7,9 @@ use super::knots;
 use super::rows::Rows;
 use super::scales::Scales;
 use super::statistics::Statistics;
-use crate::data::{Cells, ColumnKind, Encoder, Features, MISSING, SparseRows, UNSEEN, span};
+use crate::data::{
+    Candidates, Cells, ColumnKind, Encoder, Features, MISSING, SparseRows, UNSEEN, span,
+};
 use crate::file::{Reader, Writer, check};
 use crate::limits::MAX_CATEGORIES;
 use crate::{Error, Result};
@@ -58,22 +60,46 @@ impl Layout {
                 }
             };
         let knots: Vec<_> = encoder.fields().iter().zip(&statistics.columns).map(knots).collect();
-        Self { has_missing: vec![false; knots.len()], knots, ..Self::default() }
-            .grown(encoder, statistics)
+        Self { has_missing: vec![false; knots.len()], knots, ..Self::default() }.grown(
+            encoder,
+            statistics,
+            &[],
+        )
     }
 
-    /// This layout extended to `encoder`, whose vocabularies have grown by the rows of
-    /// `statistics`.
-    pub(super) fn grown(&self, encoder: &Encoder, statistics: &Statistics) -> Result<Self> {
-        let mut layout = self.clone();
-        for (has_missing, column) in layout.has_missing.iter_mut().zip(&statistics.columns) {
+    /// This layout of `earlier` changed to fit `encoder`, which has read the rows of `statistics`.
+    /// Also returns each feature's new id, or `UNSEEN` if it was evicted.
+    pub(super) fn updated(
+        &self,
+        earlier: &Encoder,
+        encoder: &Encoder,
+        statistics: &Statistics,
+    ) -> Result<(Self, Vec<u32>)> {
+        let mut ids = if encoder.is_sparse() { encoder.new_codes(earlier, 0) } else { Vec::new() };
+        let layout = self.clone().grown(encoder, statistics, &ids)?;
+        for (field, (knots, &start)) in self.knots.iter().zip(&layout.starts).enumerate() {
+            ids.extend(start..start + RESERVED + knots.len() as u32);
+            let id = |code| if code == UNSEEN { UNSEEN } else { start + RESERVED + code };
+            ids.extend(encoder.new_codes(earlier, field).into_iter().map(id));
+        }
+        Ok((layout, ids))
+    }
+
+    /// `new_slots` has the new slot of each that this layout has.
+    fn grown(
+        mut self,
+        encoder: &Encoder,
+        statistics: &Statistics,
+        new_slots: &[u32],
+    ) -> Result<Self> {
+        for (has_missing, column) in self.has_missing.iter_mut().zip(&statistics.columns) {
             *has_missing |= column.has_missing;
         }
         if encoder.is_sparse() {
-            layout.scales.grow(&statistics.columns[0].counts, &statistics.magnitudes);
+            self.scales.grow(new_slots, &statistics.columns[0].counts, &statistics.magnitudes);
         }
-        layout.assign_ids(encoder)?;
-        Ok(layout)
+        self.assign_ids(encoder)?;
+        Ok(self)
     }
 
     fn assign_ids(&mut self, encoder: &Encoder) -> Result<()> {
@@ -101,19 +127,14 @@ impl Layout {
         self.starts.partition_point(|&start| start <= id) - 1
     }
 
-    /// Each feature's id in a layout that has [grown](Self::grown) from this one.
-    pub(super) fn new_ids(&self, grown: &Self) -> Vec<u32> {
-        let runs = self.starts.windows(2).zip(&grown.starts);
-        let table = runs.flat_map(|(old, &new)| new..new + old[1] - old[0]);
-        table.chain(0..self.scales.len() as u32).collect()
-    }
-
     /// Overwrites `out` with the feature ids and values of these rows.
     pub(crate) fn pack(&self, features: &Features, out: &mut Rows) {
         out.clear();
         match features {
             Features::Sparse(rows) => self.pack_sparse(rows, out),
-            Features::Columns(all) if self.has_values => self.pack_mixed(all, features.rows(), out),
+            Features::Columns(all) if self.has_values => {
+                self.pack_mixed(all, 0..all.len(), features.rows(), out)
+            }
             Features::Columns(all) => {
                 let width = all.len();
                 out.ends.extend((1..=features.rows()).map(|row| row * width));
@@ -131,6 +152,27 @@ impl Layout {
         }
     }
 
+    /// Overwrites `context` with the one row of the context, and `own` with the candidates.
+    pub(super) fn pack_candidates(
+        &self,
+        candidates: &Candidates,
+        context: &mut Rows,
+        own: &mut Rows,
+    ) {
+        context.clear();
+        own.clear();
+        match candidates.features() {
+            Features::Sparse(rows) => {
+                self.pack_sparse(&candidates.sparse_context, context);
+                self.pack_sparse(rows, own);
+            }
+            Features::Columns(all) => {
+                self.pack_mixed(all, candidates.context_fields.iter().copied(), 1, context);
+                self.pack_mixed(all, candidates.own_fields.iter().copied(), candidates.rows, own);
+            }
+        }
+    }
+
     #[inline(always)]
     fn category(&self, field: usize, code: u32) -> u32 {
         self.starts[field]
@@ -141,15 +183,21 @@ impl Layout {
             }
     }
 
-    fn pack_mixed(&self, all: &[Cells], rows: usize, out: &mut Rows) {
+    fn pack_mixed(
+        &self,
+        all: &[Cells],
+        fields: impl Iterator<Item = usize> + Clone,
+        rows: usize,
+        out: &mut Rows,
+    ) {
         for row in 0..rows {
             let mut push = |id: u32, value: f32| {
                 out.ids.push(id);
                 out.values.push(value);
             };
-            for (field, cells) in all.iter().enumerate() {
+            for field in fields.clone() {
                 let (start, knots) = (self.starts[field], &self.knots[field]);
-                match cells {
+                match &all[field] {
                     Cells::Codes(codes) => push(self.category(field, codes[row]), 1.0),
                     // A list is the mean of its items, and a text has a fixed norm. An empty one is
                     // a missing value.

@@ -15,6 +15,8 @@ mod layout;
 mod network;
 mod objective;
 mod packed;
+mod patience;
+mod remap;
 mod rounds;
 mod rows;
 mod scales;
@@ -23,6 +25,7 @@ mod statistics;
 mod summary;
 mod trainer;
 mod unseen;
+mod update;
 
 pub use dynamic::{AnySgdModel, FeatureKind, Learner, ToLearner};
 pub use rounds::{EarlyStopping, Report};
@@ -31,12 +34,15 @@ pub use summary::summarize;
 pub use trainer::Checkpoint;
 
 pub(crate) use {
-    adagrad::approx_rsqrt,
+    adagrad::{Forgetting, approx_rsqrt},
     dynamic::{ModelConversion, NetworkLearner},
     fit::fit,
     fitted::{SgdModel, SgdScratch, sgd_model},
     importances::RowPair,
-    network::{InitContext, Network, NetworkParams, Shape, TrainerParams, network_params},
+    network::{
+        InContext, InitContext, Network, NetworkParams, Shape, TrainerParams, network_params,
+    },
     objective::Objective,
+    remap::{is_unchanged, remap_features},
     rows::Rows,
 };

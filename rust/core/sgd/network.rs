@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::adagrad::Forgetting;
 use super::fitted::SgdModel;
 use super::importances::{RowPair, rescored_changes};
 use super::layout::Layout;
@@ -23,6 +24,7 @@ pub(crate) struct TrainerParams {
     pub(crate) bins: Option<usize>,
     pub(crate) class_weight: Option<ClassWeight>,
     pub(crate) random_state: u64,
+    pub(crate) half_life: Option<f64>,
 }
 
 impl TrainerParams {
@@ -35,6 +37,8 @@ impl TrainerParams {
             fraction,
             "above 0 and at most 0.5",
         )?;
+        let half_life = self.half_life.unwrap_or(1.0);
+        require((1.0..1e18).contains(&half_life), "half_life", half_life, "from 1 to 1e18 rows")?;
         let bins = self.bins.unwrap_or(2);
         require((2..=10_000).contains(&bins), "bins", bins, "from 2 to 10000")
     }
@@ -44,6 +48,7 @@ pub(crate) trait NetworkParams:
     Clone + std::fmt::Debug + Send + Sync + Serialize + DeserializeOwned
 {
     fn trainer_params(&self) -> TrainerParams;
+    fn with_half_life(self, half_life: Option<f64>) -> Self;
 }
 
 /// Declares a network's parameter struct, with the fields of [`TrainerParams`] appended.
@@ -71,6 +76,9 @@ macro_rules! network_params {
                 class_weight: Option<$crate::ClassWeight> = None,
                 /// The seed of the initial values, the holdout and the shuffles.
                 random_state: u64 = 0,
+                /// For `partial_fit`: the number of new rows after which earlier ones count half.
+                /// `None` never forgets.
+                half_life: Option<f64> = None,
             }
         }
 
@@ -83,7 +91,12 @@ macro_rules! network_params {
                     bins: self.bins,
                     class_weight: self.class_weight.clone(),
                     random_state: self.random_state,
+                    half_life: self.half_life,
                 }
+            }
+
+            fn with_half_life(self, half_life: Option<f64>) -> Self {
+                self.half_life(half_life)
             }
         }
     };
@@ -124,11 +137,17 @@ pub(crate) struct InitContext<'a> {
     pub(crate) base_scores: &'a [f32],
 }
 
+/// See [`Network::SCORE_IN_CONTEXT`].
+pub(crate) type InContext<N> = fn(&N, &Rows, &Rows, &mut [f32]);
+
 /// A model that is trained by stochastic gradient descent on [`Rows`].
 pub(crate) trait Network: Clone + Send + Sync + 'static {
     const KIND: &'static str;
     /// The relative fall in validation loss that counts as an improvement, in a local fit.
-    const TOLERANCE: f64 = super::trainer::TOLERANCE;
+    const TOLERANCE: f64 = super::patience::TOLERANCE;
+    /// Fills the last argument with the raw scores of each row together with the one row of a
+    /// context, which comes first. `None` if the network must be given whole rows.
+    const SCORE_IN_CONTEXT: Option<InContext<Self>> = None;
     type Params: NetworkParams;
     /// Buffers for scoring, and for training. They may be reused by networks of other sizes.
     type Scratch: Default + Send + 'static;
@@ -163,6 +182,10 @@ pub(crate) trait Network: Clone + Send + Sync + 'static {
     /// Updates the weights that `score` reads. It is called at each checkpoint, the last included.
     fn prepare_to_score(&mut self) {}
 
+    /// Discounts the optimizer's state, so that new rows move the parameters more. Those stay as
+    /// they are.
+    fn forget(&mut self, forgetting: Forgetting);
+
     /// Fills `out` with each row's raw scores, on this thread, without allocating once warm.
     fn score(&self, rows: &Rows, scratch: &mut Self::Scratch, out: &mut [f32]);
 
@@ -182,7 +205,8 @@ pub(crate) trait Network: Clone + Send + Sync + 'static {
         Err(no_contributions(Self::KIND))
     }
 
-    /// A copy extended to the features of `shape`, in which feature `i` has the id `new_ids[i]`.
+    /// A copy with the features of `shape`, in which feature `i` has the id `new_ids[i]`, unless
+    /// that is `UNSEEN`. The other features are untrained.
     fn grown(&self, new_ids: &[u32], shape: &Shape<'_>) -> Result<Self>;
 
     /// Merges copies of this network, of which `shards[i]` was trained on `rows[i]` rows.

@@ -4,7 +4,8 @@
 use super::fit::epochs_within_drift;
 use super::fitted::SgdModel;
 use super::network::Network;
-use super::trainer::{Checkpoint, Loss, Patience};
+use super::patience::{Patience, TOLERANCE};
+use super::trainer::{Checkpoint, Loss};
 use crate::data::HeldOutScore;
 
 /// The number of rows that a shard trained or validated on, and their loss.
@@ -33,7 +34,7 @@ pub struct EarlyStopping {
 impl EarlyStopping {
     /// `rows` is the number of training rows in the largest shard.
     pub fn new(rows: usize) -> Self {
-        Self { patience: Patience::new(rows), points: Vec::new() }
+        Self { patience: Patience::new(rows, TOLERANCE), points: Vec::new() }
     }
 
     /// How much longer than its best round a refit by time trains, as in a local fit.

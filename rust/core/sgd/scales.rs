@@ -6,6 +6,7 @@
 
 use hashbrown::HashMap;
 
+use super::remap::remap_features;
 use crate::Result;
 use crate::file::{Reader, Writer};
 
@@ -101,20 +102,23 @@ impl Scales {
         self.multipliers.get(slot)
     }
 
-    /// Takes in more rows, which hold `counts` values of each slot. A known slot keeps its
-    /// multiplier, but its limit follows these rows.
-    pub(super) fn grow(&mut self, counts: &[u64], magnitudes: &Magnitudes) {
-        let (known, mut limits) = (self.len(), std::mem::take(&mut self.limits));
-        self.multipliers.resize(counts.len(), 1.0);
-        limits.resize(counts.len(), NO_LIMIT);
+    /// Takes in more rows, which hold `counts` values of each slot. A known slot moves to its place
+    /// in `new_slots` and keeps its multiplier, but its limit follows these rows.
+    pub(super) fn grow(&mut self, new_slots: &[u32], counts: &[u64], magnitudes: &Magnitudes) {
+        let earlier = std::mem::take(self);
+        let (mut is_known, mut limits) = (vec![false; counts.len()], vec![NO_LIMIT; counts.len()]);
+        self.multipliers = vec![1.0; counts.len()];
+        remap_features(&earlier.multipliers, new_slots, 1, &mut self.multipliers);
+        remap_features(&earlier.limits, new_slots, 1, &mut limits);
+        remap_features(&vec![true; earlier.len()], new_slots, 1, &mut is_known);
         for bins in magnitudes.sorted().chunk_by(|a, b| a.slot == b.slot) {
             let slot = bins[0].slot as usize;
             let (multiplier, limit) = (&mut self.multipliers[slot], &mut limits[slot]);
             // Beside what earlier rows showed, even a batch's only value may be an outlier.
-            let max_outliers = ((counts[slot] + 5) / 10).max(u64::from(slot < known));
+            let max_outliers = ((counts[slot] + 5) / 10).max(u64::from(is_known[slot]));
             let (largest, has_outliers) =
                 largest_ordinary(bins, f64::from(*multiplier).recip(), max_outliers);
-            if slot >= known {
+            if !is_known[slot] {
                 *multiplier = (largest.recip() as f32).max(f32::MIN_POSITIVE);
             }
             let needed = ((largest * f64::from(*multiplier)) as f32).min(NO_LIMIT);

@@ -1,9 +1,11 @@
 //! Epochs, validation and early stopping, for any network.
 
+use super::adagrad::Forgetting;
 use super::holdout::{Subset, Validation};
 use super::network::Network;
 use super::objective::Objective;
 use super::packed::UnseenMasking;
+use super::patience::Patience;
 use super::rows::Rows;
 use crate::{Control, Error, Progress, Result, parallel};
 
@@ -11,8 +13,6 @@ use crate::{Control, Error, Progress, Result, parallel};
 const SLICE_WORDS: usize = 1 << 18;
 /// A mean loss above this is divergence. Standardised targets start at 0.5, and classes below 10.
 const DIVERGED: f64 = 1e3;
-/// The relative fall in validation loss that counts as an improvement.
-pub(super) const TOLERANCE: f64 = 2e-4;
 
 /// The losses at one point of training: log loss, or the root mean squared error.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,44 +24,6 @@ pub struct Checkpoint {
     pub train_loss: f64,
     /// The loss on the validation rows, if there are any.
     pub valid_loss: Option<f64>,
-}
-
-/// The early-stopping rule: stop after `epochs` epochs without an improvement of `tolerance`.
-#[derive(Clone, Debug)]
-pub(super) struct Patience {
-    epochs: f64,
-    tolerance: f64,
-    best: f64,
-    /// The loss and the epoch of the last improvement.
-    last_improvement: (f64, f64),
-}
-
-impl Patience {
-    /// Small data gets more patience, because its epochs have few steps and its holdout is noisy.
-    pub(super) fn new(rows: usize) -> Self {
-        let epochs = if rows > 1_000_000 { 1.0 } else { (20_000.0 / rows as f64).clamp(2.0, 10.0) };
-        Self {
-            epochs,
-            tolerance: TOLERANCE,
-            best: f64::INFINITY,
-            last_improvement: (f64::INFINITY, 0.0),
-        }
-    }
-
-    /// Records a validation loss, and returns whether it is the lowest so far.
-    pub(super) fn observe(&mut self, loss: f64, epoch: f64) -> bool {
-        if loss < self.last_improvement.0 * (1.0 - self.tolerance) {
-            self.last_improvement = (loss, epoch);
-        }
-        let lowest = loss < self.best;
-        self.best = self.best.min(loss);
-        lowest
-    }
-
-    /// Whether the patience has run out.
-    pub(super) fn is_stalled(&self, epoch: f64) -> bool {
-        epoch - self.last_improvement.1 >= self.epochs
-    }
 }
 
 /// The data and settings of one training run.
@@ -79,6 +41,8 @@ pub(super) struct Trainer<'a> {
     /// Whether only the lowest validation loss is needed, as in a trial on a subsample. The best
     /// state isn't kept, and the patience is a quarter as long.
     pub(super) loss_only: bool,
+    /// The rows after which earlier ones count half, if the network is to forget.
+    pub(super) half_life: Option<f64>,
 }
 
 /// The result of a training run.
@@ -106,7 +70,15 @@ struct Slice {
 
 impl Trainer<'_> {
     fn max_slice(&self, batch: usize) -> usize {
-        (SLICE_WORDS / self.rows.packed.row_words()).max(1).next_multiple_of(batch)
+        let rows = (SLICE_WORDS / self.rows.packed.row_words()).min(self.forgetting_interval());
+        rows.max(1).next_multiple_of(batch)
+    }
+
+    /// The rows between two calls of [`Network::forget`]: few enough for it to be gradual, but it
+    /// visits every feature, and must stay a small share of the work.
+    fn forgetting_interval(&self) -> usize {
+        let gradual = self.half_life.map_or(usize::MAX, |rows| (rows / 16.0) as usize);
+        gradual.max(self.masking.layout.features() / 4).max(64)
     }
 
     fn slices(&self, batch: usize) -> Box<dyn Iterator<Item = Slice>> {
@@ -143,13 +115,14 @@ impl Trainer<'_> {
         loader.fill(slices.peek().map_or(0, |slice| slice.end), &mut next)?;
 
         let mut work = N::Workspace::default();
-        let mut patience = Patience { tolerance: N::TOLERANCE, ..Patience::new(rows) };
+        let mut patience = Patience::new(rows, N::TOLERANCE);
         let (mut best, mut history): (Option<N>, Vec<Checkpoint>) = (None, Vec::new());
         let (mut recent, mut valid_loss) = (Loss::default(), f64::INFINITY);
         if self.loss_only {
             patience.epochs /= 4.0;
         }
         let (mut total_loss, mut stalled, mut best_epoch) = (Loss::default(), false, 0.0);
+        let mut unforgotten = 0;
         while let Some(slice) = slices.next() {
             std::mem::swap(&mut current, &mut next);
             let upcoming = slices.peek().map_or(0, |slice| slice.end - slice.start);
@@ -161,6 +134,13 @@ impl Trainer<'_> {
             recent = recent + Loss { sum: sum?, weight: total_weight(&current) };
             if !recent.sum.is_finite() || (slice.checkpoint && recent.mean() > DIVERGED) {
                 return Err(diverged(slice.epoch + 1));
+            }
+            unforgotten += current.len();
+            if let Some(half_life) = self.half_life
+                && (slice.checkpoint || unforgotten >= self.forgetting_interval())
+            {
+                network
+                    .forget(Forgetting::new(std::mem::take(&mut unforgotten) as f64 / half_life));
             }
             let epoch = slice.epoch as f64 + slice.end as f64 / rows as f64;
             if slice.checkpoint {

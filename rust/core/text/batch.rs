@@ -94,7 +94,7 @@ impl Batch {
                 let cell = cell.map(|cell| cell.text(dialect)).unwrap_or_default();
                 if values.push(&cell, spelling, text.len(), &mut rewritten).is_none() {
                     let message =
-                        format!("column {name:?} has {}; did the file change?", quoted(&cell));
+                        format!("column {name:?} has {}, which is not of its type", quoted(&cell));
                     return Err(line_error(&part.source.name, records.line, message));
                 }
             }

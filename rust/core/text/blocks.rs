@@ -8,6 +8,7 @@ use std::sync::Arc;
 use encoding_rs::{DecoderResult, Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use super::records::{Dialect, count_lines, whole_records};
+use super::unchanged::{Changed, Fingerprint};
 use super::{line_error, unpack};
 use crate::limits::MAX_LINE;
 use crate::{Error, Result};
@@ -15,15 +16,19 @@ use crate::{Error, Result};
 /// Decodes the next bytes, which are the last if there are none. It gives NUL for invalid ones.
 pub type Decoder = Box<dyn FnMut(&[u8]) -> String + Send + Sync>;
 
-/// One file.
+/// An encoding's name, and a maker of its decoders.
+type NamedDecoder = (String, Arc<dyn Fn() -> Decoder + Send + Sync>);
+
+/// One file, which must stay as it was first read.
 #[derive(Clone)]
 pub struct Source {
     /// What messages call it.
-    pub name: String,
+    pub(super) name: String,
     /// Where it is.
-    pub path: PathBuf,
-    /// The encoding's name, and a maker of decoders. `None` is UTF-8 or else Windows-1252.
-    pub encoding: Option<(String, Arc<dyn Fn() -> Decoder + Send + Sync>)>,
+    path: PathBuf,
+    /// `None` is UTF-8 or else Windows-1252.
+    encoding: Option<NamedDecoder>,
+    fingerprint: Arc<Fingerprint>,
 }
 
 /// Whole records, and the number of their first line.
@@ -33,12 +38,19 @@ pub(super) struct Block {
 }
 
 impl Source {
+    /// A file that has not been read yet. Its encoding is detected unless it is given.
+    pub fn new(name: String, path: PathBuf, encoding: Option<NamedDecoder>) -> Self {
+        Self { name, path, encoding, fingerprint: Arc::default() }
+    }
+
+    fn open(&self) -> Result<unpack::Bytes> {
+        self.fingerprint.open(&self.path).map_err(|cause| self.io_error(cause))
+    }
+
     /// Sets the encoding from its `label`, or else from the first bytes, and refuses binary files.
     pub(super) fn detect_encoding(&mut self, label: Option<&str>) -> Result<()> {
         let mut start = Vec::new();
-        let read =
-            unpack::open(&self.path).and_then(|bytes| bytes.take(4096).read_to_end(&mut start));
-        read.map_err(|cause| self.io_error(cause))?;
+        self.open()?.take(4096).read_to_end(&mut start).map_err(|cause| self.io_error(cause))?;
         // Without a byte-order mark, UTF-16 shows in the zero that goes with each ASCII character.
         let zeros = |side| start.iter().skip(side).step_by(2).filter(|&&byte| byte == 0).count();
         let unmarked = |side| zeros(side) > start.len() / 4 && zeros(1 - side) <= start.len() / 100;
@@ -72,8 +84,9 @@ impl Source {
     }
 
     fn io_error(&self, cause: std::io::Error) -> Error {
+        let has_changed = cause.get_ref().is_some_and(|cause| cause.is::<Changed>());
         match cause.kind() {
-            _ if cause.raw_os_error().is_some() => Error::io(&self.name)(cause),
+            _ if has_changed || cause.raw_os_error().is_some() => Error::io(&self.name)(cause),
             ErrorKind::Unsupported => self.error(cause),
             _ => self.error(format!("is cut short or damaged ({cause})")),
         }
@@ -82,7 +95,7 @@ impl Source {
     /// The records from line `first` on, in blocks of about `size` bytes.
     pub(super) fn blocks(&self, dialect: &Dialect, first: u64, size: usize) -> Result<Blocks> {
         Ok(Blocks {
-            bytes: Some(unpack::open(&self.path).map_err(|cause| self.io_error(cause))?),
+            bytes: Some(self.open()?),
             decoder: self.encoding.as_ref().map(|(_, decoder)| decoder()),
             source: self.clone(),
             dialect: dialect.clone(),

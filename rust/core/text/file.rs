@@ -14,7 +14,8 @@ use crate::values::Type;
 use crate::values::classify::NON_ISO;
 use crate::{Control, Error, Result};
 
-/// A text file, or the parts of one table. It holds no handle, and little memory.
+/// A text file, or the parts of one table. It holds no handle, and little memory. Reading it is an
+/// error once the file's contents have changed.
 ///
 /// ```
 /// use factorwood::Value;
@@ -66,7 +67,7 @@ impl TextFile {
     ) -> Result<Self> {
         let paths =
             paths.iter().map(|path| (path.as_ref().display().to_string(), path.as_ref().into()));
-        let sources = paths.map(|(name, path)| Source { name, path, encoding: None }).collect();
+        let sources = paths.map(|(name, path)| Source::new(name, path, None)).collect();
         Self::open_with(sources, options, hints, default_blocking(), &Control::default())
     }
 

@@ -24,6 +24,7 @@ mod statistics;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod unchanged;
 mod units;
 mod unpack;
 

@@ -108,7 +108,7 @@ impl Part {
     }
 
     pub(super) fn batches(self: Arc<Self>, fields: Arc<[Field]>, blocking: Blocking) -> Batches {
-        let (mut left, name) = (self.rows, self.source.name.clone());
+        let mut left = self.rows;
         let blocks = match self.blocks(blocking.bytes) {
             Ok(blocks) => blocks,
             Err(error) => return Box::new(std::iter::once(Err(error))),
@@ -121,9 +121,7 @@ impl Part {
             None => parsed.next(),
             Some(0) => None,
             Some(left) => {
-                let lost = || std::io::Error::other("it has lost rows since it was opened");
-                let batch = parsed.next().unwrap_or_else(|| Err(Error::io(&name)(lost())));
-                Some(batch.inspect_err(|_| *left = 0).map(|batch| batch.at_most(left)))
+                Some(parsed.next()?.inspect_err(|_| *left = 0).map(|batch| batch.at_most(left)))
             }
         }))
     }

@@ -99,7 +99,7 @@ def mutant(metadata, arrays, rng):
 
 def use(model, X):
     """Everything that reads the file's contents. A damaged parameter may have the wrong type."""
-    calls = [lambda: model.predict(X), lambda: model.recommend(n=3), model._fitted.__getnewargs__]
+    calls = [lambda: model.predict(X), lambda: model.recommend(n=3), model._fitted.__reduce__]
     calls += [lambda n=n: getattr(model, n) for n in dir(type(model)) if n[-1] == "_" != n[0]]
     calls += [lambda: model.similar_items(n=3), lambda: model.recommend_for([1, 2], n=30)]
     calls += [lambda: model.fold_in(X, np.ones(len(X))).predict(X)]

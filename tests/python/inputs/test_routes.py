@@ -105,7 +105,7 @@ def from_rust(program, model, rows, folder):
     dialect=DIALECTS,
     seed=st.integers(0, 99),
 )
-def test_every_route_gives_the_same_scores(model, example, tmp_path, names, dialect, seed):
+def test_every_route_gives_the_same_scores(model, built, tmp_path, names, dialect, seed):
     rates = is_rating_model(model)
     cells, values = table(["user", "item_id"] if rates else names, dialect, seed, gaps=not rates)
     y = np.random.default_rng(seed).integers(1, 30, ROWS) / 8
@@ -134,7 +134,7 @@ def test_every_route_gives_the_same_scores(model, example, tmp_path, names, dial
     for row in (seed % ROWS, ROWS - 1):
         alone = save(cells[row], dialect, tmp_path / "alone.csv")
         np.testing.assert_allclose(scores(fitted, alone), expected[[row]], rtol=1e-5, atol=1e-6)
-    served = from_rust(example("score"), fitted, cells.to_dicts(), tmp_path)
+    served = from_rust(built("score"), fitted, cells.to_dicts(), tmp_path)
     np.testing.assert_allclose(served, expected, rtol=1e-5, atol=1e-6)
 
     if hasattr(fitted, "partial_fit"):
@@ -145,7 +145,7 @@ def test_every_route_gives_the_same_scores(model, example, tmp_path, names, dial
             )
 
 
-def test_rust_trains_the_model_that_python_does(example, tmp_path):
+def test_rust_trains_the_model_that_python_does(built, tmp_path):
     dialect = {
         **{"separator": ";", "comma": True, "missing": "NA", "padding": " ", "minus": "-"},
         **{"id_tail": ".0", "case": str.upper, "instant": "%Y-%m-%d %H:%M"},
@@ -154,7 +154,7 @@ def test_rust_trains_the_model_that_python_does(example, tmp_path):
     cells = pl.concat(table(COLUMNS, dialect, seed, gaps=True)[0] for seed in range(20))
     cells = cells.with_columns(label=pl.col("town").str.contains("a").cast(pl.Int8).cast(pl.String))
     path = save(cells, dialect, tmp_path / "raw.csv")
-    subprocess.run([example("train_csv"), path, "label", tmp_path / "rust.fw"], check=True)
+    subprocess.run([built("train_csv"), path, "label", tmp_path / "rust.fw"], check=True)
     fw.FMClassifier(random_state=0).fit(path, "label").save(tmp_path / "python.fw")
 
     ours, theirs = (
@@ -206,7 +206,7 @@ def test_a_comma_that_nothing_settles_is_refused(write):
         model.predict(pl.DataFrame({"price": ["1,250"]}))
 
 
-def test_words_listed_as_missing_are_stored(write, example, tmp_path):
+def test_words_listed_as_missing_are_stored(write, built, tmp_path):
     path = write(
         "depth,soil,y\n" + "-999,clay,1\n-500,clay,0\n5,void,1\n5,sand,0\nvoid,sand,1\n" * 30
     )
@@ -220,7 +220,7 @@ def test_words_listed_as_missing_are_stored(write, example, tmp_path):
     for X in (path, fw.scan(path), cells, gaps.fill_null(-999)):
         assert np.array_equal(model.predict_proba(X)[:5], expected)
     assert np.array_equal(
-        from_rust(example("score"), model, cells[:5].to_dicts(), tmp_path), expected
+        from_rust(built("score"), model, cells[:5].to_dicts(), tmp_path), expected
     )
 
 
@@ -237,7 +237,7 @@ def test_a_path_and_pandas_agree(write, cell, fit_by_path, params):
 
 
 @pytest.mark.parametrize("fit_by_path", [True, False])
-def test_spaces_around_a_name_do_not_count(write, example, tmp_path, fit_by_path):
+def test_spaces_around_a_name_do_not_count(write, built, tmp_path, fit_by_path):
     path = write("soil, depth, y\n" + "clay, 1.5, 0\nclay, 2.5, 1\n" * 50)
     frame = pd.read_csv(path)
     model = forest().fit(path if fit_by_path else frame, "y")
@@ -245,7 +245,7 @@ def test_spaces_around_a_name_do_not_count(write, example, tmp_path, fit_by_path
         assert model.predict(X)[:2].tolist() == [0, 1]
     assert model.score(path, "y") == model.score(frame, "y") == 1
     rows = [{"soil": "clay", name: "2.5"} for name in ("depth", " depth")]
-    assert from_rust(example("score"), model, rows, tmp_path).tolist() == [[0, 1]] * 2
+    assert from_rust(built("score"), model, rows, tmp_path).tolist() == [[0, 1]] * 2
 
 
 def test_a_column_that_the_model_does_not_read_is_not_typed(write):

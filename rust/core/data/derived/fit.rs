@@ -180,9 +180,12 @@ impl DatasetBuilder {
             }
         }
         let prunes = !is_shard && self.totals.rows >= MIN_ROWS_TO_PRUNE;
-        let min_rows = self.encoder.min_count.max(if prunes { 2 } else { 1 });
-        let limit = if is_shard { usize::MAX } else { MAX_TERMS };
+        // `min_count` and `max_categories` are applied later, by `prune`.
+        let min_rows = if prunes && self.encoder.min_count == 1 { 2 } else { 1 };
+        let evicts = self.encoder.evicts();
         let choose = |text: Text, field: &mut Field, seen: &mut CodeCounts| {
+            let evictable = if evicts { field.vocabulary.len() } else { 0 };
+            let limit = if is_shard { usize::MAX } else { MAX_TERMS + evictable };
             let (counts, codes) = text.counts.choose(&mut field.vocabulary, min_rows, limit);
             seen.counts = counts;
             TermCodes { cells: text.cells, codes }

@@ -2,6 +2,7 @@
 
 use crate::data::block::Cells;
 use crate::data::derived::{Part, TimeRange};
+use crate::data::pruning::Usage;
 use crate::data::vocabulary::Vocabulary;
 use crate::values::Spelling;
 
@@ -57,6 +58,7 @@ pub(crate) struct Field {
     pub(crate) kind: ColumnKind,
     /// Empty for numbers. With hashing, the keys are buckets: `#0`, `#1` and so on.
     pub(crate) vocabulary: Vocabulary,
+    pub(in crate::data) usage: Usage,
     /// `None` in a model of format 1.
     pub(in crate::data) spelling: Option<Spelling>,
     /// The instants of a time field in a first fit. It is not saved.
@@ -72,8 +74,8 @@ impl Field {
     }
 
     pub(super) fn empty(position: usize, part: Part, kind: ColumnKind) -> Self {
-        let (vocabulary, time_range) = Default::default();
-        Self { position, part, kind, vocabulary, spelling: None, time_range }
+        let (vocabulary, usage, time_range) = Default::default();
+        Self { position, part, kind, vocabulary, usage, spelling: None, time_range }
     }
 
     /// A new field for another part of this one's column.

@@ -6,9 +6,11 @@ mod storage;
 pub use field::ColumnKind;
 pub(crate) use field::Field;
 
-use super::block::MISSING;
+use super::block::{MISSING, UNSEEN};
 use super::cells::KeyBuffers;
 use super::derived::Part;
+use super::drift::TrainingShares;
+use super::pruning::Usage;
 use super::sparse::Slots;
 use super::target::Task;
 use super::vocabulary::Vocabulary;
@@ -30,15 +32,17 @@ pub struct Encoder {
     /// What the input called the columns, if those were no names.
     pub(super) labels: Vec<String>,
     pub(super) kinds: Vec<ColumnKind>,
-    /// Whether most training rows had a value in each column. Empty in a model of format 1.
-    pub(super) filled: Vec<bool>,
+    pub(super) shares: TrainingShares,
     pub(super) fields: Vec<Field>,
     /// How many of the last fields are extra ones, derived from a column that also has an earlier.
     pub(super) extra_fields: usize,
     pub(super) slots: Option<Slots>,
+    pub(super) slot_usage: Usage,
     pub(super) hash_buckets: Option<u32>,
     pub(super) min_count: u64,
+    pub(super) max_categories: Option<usize>,
     pub(super) target_name: Option<String>,
+    pub(super) weight_name: Option<String>,
     /// That of a regression target.
     pub(super) target_spelling: Option<Spelling>,
     pub(super) classes: Option<Vocabulary>,
@@ -74,7 +78,8 @@ impl Encoder {
         self.slots.is_some()
     }
 
-    pub(crate) fn is_hashed(&self) -> bool {
+    /// Whether categories or indices are hashed into buckets.
+    pub fn is_hashed(&self) -> bool {
         self.hash_buckets.is_some()
     }
 
@@ -142,6 +147,11 @@ impl Encoder {
         self.target_name.as_deref()
     }
 
+    /// The name of the column that last gave the rows their weights, if one did.
+    pub fn weight_name(&self) -> Option<&str> {
+        self.weight_name.as_deref()
+    }
+
     /// Whether the target is a class or a value.
     pub fn task(&self) -> Task {
         if self.classes.is_some() { Task::Classification } else { Task::Regression }
@@ -186,10 +196,13 @@ impl Encoder {
         self.slots.as_ref()
     }
 
-    /// Whether this reads the same columns as `earlier`, and gives its categories the same codes.
+    /// Whether this reads the same columns as `earlier`, and gives its categories the same codes
+    /// unless it evicts some.
     pub(crate) fn extends(&self, earlier: &Self) -> bool {
         let slots = match (&self.slots, &earlier.slots) {
-            (Some(own), Some(earlier)) => own.indices.starts_with(&earlier.indices),
+            (Some(own), Some(earlier)) => {
+                self.evicts() || own.indices.starts_with(&earlier.indices)
+            }
             (own, earlier) => own.is_none() && earlier.is_none(),
         };
         let classes = match (&self.classes, &earlier.classes) {
@@ -202,7 +215,23 @@ impl Encoder {
             && self.kinds == earlier.kinds
             && self.fields.iter().map(|f| f.part).eq(earlier.fields.iter().map(|f| f.part))
             && self.names.starts_with(&earlier.names)
-            && fields.all(|(own, earlier)| own.vocabulary.starts_with(&earlier.vocabulary))
+            && (self.evicts()
+                || fields.all(|(own, earlier)| own.vocabulary.starts_with(&earlier.vocabulary)))
+    }
+
+    /// For each category of a field of `earlier`, or each of its slots: the code that it has in
+    /// this encoder, which [extends](Self::extends) that one, or `UNSEEN` if it was evicted.
+    pub(crate) fn new_codes(&self, earlier: &Self, field: usize) -> Vec<u32> {
+        if let Some((own, slots)) = self.slots.as_ref().zip(earlier.slots.as_ref()) {
+            let find = |(slot, &index)| own.find(index, slots.field(slot));
+            return slots.indices.iter().enumerate().map(find).collect();
+        }
+        let own = self.vocabulary(field);
+        let find = |(code, key): (usize, &str)| match code < own.len() && own.key(code) == key {
+            true => code as u32,
+            false => own.get(&own.compared(key)).unwrap_or(UNSEEN),
+        };
+        earlier.vocabulary(field).keys().enumerate().map(find).collect()
     }
 }
 

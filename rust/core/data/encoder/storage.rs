@@ -14,9 +14,10 @@ impl Encoder {
         writer.entry("hash_buckets", &self.hash_buckets);
         writer.entry("min_count", &self.min_count);
         writer.entry("target", &self.target_name);
-        if let Some(spelling) = &self.target_spelling {
-            writer.entry("target_spelling", spelling);
-        }
+        self.target_spelling.iter().for_each(|spelling| writer.entry("target_spelling", spelling));
+        self.weight_name.iter().for_each(|name| writer.entry("weight", name));
+        self.max_categories.iter().for_each(|max| writer.entry("max_categories", max));
+        self.write_shares(writer);
         if let Some(classes) = &self.classes {
             classes.write("classes", writer);
         }
@@ -29,7 +30,6 @@ impl Encoder {
         let kinds: Vec<u8> = self.kinds.iter().map(|&kind| kind as u8).collect();
         writer.array("kinds", &kinds);
         self.write_labels(writer);
-        self.write_filled(writer);
         if self.fields.iter().any(|field| field.part != Part::Whole) {
             let extra = &self.fields[self.primary_fields().len()..];
             writer.array("parts", &Vec::from_iter(self.fields.iter().map(|f| f.part as u8)));
@@ -54,25 +54,26 @@ impl Encoder {
             hash_buckets: reader.entry("hash_buckets")?,
             min_count: reader.entry("min_count")?,
             target_name: reader.entry("target")?,
-            target_spelling: reader
-                .has("target_spelling")
-                .then(|| reader.entry("target_spelling"))
-                .transpose()?,
+            target_spelling: reader.optional_entry("target_spelling")?,
+            weight_name: reader.optional_entry("weight")?,
+            max_categories: reader.optional_entry("max_categories")?,
             classes: classes.transpose()?,
             ..Self::default()
         };
         check(encoder.hash_buckets != Some(0), "the hash buckets")?;
+        check(encoder.max_categories != Some(0), "the limit on categories")?;
         check((1..=MAX_CLASSES).contains(&encoder.outputs()), "the classes")?;
         if reader.has("sparse.indices") {
             encoder.slots = Some(Slots::read(&reader.scope("sparse"))?);
         } else {
             encoder.read_columns(reader)?;
             encoder.read_labels(reader)?;
-            encoder.read_filled(reader)?;
             encoder.read_fields(reader)?;
             encoder.read_spellings(reader)?;
             encoder.read_vocabularies(reader)?;
         }
+        encoder.read_shares(reader)?;
+        encoder.read_usage(reader)?;
         Ok(encoder)
     }
 

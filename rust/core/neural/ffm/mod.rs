@@ -20,7 +20,10 @@ use crate::file::{Reader, Writer};
 use crate::kernels::simd;
 use crate::limits::check_memory;
 use crate::random::keyed;
-use crate::sgd::{InitContext, Network, Objective, Rows, Shape, network_params, sgd_model};
+use crate::sgd::{
+    Forgetting, InitContext, Network, Objective, Rows, Shape, is_unchanged, network_params,
+    sgd_model,
+};
 use crate::{Control, Result};
 
 /// The (learning rate, L2 penalty) candidates of the search. The first suits most data.
@@ -146,6 +149,10 @@ impl Network for FfmNetwork {
         chunks.map(|rows| control.check().map(|()| self.train_rows(rows, objective, work))).sum()
     }
 
+    fn forget(&mut self, forgetting: Forgetting) {
+        self.outputs.iter_mut().for_each(|output| output.forget(forgetting));
+    }
+
     fn score(&self, rows: &Rows, field_sums: &mut FieldSums, out: &mut [f32]) {
         let rows = Batch::new(rows);
         simd!(simd => {
@@ -159,7 +166,7 @@ impl Network for FfmNetwork {
     }
 
     fn grown(&self, new_ids: &[u32], shape: &Shape<'_>) -> Result<Self> {
-        if new_ids.len() == shape.features() {
+        if is_unchanged(new_ids, shape.features()) {
             return Ok(self.clone());
         }
         let empty = Self { fields: self.fields.grown(shape)?, outputs: Vec::new(), ..*self };

@@ -10,9 +10,9 @@ use crate::Result;
 use crate::file::{Reader, Writer, check};
 use crate::kernels::{AlignedVec, LINE, prefetch};
 use crate::neural::batch::Row;
-use crate::neural::fields::{Fields, remap_features};
+use crate::neural::fields::Fields;
 use crate::random::keyed;
-use crate::sgd::approx_rsqrt;
+use crate::sgd::{Forgetting, approx_rsqrt, remap_features};
 
 /// Initial values are uniform in `[-INIT_RANGE, INIT_RANGE]`.
 const INIT_RANGE: f32 = 0.035;
@@ -154,6 +154,13 @@ impl Output {
         );
     }
 
+    pub(super) fn forget(&mut self, forgetting: Forgetting) {
+        for state in self.states.iter_mut().chain([&mut self.bias]) {
+            state.weight_sum = forgetting.sum(state.weight_sum, INITIAL_WEIGHT_SUM);
+            state.vector_sum = forgetting.sum(state.vector_sum, INITIAL_VECTOR_SUM);
+        }
+    }
+
     /// Copies the parameters of `old`, whose feature `i` has the id `new_ids[i]` here.
     pub(super) fn copy_from(&mut self, old: &Self, new_ids: &[u32], geometry: Geometry) {
         self.bias = old.bias;
@@ -196,13 +203,14 @@ impl Output {
 
     /// The bias comes first among the weights and the sums.
     pub(super) fn write(&self, writer: &mut Writer, geometry: Geometry, resumable: bool) {
-        let vectors = (0..self.states.len()).flat_map(|feature| self.vectors(feature, geometry));
-        writer.array("factors", &vectors.flatten().copied().collect::<Vec<_>>());
+        let features = self.states.len();
+        let factors = (0..features).flat_map(|feature| self.vectors(feature, geometry)).flatten();
+        writer.array_from("factors", features * geometry.fields * geometry.rank, factors.copied());
         let states = || std::iter::once(&self.bias).chain(&self.states);
-        writer.array("weights", &states().map(|state| state.weight).collect::<Vec<_>>());
+        writer.array_from("weights", 1 + features, states().map(|state| state.weight));
         if resumable {
             let sums = states().flat_map(|state| [state.weight_sum, state.vector_sum]);
-            writer.array("sums", &sums.collect::<Vec<_>>());
+            writer.array_from("sums", 2 * (1 + features), sums);
         }
     }
 

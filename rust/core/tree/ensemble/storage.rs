@@ -22,6 +22,12 @@ const KIND_BITS: u32 = 3;
 
 impl TreeEnsemble {
     pub(crate) fn write(&self, w: &mut Writer) {
+        // The arrays take about what the nodes and the leaves do, and growing doubles that.
+        if !w.has_room(
+            2 * (8 * self.nodes() + size_of_val(&self.values[..]) + size_of_val(&self.shares[..])),
+        ) {
+            return;
+        }
         let (mut kinds, mut fields) = (Vec::with_capacity(self.nodes()), Vec::new());
         let (mut shares, mut values, mut covers) = (Vec::new(), Vec::new(), Vec::new());
         let mut pending: Vec<_> = self.roots.iter().rev().copied().collect();
