@@ -18,7 +18,7 @@ CLICKS = ["criteo", "frappe"]
 SETS = ["letter", "adult", "yeast", "madelon", "housing", "imdb", "semg", "mnist", *CLICKS]
 PAPERS = ["gcforest", "gcforest-cs", "gcforest-fs", "gcforest-s"]
 MODELS = ["default", *PAPERS, "forest", "scikit-learn", "df21", "lightgbm", "lightgbm-tuned"]
-HEADER = "| Set | Model | Score | Log loss | Fit s | CPU s | Predict s | Peak MB | Levels | Seeds |"
+HEADER = "Set, Model, Score, Log loss, Fit s, CPU s, Predict s, Peak MB, Added MB, Levels, Seeds"
 SHAPES = {"semg": [3000], "mnist": [28, 28]}
 
 PREPARE = """
@@ -127,6 +127,7 @@ def tuned():
     _, rounds, params = min(trials, key=lambda trial: trial[0])
     return make(n_estimators=rounds, **params).fit(X, y)
 
+result["before_mb"] = memory_mb("VmRSS")
 start, cpu = time.perf_counter(), time.process_time()
 if model == "lightgbm-tuned":
     estimator = tuned()
@@ -168,7 +169,8 @@ def line(name, model, runs):
     loss = f"{found['loss']:.3f}" if "loss" in found else ""
     times = [f"{found[key]:.2f}" for key in ("fit", "cpu", "predict")]
     levels = " ".join(str(run["levels"]) for run in runs).strip()
-    return [name, model, score, loss, *times, f"{found['peak_mb']:.0f}", levels]
+    memory = [f"{found['peak_mb'] - before:.0f}" for before in (0, found["before_mb"])]
+    return [name, model, score, loss, *times, *memory, levels]
 
 
 def main():
@@ -181,7 +183,7 @@ def main():
     parser.add_argument("--one-hot", action="store_true", help="give no tool raw categories")
     parser.add_argument("--cache", type=Path)
     given = parser.parse_args()
-    print(HEADER, "|---" * 10 + "|", sep="\n")
+    print(f"| {HEADER.replace(',', ' |')} |", "|---" * 11 + "|", sep="\n")
     with tempfile.TemporaryDirectory() as folder:
         for name in given.sets or SETS:
             stem = prepared(name, given.cache or Path(folder))

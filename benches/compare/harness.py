@@ -5,6 +5,7 @@ A peer that needs its own environment is run by the interpreter that ``<PEER>_PY
 """
 
 import argparse
+import itertools
 import json
 import os
 import subprocess
@@ -17,11 +18,18 @@ THREADS = int(os.environ.get("THREADS", "2"))
 for _variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
     os.environ.setdefault(_variable, str(THREADS))
 
+_START = """
+import json, re, sys, time
+globals().update(json.loads(sys.argv[1]))
+result = {}
+
+def memory_mb(key):
+    with open("/proc/self/status") as status:
+        return int(re.search(key + r":\\s*(\\d+)", status.read())[1]) * 1024 / 1e6
+"""
 _REPORT = """
-import json as _json, re as _re
-with open("/proc/self/status") as _status:
-    result["peak_mb"] = int(_re.search(r"VmHWM:\\s*(\\d+)", _status.read())[1]) * 1024 / 1e6
-print("\\nRESULT " + _json.dumps(result))
+result["peak_mb"] = memory_mb("VmHWM")
+print("\\nRESULT " + json.dumps(result))
 """
 
 
@@ -46,13 +54,12 @@ def isolated(code, *, peer=None, env=None, **arguments):
     """Run ``code`` in a new process, with ``arguments`` and ``THREADS`` as its globals.
 
     The code fills the dict ``result``, which comes back with ``peak_mb``: the process's peak
-    resident memory (Linux only).
+    resident memory (Linux only). ``memory_mb("VmRSS")`` gives the code its present memory.
     """
     python = os.environ.get(f"{peer.upper()}_PYTHON", sys.executable) if peer else sys.executable
-    start = "import json, sys, time\nglobals().update(json.loads(sys.argv[1]))\nresult = {}\n"
     given = json.dumps({"THREADS": THREADS, **arguments}, default=str)
     done = subprocess.run(
-        [python, "-c", start + textwrap.dedent(code) + _REPORT, given],
+        [python, "-c", _START + textwrap.dedent(code) + _REPORT, given],
         env={"USER": "bench", **os.environ, **(env or {})},
         capture_output=True,
         text=True,
@@ -64,8 +71,8 @@ def isolated(code, *, peer=None, env=None, **arguments):
 
 def table(header, rows):
     """Print a Markdown table."""
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print(flush=True)
 
 

@@ -9,6 +9,8 @@ from ._core import __version__ as __version__
 from ._forks import require_polars as _require_polars  # noqa: F401
 
 if TYPE_CHECKING:
+    from ._auto import AutoClassifier as AutoClassifier
+    from ._auto import AutoRegressor as AutoRegressor
     from ._boost import BoostClassifier as BoostClassifier
     from ._boost import BoostRegressor as BoostRegressor
     from ._deep_forest import CRFScanner as CRFScanner
@@ -40,6 +42,8 @@ if TYPE_CHECKING:
 # Each public name and its module. They are imported on first use, so that the command line
 # answers at once.
 _HOMES = {
+    "AutoClassifier": "_auto",
+    "AutoRegressor": "_auto",
     "FMClassifier": "_fm",
     "FMRegressor": "_fm",
     "ForestClassifier": "_forest",

@@ -16,7 +16,7 @@ from . import _core
 from ._base import Classifier, Columns, Regressor, add_validation, documented
 from ._explaining import Explainable, by_position
 from ._iterative import CLASS_WEIGHT
-from ._parameters import COLUMN_LISTS, DERIVED, ENCODER_SETTINGS, VALIDATE_BY
+from ._parameters import COLUMN_LISTS, ENCODER_SETTINGS, TABLE_MODEL
 from ._running import RandomState, class_weights, seed, to_json
 
 Loss = Literal[
@@ -54,18 +54,6 @@ n_estimators : int, optional
     monotone : dict, optional
         For columns by name or position: 1 if the prediction must never fall as the column rises,
         and -1 if it must never rise. With two classes it is the second one's probability."""
-
-_COMMON = f"""\
-categorical, numeric, ignore : list of str or int, optional
-        Columns to read as categories, to read as numbers, and to leave out.
-    {DERIVED}
-    {VALIDATE_BY}
-    random_state : int, optional
-        The same seed gives the same model at any ``n_jobs``.
-    n_jobs : int, optional
-        Threads. The default is every core, or ``OMP_NUM_THREADS``.
-    verbose : bool, optional
-        Show a progress bar. By default, long work gets one on a terminal or in a notebook."""
 
 
 class _Boost(Explainable):
@@ -137,7 +125,7 @@ class _Boost(Explainable):
         return to_json(params | {"random_state": random_state})
 
 
-@documented(parameters=_PARAMETERS, class_weight=CLASS_WEIGHT, common=_COMMON)
+@documented(parameters=_PARAMETERS, class_weight=CLASS_WEIGHT, common=TABLE_MODEL)
 class BoostClassifier(_Boost, Classifier):
     """Gradient-boosted trees for two classes or many, with log loss.
 
@@ -189,7 +177,7 @@ class BoostClassifier(_Boost, Classifier):
         self._store(locals())
 
 
-@documented(parameters=_PARAMETERS, common=_COMMON)
+@documented(parameters=_PARAMETERS, common=TABLE_MODEL)
 class BoostRegressor(_Boost, Regressor):
     """Gradient-boosted trees for a numeric target of any scale.
 

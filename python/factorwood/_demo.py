@@ -40,8 +40,8 @@ def _clicks(folder: Path) -> Iterator[str]:
     )
     model = fw.FMClassifier(random_state=0)
     yield _fit_and_report(model, path, "label", auc)
-    for relative in (fw.FFMClassifier, fw.WideDeepClassifier, fw.DeepFMClassifier):
-        yield _fit_and_report(relative(random_state=0), path, "label", auc)
+    for other in (fw.FFMClassifier, fw.WideDeepClassifier, fw.DeepFMClassifier, fw.AutoClassifier):
+        yield _fit_and_report(other(random_state=0), path, "label", auc)
     model.save(folder / "clicks.fw")
     same = np.array_equal(
         fw.load(folder / "clicks.fw").predict_proba(test), model.predict_proba(test)

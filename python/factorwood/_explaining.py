@@ -41,7 +41,8 @@ class Explainable(Estimator):
     def contributions(self, X: Any, *, label: Any = None) -> Any:
         """Each column's contribution to each row's score.
 
-        Trees give exact Shapley values. The FM gives a column's weights, and half of its pairs.
+        Trees give exact Shapley values. The FM gives a column's weights, and half of its pairs. A
+        blend adds up its members', of which those of networks and forests are sampled.
 
         A row's contributions and the bias add up to a forest's probability or value. For other
         models they add up to the raw score: the value, or its logarithm under a log link; the log

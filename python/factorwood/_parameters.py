@@ -24,3 +24,15 @@ text : list of str or int, optional
 VALIDATE_BY = """\
 validate_by : str or int, optional
         The column by which rows are held out: the latest if it is a time, and else whole groups."""
+
+TABLE_MODEL = f"""\
+categorical, numeric, ignore : list of str or int, optional
+        Columns to read as categories, to read as numbers, and to leave out.
+    {DERIVED}
+    {VALIDATE_BY}
+    random_state : int, optional
+        The same seed gives the same model at any ``n_jobs``.
+    n_jobs : int, optional
+        Threads. The default is every core, or ``OMP_NUM_THREADS``.
+    verbose : bool, optional
+        Show a progress bar. By default, long work gets one on a terminal or in a notebook."""

@@ -19,6 +19,7 @@ KINDS: dict[str, tuple[str | None, str]] = {
     "forest": ("ForestClassifier", "ForestRegressor"),
     "boost": ("BoostClassifier", "BoostRegressor"),
     "deep-forest": ("DeepForestClassifier", "DeepForestRegressor"),
+    "auto": ("AutoClassifier", "AutoRegressor"),
 }
 
 # These are saved like models, but their scores are features.

@@ -20,23 +20,24 @@ fn scanner(kind: &str, params: &str) -> PyResult<ScannerParams> {
     }
 }
 
-/// A scanner is its kind and parameters; a learner is a forest's kind, and parameters if it has any.
+/// A scanner is its kind and parameters; so is a learner, or the name of a forest's kind.
 #[pyfunction]
 fn fit_deep_forest(
     py: Python<'_>,
     dataset: &Dataset,
     params: &str,
     scanners: Vec<(String, String)>,
-    learners: Vec<(bool, String)>,
+    learners: Vec<(String, String)>,
     run: &Run,
 ) -> PyResult<Model> {
     #[derive(serde::Deserialize)]
     struct Named {
         learners: factorwood::forest::ForestKind,
     }
-    let learner = |(is_forest, json): &(bool, String)| match is_forest {
-        true => parse(json).map(LearnerParams::Forest),
-        false => parse(json).map(|Named { learners }| LearnerParams::Kind(learners)),
+    let learner = |(kind, json): &(String, String)| match kind.as_str() {
+        "forest" => parse(json).map(LearnerParams::Forest),
+        "boost" => parse(json).map(LearnerParams::Boost),
+        _ => parse(json).map(|Named { learners }| LearnerParams::Kind(learners)),
     };
     let params = parse::<DeepForestParams>(params)?
         .scanner(scanners.iter().map(|(kind, json)| scanner(kind, json)).collect::<PyResult<_>>()?)
@@ -60,6 +61,12 @@ fn cascade_levels(model: &Model) -> PyResult<Vec<Level>> {
     Ok(levels
         .map(|l| (l.rows, l.features, l.trees, l.threshold, l.leaving, l.score, l.loss))
         .collect())
+}
+
+/// The kind and the weight of each level's learners.
+#[pyfunction]
+fn cascade_learners(model: &Model) -> PyResult<Vec<Vec<(&'static str, f32)>>> {
+    Ok(model.family::<DeepForest>()?.learner_weights())
 }
 
 #[pyfunction]
@@ -109,6 +116,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit_deep_forest, module)?)?;
     module.add_function(wrap_pyfunction!(paper_params, module)?)?;
     module.add_function(wrap_pyfunction!(cascade_levels, module)?)?;
+    module.add_function(wrap_pyfunction!(cascade_learners, module)?)?;
     module.add_function(wrap_pyfunction!(cascade_importances, module)?)?;
     module.add_function(wrap_pyfunction!(fit_scanner, module)?)?;
     module.add_function(wrap_pyfunction!(screen_features, module)?)

@@ -1,6 +1,7 @@
 //! The extension module `factorwood._core`: it converts, releases the GIL and maps errors.
 
 mod arrow;
+mod auto;
 mod boost;
 mod cascade;
 mod contributions;
@@ -78,6 +79,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     recommender::register(module)?;
     fm::register(module)?;
     forest::register(module)?;
+    auto::register(module)?;
     boost::register(module)?;
     shards::register(module)?;
     cascade::register(module)?;

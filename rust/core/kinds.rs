@@ -47,6 +47,7 @@ impl Model {
             .or_else(|| self.downcast().and_then(Forest::held_out_score))
             .or_else(|| self.downcast().and_then(Boost::held_out_score))
             .or_else(|| self.downcast().and_then(RatingModel::held_out_score))
+            .or_else(|| self.downcast::<crate::auto::Auto>()?.held_out.as_ref())
             .or_else(|| self.downcast::<DeepForest>()?.held_out.as_ref())
     }
 
@@ -75,6 +76,7 @@ fn read(kind: &str, encoder: Arc<Encoder>, reader: &Reader<'_>) -> Result<Model>
             crate::ratings::RatingModel::read(kind, encoder, reader).map(Model::new)
         }
         "recommender" => crate::recommender::Recommender::read(encoder, reader).map(Model::new),
+        "auto" => crate::auto::Auto::read(encoder, reader).map(Model::new),
         "deep-forest" => crate::cascade::DeepForest::read(encoder, reader).map(Model::new),
         "crf-scanner" | "multi-grained-scanner" => {
             crate::cascade::Scanner::read(encoder, reader).map(Model::new)

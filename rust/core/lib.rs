@@ -3,9 +3,11 @@
 //! To serve a model, open its file with [`Model::load`] and call [`Model::score_row`]. To train one,
 //! encode [`Examples`] or a [`text`] file into a [`Dataset`], and call `fit` on the parameters of a family:
 //! [`fm`], [`neural`], [`ratings`], [`recommender`], [`forest`], [`boost`] or [`cascade`].
+//! [`auto`] chooses among them, and blends the best.
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
+pub mod auto;
 pub mod boost;
 pub mod cascade;
 mod control;
@@ -65,6 +67,7 @@ pub mod internal {
 
 /// The manual's Rust examples, as doctests.
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/auto.md")]
 #[doc = include_str!("../../docs/boosting.md")]
 #[doc = include_str!("../../docs/explaining.md")]
 #[doc = include_str!("../../docs/forests.md")]

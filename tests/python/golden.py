@@ -140,6 +140,14 @@ def sparse():
     return scipy.sparse.csr_array(X), y, [*rows, {}]
 
 
+def correlated():
+    """Enough rows for a deep forest to whiten its features, and to try its other learners."""
+    rng = np.random.RandomState(0)
+    X = (rng.normal(size=(2000, 6)) + 2 * rng.normal(size=(2000, 1))).round(1)
+    y = X @ [1, -1, 1, -1, 0.5, -0.5] + rng.normal(0, 0.3, 2000) > 0
+    return X, y, [{f"x{i}": value for i, value in enumerate(row)} for row in X[:20].tolist()]
+
+
 FEW = {"rank": 4, "max_epochs": 5}
 NETWORK = {**FEW, "hidden_layers": (8, 4)}
 TREES = {"n_estimators": 4, "max_levels": 2}
@@ -175,6 +183,19 @@ EXAMPLES = {
     "forest-sparse": lambda: (fw.ForestRegressor(4, kind="extra"), sparse()),
     "deep-forest": lambda: (fw.DeepForestClassifier(**TREES), table(3)),
     "deep-forest-values": lambda: (fw.DeepForestRegressor(**TREES), table(0)),
+    "deep-forest-boost": lambda: (
+        fw.DeepForestClassifier(max_levels=2, learners=[fw.BoostClassifier(3, n_folds=2)]),
+        table(3),
+    ),
+    "deep-forest-whitened": lambda: (
+        fw.DeepForestClassifier(max_levels=2, learners=[fw.ForestClassifier(4, max_depth=3)]),
+        correlated(),
+    ),
+    "deep-forest-linear": lambda: (
+        fw.DeepForestClassifier(1, max_levels=1, feature_screening="once"),
+        correlated(),
+    ),
+    "auto": lambda: (fw.AutoClassifier("low"), tagged_table(2)),
     "deep-forest-crf": lambda: (
         fw.DeepForestClassifier(**TREES, scanner=fw.CRFScanner(shape=(6, 6), n_centers=4)),
         pictures(),

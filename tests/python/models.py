@@ -23,6 +23,8 @@ FEATURE_MODELS = [
     fw.ForestRegressor(20, kind="extra", random_state=0),
     fw.BoostClassifier(60, learning_rate=0.2, n_folds=3, random_state=0),
     fw.BoostRegressor(60, learning_rate=0.2, n_folds=1, random_state=0),
+    fw.AutoClassifier("low", random_state=0),
+    fw.AutoRegressor("low", random_state=0),
 ]
 
 # Models that take a user and an item.

@@ -49,6 +49,17 @@ def test_each_kind_of_model(run, kind):
     assert "category (9 values)" in described
 
 
+def test_auto_prints_its_leaderboard(run):
+    printed = run("fit auto clicks.csv --target label --out m.fw --set effort=low")
+    model = fw.load("m.fw")
+    for text in printed, run("inspect m.fw"):
+        lines = {line.split()[0]: line.split()[1:] for line in text.splitlines() if line}
+        assert lines["member"] == ["log", "loss", "weight", "seconds", "folds"]
+        for member, loss, weight, *_ in model.leaderboard_.rows():
+            assert lines[member][:2] == [f"{loss:.5g}", f"{weight:.2f}"]
+    assert f"held-out log loss {model.validation_loss_:.6g} (3 folds)" in printed
+
+
 def test_fit_gives_the_model_that_python_does(run):
     run(FIT, "ignore=item", "--weight", "price")
     model = fw.FMClassifier(rank=4, max_epochs=3, random_state=0, ignore=["item"])

@@ -114,7 +114,8 @@ def test_the_linear_vector_is_fitted_anew_once_half_of_the_rows_have_left(rows_l
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(8000, 40)) * rng.lognormal(0, 1, (8000, 1))
     y = rows[:, :15].sum(axis=1) > 0
-    model = fit(rows[:3000], y[:3000], feature_screening="once", confidence_screening=rows_leave)
+    params = {"learners": ["random", "extra"], "confidence_screening": rows_leave}
+    model = fit(rows[:3000], y[:3000], feature_screening="once", **params)
     assert (model.levels_["rows"][1] <= 1500) == rows_leave
     assert set(model.levels_["features"][1:]) == {model.levels_["features"][0] + 2 * 2}
     model.save(tmp_path / "deep.fw")
@@ -173,8 +174,9 @@ def test_the_papers_differ_as_published():
     assert full.learners == cs.learners == ["random", "completely_random"] * 4
     assert (cs.scanner.windows, cs.scan_schedule, cs.error_fraction) == ([(100,)], "fresh", 0.05)
     assert [m.confidence_screening for m in (full, cs, fs, both)] == [False, True, False, True]
-    assert fs.feature_screening == both.feature_screening == "every_level"
-    assert both.scanner.paper_form
+    assert (fs.feature_screening, both.feature_screening) == ("every_level", "auto_every_level")
+    assert (both.scanner.window, both.scanner.n_centers, both.refit) == ((100,), 128, True)
+    assert not any(model.whitening for model in (full, cs, fs, both))
     assert full.scanner.stride == fs.scanner.stride == 1
     with pytest.raises(ValueError, match="gcforest-cs"):
         fw.DeepForestClassifier.from_paper("gcforest-xl")
@@ -211,7 +213,7 @@ def test_the_plot_shows_rows_leaving_and_the_score():
     assert list(figure.axes[1].lines[0].get_ydata()) == model.levels_["score"].to_list()
 
 
-@pytest.mark.parametrize(("name", "floor"), [("letter", 0.966), ("madelon", 0.86)])
+@pytest.mark.parametrize(("name", "floor"), [("letter", 0.971), ("adult", 0.87), ("madelon", 0.86)])
 def test_defaults_on_real_tables(data, name, floor):
     model = fw.DeepForestClassifier(random_state=0)
     model.fit(data / f"tables/{name}-train.csv.gz", "label")

@@ -165,9 +165,9 @@ def test_frappe_in_four_shards(client, data, tmp_path):
 FOREST = fw.ForestClassifier(12, oob_score=True, oob_importance=True, random_state=3)
 
 
-def assert_same_forest(model, local, folder):
+def assert_same_forest(model, local, folder, resumable=True):
     for name, forest in (("cluster", model), ("local", local)):
-        forest.save(folder / name, resumable=True)
+        forest.save(folder / name, resumable=resumable)
     assert (folder / "cluster").read_bytes() == (folder / "local").read_bytes()
 
 
@@ -251,6 +251,14 @@ def test_boosted_trees_equal_the_local_ones(client, files, params, tmp_path):
     boost = fw.BoostClassifier(30, random_state=3, **params)
     model = fw.distributed.fit(clone(boost), files, "label", client=client)
     assert_same_forest(model, clone(boost).fit(TRAIN, "label"), tmp_path)
+
+
+@pytest.mark.parametrize("params", [{}, {"validate_by": TRAIN.columns[0]}])
+def test_a_blend_equals_the_local_one(client, files, params, tmp_path):
+    auto = fw.AutoClassifier("low", random_state=3, **params)
+    model = fw.distributed.fit(clone(auto), files, "label", client=client)
+    assert_same_forest(model, clone(auto).fit(TRAIN, "label"), tmp_path, resumable=False)
+    assert model.leaderboard_["seconds"].sum() > 0
 
 
 def test_lists_by_partition(client, tmp_path, monkeypatch):

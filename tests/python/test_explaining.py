@@ -32,8 +32,9 @@ def assert_adds_up(model, X):
     if is_classifier(model) and model._kind != "forest":
         sums = expit(sums) if len(labels) == 2 else softmax(sums, axis=1)
     expected = model.predict_proba(X) if is_classifier(model) else model.predict(X)[:, None]
-    # The FM scores in 32 bits, and a forest's leaf stores its classes' shares so.
-    np.testing.assert_allclose(sums, expected, atol=1e-4 if model._kind == "fm" else 1e-7)
+    # The FM scores in 32 bits, in a blend too, and a forest's leaf stores its classes' shares so.
+    has_fm = model._kind in ("fm", "auto")
+    np.testing.assert_allclose(sums, expected, atol=1e-4 if has_fm else 1e-7)
 
 
 def rich_frame(model, rows=600):

@@ -32,7 +32,7 @@ fn table() -> Data<'static> {
     Data::table(texts.chain([sizes])).unwrap()
 }
 
-fn dataset() -> Dataset<'static> {
+pub fn dataset() -> Dataset<'static> {
     let class = |row: usize| {
         let is_odd_pair = (row % 40 + row / 3 % 5) % 2 == 1;
         f64::from(u8::from(cells(row).0 > 50.0 || row.is_multiple_of(7)) + u8::from(is_odd_pair))
@@ -49,8 +49,13 @@ fn bytes(model: Boost) -> Vec<u8> {
 #[test]
 fn a_loaded_model_scores_a_row_as_a_batch_does_and_without_allocating() {
     let fitted = BoostParams::default().n_estimators(Some(30)).fit(&dataset()).unwrap();
+    assert_rows_score_as_a_batch_without_allocating(fitted.into());
+}
+
+/// For a model of [`dataset`], once it has been saved and loaded.
+pub fn assert_rows_score_as_a_batch_without_allocating(fitted: Model) {
     let batch = fitted.predict(&table()).unwrap();
-    let model = Model::from_bytes(&bytes(fitted)).unwrap();
+    let model = Model::from_bytes(&fitted.to_bytes(&SaveOptions::default()).unwrap()).unwrap();
     let (mut scratch, mut out) = (Scratch::default(), [0.0; 3]);
     for (pass, row) in (0..2).flat_map(|pass| (0..ROWS).map(move |row| (pass, row))) {
         let (size, texts) = cells(row);

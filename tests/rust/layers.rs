@@ -19,6 +19,7 @@ const LAYERS: &[&[&str]] = &[
     &["sgd", "tree", "retrieval"],
     &["fm", "neural", "ratings", "recommender", "forest", "boost", "lars"],
     &["cascade"],
+    &["auto"],
     &["kinds"],
 ];
 

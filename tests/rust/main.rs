@@ -1,6 +1,7 @@
 //! The integration tests, as one binary.
 
 mod allocations;
+mod auto;
 mod boost;
 mod cascade;
 mod data;

@@ -34,6 +34,8 @@ def report_fit(
 ) -> None:
     rows = "" if file.rows is None else f" on {file.rows:,} rows"
     click.echo(f"{verb} {type(estimator).__name__}{rows} in {time.perf_counter() - started:.1f} s")
+    if estimator._fitted.kind == "auto":
+        _leaderboard(estimator)
     if with_score and (score := held_out_score(estimator)):
         click.echo(f"held-out {score}")
     click.echo(f"saved {out} ({os.path.getsize(out):,} bytes)")
@@ -59,6 +61,10 @@ def inspect(file: str) -> None:
     facts["score"] = held_out_score(estimator)
     _table([(name, value) for name, value in facts.items() if value is not None])
 
+    if model.kind == "auto":
+        click.echo()
+        _leaderboard(estimator)
+
     click.echo("\nparameters")
     params = estimator.get_params(deep=False).items()
     _table([(f"  {name}", " ".join(repr(value).split())) for name, value in params])
@@ -73,6 +79,20 @@ def inspect(file: str) -> None:
         )
         if more := _more(schema.height):
             click.echo(f" {more}")
+
+
+def _leaderboard(estimator: Any) -> None:
+    def line(*cells: str) -> str:
+        return "".join(f"{cell:>10}" for cell in cells)
+
+    def shown(value: float | None, form: str) -> str:
+        return "-" if value is None else format(value, form)
+
+    metric = "RMSE" if estimator._fitted.classes is None else "log loss"
+    rows = [("member", line(metric, "weight", "seconds", "folds"))]
+    for member, *numbers in estimator.leaderboard_.iter_rows():
+        rows.append((member, line(*map(shown, numbers, (".5g", ".2f", ".1f", "d")))))
+    _table(rows)
 
 
 def _more(count: int) -> str:

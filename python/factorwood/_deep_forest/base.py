@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._base import Estimator
+from .._boost import BoostClassifier, BoostRegressor
 from .._explaining import by_position
 from .._forest import ForestClassifier, ForestRegressor
 from .._inputs import Source
 from .._running import RandomState, class_weights, seed, to_json
 from .scanners import CRFScanner, MultiGrainedScanner, Scanner
 
-Learner = str | ForestClassifier | ForestRegressor
+Learner = str | ForestClassifier | ForestRegressor | BoostClassifier | BoostRegressor
 
 _CORE_PARAMS = (
     "n_estimators",
@@ -32,6 +33,8 @@ _CORE_PARAMS = (
     "calibrate",
     "average_levels",
     "scan_schedule",
+    "whitening",
+    "refit",
 )
 _LEVELS_SCHEMA = {
     "level": pl.Int64,
@@ -59,18 +62,22 @@ def as_scanner(value: Any) -> Scanner:
     )
 
 
-def _learner_spec(learner: Any) -> tuple[bool, str]:
-    """A learner for the core: ``(True, a forest's parameters)`` or ``(False, a kind)``, as JSON."""
+def _learner_spec(learner: Any) -> tuple[str, str]:
+    """A learner for the core: "forest" or "boost" with its parameters, or a forest's named kind."""
     match learner:
+        case "boost":
+            return "boost", "{}"
         case str():
-            return False, to_json({"learners": learner})
+            return "named", to_json({"learners": learner})
         case ForestClassifier() | ForestRegressor():
-            return True, to_json(learner._params(0))
-        case {"forest": dict(params)}:
-            return True, json.dumps(params)
+            return "forest", to_json(learner._params(0))
+        case BoostClassifier() | BoostRegressor():
+            return "boost", learner._params(0, [])
+        case {"forest": dict(params)} | {"boost": dict(params)}:
+            return next(iter(learner)), json.dumps(params)
     raise TypeError(
-        'learners must list "random", "extra", "completely_random" or factorwood\'s forests, '
-        f"got {learner!r}"
+        'learners must list "random", "extra", "completely_random", "boost", or factorwood\'s '
+        f"forests and boosted trees, got {learner!r}"
     )
 
 
@@ -88,6 +95,14 @@ class DeepForest(Estimator):
         return pl.DataFrame(
             dict(zip(_LEVELS_SCHEMA, zip(*rows, strict=True), strict=True)), _LEVELS_SCHEMA
         )
+
+    @property
+    def learners_(self) -> pl.DataFrame:
+        """``level``, ``learner`` ("forest", "boost" or "linear") and its ``weight`` there."""
+        levels = enumerate(_core.cascade_learners(self._fitted), 1)
+        rows = [(at, *learner) for at, learners in levels for learner in learners]
+        schema = {"level": pl.Int64, "learner": pl.String, "weight": pl.Float64}
+        return pl.DataFrame(rows, schema, orient="row")
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:

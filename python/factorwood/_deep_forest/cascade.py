@@ -13,7 +13,7 @@ from .._running import RandomState
 from .base import DeepForest, Learner, as_scanner
 from .scanners import Scanner, Sides, axis_sizes
 
-FeatureScreening = bool | Literal["auto", "off", "once", "every_level"]
+FeatureScreening = bool | Literal["auto", "off", "once", "every_level", "auto_every_level"]
 Columns = Sequence[str | int] | None
 
 
@@ -29,8 +29,10 @@ class DeepForestClassifier(DeepForest, Classifier):
     n_estimators : int, default=100
         Trees in each forest of the first level, and of each fold with ``cv``.
     learners : list, optional
-        A level's forests: "random", "extra", "completely_random", or a ``ForestClassifier`` with
-        its own size and limits. By default, a random forest and extra-trees.
+        A level's learners: "random", "extra", "completely_random" or "boost", or a
+        ``ForestClassifier`` or ``BoostClassifier`` with its own size and limits. By default, a
+        random forest and extra-trees, with boosted trees and the linear vector of feature screening
+        where held-out rows favour them.
     max_levels : int, default=10
     cv : int, optional
         Folds for the class vectors of training rows. By default they are taken out of bag.
@@ -48,9 +50,10 @@ class DeepForestClassifier(DeepForest, Classifier):
         As rows leave, forests grow in proportion, up to this many times their first size.
     calibrate : bool, default=True
         Whether probabilities are sharpened or softened to fit held-out rows. No class changes.
-    feature_screening : {"auto", "off", "once", "every_level"} or bool, default="auto"
-        When FS-reg chooses the features (see ``FeatureScreener``). With "auto" it runs once if
-        there is a scanner or there are 200 features or more. True is "once", and False is "off".
+    feature_screening : str or bool, default="auto"
+        When FS-reg chooses the features (see ``FeatureScreener``): "off" (False), "once" (True) or
+        "every_level". "auto" and "auto_every_level" do so only with a scanner or from 200 features;
+        the latter otherwise keeps all features, and adds the linear vector if that is shorter.
         Whenever half of the rows have left, the screen's linear vector is fitted anew.
     average_levels : bool, default=True
         Predict with a weighted mean of the levels that a row passed, or else with the last alone.
@@ -71,6 +74,11 @@ class DeepForestClassifier(DeepForest, Classifier):
         Whether to show a progress bar; by default only on a terminal, for long work.
     {derived}
     {validate_by}
+    whitening : bool, default=True
+        Whether levels also read whitened numeric features, on 2,000 rows or more: from the second
+        on, or with over ten classes from the first. A split on one is an oblique cut.
+    refit : bool, default=False
+        With ``cv``, whether new rows get a forest of all the rows, and not the folds' mean.
 
     Attributes
     ----------
@@ -78,6 +86,8 @@ class DeepForestClassifier(DeepForest, Classifier):
         For each ``level``: the training ``rows`` that reached it, its ``features`` and ``trees``,
         the ``threshold`` of confidence, the rows ``leaving``, and the cascade's accuracy
         (``score``) and Brier score (``loss``) so far. These two are a little optimistic.
+    learners_ : polars.DataFrame
+        Each level's learners, and their weights in its prediction.
     feature_importances_ : ndarray of shape (n_features_in_,)
         The decrease in impurity. That of a class vector or a scan goes to the columns behind it.
     classes_ : ndarray
@@ -121,6 +131,8 @@ class DeepForestClassifier(DeepForest, Classifier):
         derived_features: bool = True,
         date_format: str | None = None,
         validate_by: str | int | None = None,
+        whitening: bool = True,
+        refit: bool = False,
     ) -> None:
         self._store(locals())
 
@@ -158,13 +170,12 @@ class DeepForestRegressor(DeepForest, Regressor):
     n_estimators : int, default=100
         Trees in each forest, and in each fold with ``cv``.
     learners : list, optional
-        A level's forests: "random", "extra", "completely_random", or a ``ForestRegressor`` with
-        its own size and limits. By default, a random forest and extra-trees.
+        As for ``DeepForestClassifier``, with a ``ForestRegressor`` or a ``BoostRegressor``.
     max_levels, cv, validation_fraction, feature_screening, average_levels, scanner, scan_schedule
         As for ``DeepForestClassifier``.
     categorical, numeric, ignore, random_state, n_jobs, verbose
         As for ``DeepForestClassifier``.
-    text, derived_features, date_format, validate_by
+    text, derived_features, date_format, validate_by, whitening, refit
         As for ``DeepForestClassifier``.
 
     Attributes
@@ -172,6 +183,8 @@ class DeepForestRegressor(DeepForest, Regressor):
     levels_ : polars.DataFrame
         As for the classifier, with R² as the ``score`` and the mean squared error as the ``loss``.
         No row leaves before the last level.
+    learners_ : polars.DataFrame
+        Each level's learners, and their weights in its prediction.
     feature_importances_ : ndarray of shape (n_features_in_,)
     schema_ : polars.DataFrame
 
@@ -207,5 +220,7 @@ class DeepForestRegressor(DeepForest, Regressor):
         derived_features: bool = True,
         date_format: str | None = None,
         validate_by: str | int | None = None,
+        whitening: bool = True,
+        refit: bool = False,
     ) -> None:
         self._store(locals())

@@ -16,12 +16,13 @@ except ImportError as error:
         "factorwood.distributed needs Dask; install factorwood with its extra 'dask'"
     ) from error
 
+from .._auto import _Auto
 from .._base import Estimator
 from .._boost import _Boost
 from .._forest import _Forest
 from .._iterative import Iterative
 from .._running import seed
-from . import _boost, _forest, _lists, _rounds
+from . import _auto, _boost, _forest, _lists, _rounds
 from ._shards import Part, partition_in_errors, split
 
 __all__ = ["fit", "predict", "recommend"]
@@ -30,7 +31,7 @@ __all__ = ["fit", "predict", "recommend"]
 def fit(
     estimator: Any, X: Any, y: Any = None, *, client: Any = None, sample_weight: Any = None
 ) -> Any:
-    """Fit an FM, an FFM, a neural model, a forest or boosted trees on a cluster.
+    """Fit an FM, an FFM, a neural model, a forest, boosted trees or a blend on a cluster.
 
     The same shards and seed give the same model, whatever the workers and whichever of them fail.
     No row passes through this process.
@@ -59,10 +60,12 @@ def fit(
         train = _forest.fit
     elif isinstance(estimator, _Boost):
         train = _boost.fit
+    elif isinstance(estimator, _Auto):
+        train = _auto.fit
     else:
         raise TypeError(
             f"{type(estimator).__name__} has no distributed form; the FM, FFM, neural models, "
-            "forests and boosted trees have. Fit it on one machine, and score with "
+            "forests, boosted trees and blends have. Fit it on one machine, and score with "
             "factorwood.distributed.predict"
         )
     seeded = clone(estimator).set_params(random_state=seed(estimator.random_state), verbose=False)

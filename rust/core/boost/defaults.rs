@@ -7,8 +7,6 @@ use super::params::{BoostParams, Loss};
 /// Above this many rows, the bag of folds gives way to one model.
 const MAX_BAGGED_ROWS: usize = 100_000;
 const FOLDS: usize = 5;
-/// With fewer rows, a validation loss is too noisy to stop on.
-pub(super) const MIN_VALIDATED_ROWS: usize = 30;
 /// Training stops after this many rounds without gain, divided by the learning rate.
 const PATIENCE: f64 = 2.5;
 /// The mean of several members overfits later than each one, so they keep this many times their
@@ -100,12 +98,33 @@ impl BoostParams {
             } else {
                 shape.thresholds
             },
+            stops_early: true,
             patience: (PATIENCE / learning_rate).clamp(20.0, 500.0) as usize,
             overrun: if folds > 1 { BAG_OVERRUN } else { 1.0 },
+            keeps_scores: false,
             monotone: Vec::new(),
             seed: self.random_state,
         };
         shapes.into_iter().map(settings).collect()
+    }
+
+    /// The number of shapes of tree that the first fold tries.
+    pub(crate) fn shapes(&self, rows: usize, validates: bool) -> usize {
+        self.candidates(Objective::Squared, rows, validates.into()).len()
+    }
+
+    /// The settings of a learner in another model, which tries no second shape and takes long steps.
+    /// `has_held_out` says whether there are rows to stop on.
+    pub(super) fn of_learner(
+        &self,
+        objective: Objective,
+        rows: usize,
+        has_held_out: bool,
+    ) -> Settings {
+        let validates = self.early_stopping && has_held_out;
+        let params = self.clone().learning_rate(self.learning_rate.or(Some(0.1)));
+        let deepest = params.candidates(objective, rows, validates.into()).pop();
+        Settings { stops_early: validates, ..deepest.expect("there is a candidate") }
     }
 
     /// These parameters with the values that a fit has used.

@@ -12,20 +12,16 @@
 
 use std::ops::Range;
 
-use super::defaults::MIN_VALIDATED_ROWS;
 use super::engine::{self, Booster, CodeMatrix, Rows, Settings};
 use super::features::{Response, TrainingFeatures};
 use super::member::Member;
 use super::model::Boost;
-use super::monotone;
+use super::monotone::{self, Constraint};
 use super::params::BoostParams;
 use crate::data::HeldOutScore;
 use crate::random::keyed;
 use crate::{Control, Dataset, Error, Result, parallel};
 
-/// The holdout of a single model: its share of the rows, and its most rows.
-const HOLDOUT_SHARE: f64 = 0.1;
-const MAX_HOLDOUT_ROWS: f64 = 50_000.0;
 /// A single model is fitted anew on all rows if there are at most this many, or if it has not seen
 /// the latest ones.
 const MAX_REFITTED_ROWS: usize = 100_000;
@@ -60,31 +56,50 @@ fn weighted_targets(data: &Dataset<'_>, factors: &[f64]) -> Result<(Vec<f64>, Op
 }
 
 /// The rows that each member is stopped on, if there is no `eval_set`.
-fn folds(
-    params: &BoostParams,
-    data: &Dataset<'_>,
-    targets: &[f64],
-    control: &Control<'_>,
-) -> Result<Vec<Vec<u32>>> {
-    let (rows, seed) = (data.rows(), params.random_state);
-    if !params.early_stopping || rows < MIN_VALIDATED_ROWS {
+fn folds(params: &BoostParams, data: &Dataset<'_>, control: &Control<'_>) -> Result<Vec<Vec<u32>>> {
+    if !params.early_stopping {
         return Ok(vec![Vec::new()]);
     }
-    let groups = data.groups(control)?;
-    let labels = targets.iter().filter(|_| data.encoder().classes().is_some());
-    let labels = Vec::from_iter(labels.map(|&class| class as u16));
-    let count = params.folds(rows, groups.is_time());
-    if count == 1 {
-        let [_, holdout] =
-            groups.holdout(&labels, HOLDOUT_SHARE.min(MAX_HOLDOUT_ROWS / rows as f64), seed);
-        return Ok(vec![holdout]);
+    let count = params.folds(data.rows(), data.groups(control)?.is_time());
+    let folds = data.folds(count, params.random_state, control)?;
+    if params.n_folds.is_some() && folds.len() > 1 {
+        data.groups(control)?.check_folds("n_folds", count)?;
     }
-    params.n_folds.map_or(Ok(()), |count| groups.check_folds("n_folds", count))?;
-    Ok(groups.folds(&Vec::from_iter(0..rows as u32), &labels, count, seed))
+    Ok(folds)
 }
 
 impl<'a> BoostJob<'a> {
     pub fn new(params: &BoostParams, data: &'a Dataset<'a>, control: &Control<'_>) -> Result<Self> {
+        Self::build(params, data, None, &|_| true, control)
+    }
+
+    /// A fit on the folds of another model, whose members keep their held-out scores.
+    pub(crate) fn on_folds(
+        params: &BoostParams,
+        data: &'a Dataset<'a>,
+        folds: &[Vec<u32>],
+        control: &Control<'_>,
+    ) -> Result<Self> {
+        Self::build(params, data, Some(folds), &|_| true, control)
+    }
+
+    /// A fit that reads only the columns at these positions, which are ascending.
+    pub(crate) fn of_columns(
+        params: &BoostParams,
+        data: &'a Dataset<'a>,
+        columns: &[usize],
+        control: &Control<'_>,
+    ) -> Result<Self> {
+        Self::build(params, data, None, &|at| columns.binary_search(&at).is_ok(), control)
+    }
+
+    fn build(
+        params: &BoostParams,
+        data: &'a Dataset<'a>,
+        given_folds: Option<&[Vec<u32>]>,
+        is_read: &dyn Fn(usize) -> bool,
+        control: &Control<'_>,
+    ) -> Result<Self> {
         let (encoder, rows) = (data.encoder(), data.rows());
         params.check(encoder.task())?;
         let objective = params.objective(encoder.classes().map(|classes| classes.len()));
@@ -94,12 +109,16 @@ impl<'a> BoostJob<'a> {
         let (mut targets, mut weights) = weighted_targets(data, &factors)?;
         objective.check_targets(&targets)?;
 
-        let signs = monotone::field_signs(encoder, &params.monotone)?;
+        let mut signs = monotone::field_signs(encoder, &params.monotone)?;
+        let unread = (0..signs.len()).filter(|&field| !is_read(encoder.position(field)));
+        unread.for_each(|field| signs[field] = Constraint::Unused);
         let given = data.validation().filter(|_| params.early_stopping);
         let response = Response::new(objective, &targets, weights.as_deref());
         let features = TrainingFeatures::new(data, given, (&response, &signs), params, control)?;
         let folds = match given {
-            None => folds(params, data, &targets, control)?,
+            None => {
+                given_folds.map_or_else(|| folds(params, data, control), |all| Ok(all.to_vec()))?
+            }
             Some(given) => {
                 let (more_targets, more_weights) = weighted_targets(given, &factors)?;
                 targets.extend(more_targets);
@@ -117,7 +136,9 @@ impl<'a> BoostJob<'a> {
             folds.iter().filter(|fold| !fold.is_empty()).count(),
         );
         let monotone = features.monotone(&signs);
-        candidates.iter_mut().for_each(|settings| settings.monotone.clone_from(&monotone));
+        for settings in &mut candidates {
+            (settings.monotone, settings.keeps_scores) = (monotone.clone(), given_folds.is_some());
+        }
         Ok(Self { data, params: params.clone(), features, targets, weights, folds, candidates })
     }
 
@@ -126,7 +147,7 @@ impl<'a> BoostJob<'a> {
         (self.folds.len(), self.candidates.len())
     }
 
-    pub(super) fn run(&self, control: &Control<'_>) -> Result<Boost> {
+    pub(crate) fn run(&self, control: &Control<'_>) -> Result<Boost> {
         let (folds, candidates) = self.size();
         let mut members = Vec::new();
         if candidates > 1 {
@@ -146,12 +167,22 @@ impl<'a> BoostJob<'a> {
 
     /// Trains the member of one fold, with one of the candidate settings.
     pub fn train(&self, fold: usize, candidate: usize, control: &Control<'_>) -> Result<Member> {
+        self.train_with((fold, candidate), rayon::current_num_threads(), control)
+    }
+
+    /// [`train`](Self::train), with work for up to `threads` threads at a time.
+    pub(crate) fn train_with(
+        &self,
+        (fold, candidate): (usize, usize),
+        threads: usize,
+        control: &Control<'_>,
+    ) -> Result<Member> {
         let (folds, candidates) = self.size();
         if fold >= folds || candidate >= candidates {
             return Err(Error::data("there is no such member of this fit"));
         }
         let matrix = self.matrix(&self.folds[fold], fold, control)?;
-        self.train_on(&matrix, (fold, candidate), rayon::current_num_threads(), control)
+        self.train_on(&matrix, (fold, candidate), threads, control)
     }
 
     fn seed(&self, fold: usize) -> u64 {
@@ -215,23 +246,17 @@ impl<'a> BoostJob<'a> {
         let mut left_out = Vec::from_iter(
             self.folds.iter().enumerate().map(|(at, rows)| (&rows[..], self.seed(at))),
         );
-        let held_out = match &self.folds[..] {
-            [none] if none.is_empty() => None,
-            _ if self.targets.len() > rows => Some("the validation rows".into()),
-            [holdout] => {
-                let (groups, share) =
-                    (self.data.groups(control)?, holdout.len() as f64 / rows as f64);
-                if rows <= MAX_REFITTED_ROWS || groups.is_time() {
-                    let booster = self.refit(settings, members[0].rounds(), share, control)?;
-                    members[0].refit(booster);
-                    left_out[0].0 = &[];
-                }
-                Some(groups.grouping.describe_holdout(share))
-            }
-            folds => Some(
-                self.data.groups(control)?.grouping.describe(&format!("{} folds", folds.len())),
-            ),
-        };
+        let held_out = self.data.describe_folds(&self.folds, control)?;
+        if let [holdout] = &self.folds[..]
+            && !holdout.is_empty()
+            && self.targets.len() == rows
+            && (rows <= MAX_REFITTED_ROWS || self.data.groups(control)?.is_time())
+        {
+            let share = holdout.len() as f64 / rows as f64;
+            let booster = self.refit(settings, members[0].rounds(), share, control)?;
+            members[0].refit(booster);
+            left_out[0].0 = &[];
+        }
         let loss = members.iter().map(|member| member.loss).sum::<f64>() / members.len() as f64;
         let metric = settings.objective.metric_name();
         let held_out = held_out.and_then(|rows| HeldOutScore::new(metric, loss, rows));

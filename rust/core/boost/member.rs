@@ -9,6 +9,7 @@ const KIND: &str = "boost-member";
 
 /// The model of one fold.
 #[doc(hidden)]
+#[derive(Clone)]
 pub struct Member {
     /// The index of its settings among the fit's candidates.
     pub(super) candidate: usize,
@@ -20,13 +21,15 @@ pub struct Member {
     pub(super) history: Vec<[f64; 2]>,
     /// The validation loss at the round where it was stopped.
     pub(super) loss: f64,
+    /// The raw scores of its fold's rows, if they were asked for. They are not among its bytes.
+    pub(crate) scores: Vec<f64>,
 }
 
 impl Member {
     pub(super) fn new(candidate: usize, booster: Booster) -> Self {
-        let Booster { base, trees, gains, history } = booster;
+        let Booster { base, trees, gains, history, scores } = booster;
         let loss = history[trees[0].len() - 1][1];
-        Self { candidate, base, trees, gains, history, loss }
+        Self { candidate, base, trees, gains, history, loss, scores }
     }
 
     pub(super) fn rounds(&self) -> usize {
@@ -77,6 +80,7 @@ impl Member {
             gains: r.array("gains")?,
             history: r.array::<f64>("history")?.as_chunks().0.to_vec(),
             loss: r.array_of::<f64>("loss", 1)?[0],
+            scores: Vec::new(),
         })
     }
 }

@@ -2,8 +2,9 @@
 //! steps and histograms.
 //!
 //! `features` turns a dataset into ordered codes, `engine` boosts trees on them, and `job` averages
-//! the models of several folds. A new loss touches only `objective` and `params`.
+//! the models of several folds. `binned` boosts on another model's bins. A new loss touches only `objective` and `params`.
 
+mod binned;
 mod defaults;
 mod engine;
 mod features;
@@ -18,3 +19,5 @@ pub use job::BoostJob;
 pub use member::Member;
 pub use model::{Boost, Round};
 pub use params::{BoostParams, Loss};
+
+pub(crate) use binned::{BinnedBooster, BinnedRows, round_cost};

@@ -11,7 +11,7 @@ pub(super) enum Constraint {
     Free,
     /// The score must not fall (1) or rise (-1) with the field's codes. No other feature may read it.
     Sign(i8),
-    /// A calendar part of a constrained time. It goes round in a cycle, so it can't be used.
+    /// Not read at all. So is a calendar part of a constrained time, since it goes round in a cycle.
     Unused,
 }
 

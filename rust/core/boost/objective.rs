@@ -4,6 +4,7 @@
 
 use crate::kernels::elementary::{exp, ln};
 use crate::kernels::simd;
+use crate::linalg::softmax;
 use crate::{Error, Result};
 
 /// The largest Newton step of log loss. Where all rows are confidently wrong, it has no bound.
@@ -231,10 +232,8 @@ impl Objective {
                 out[0] = 1.0 - out[1];
             }
             Self::LogLoss { .. } => {
-                let top = raw.iter().copied().fold(f64::MIN, f64::max);
-                out.iter_mut().zip(raw).for_each(|(out, score)| *out = (score - top).exp());
-                let sum: f64 = out.iter().sum();
-                out.iter_mut().for_each(|out| *out /= sum);
+                out.copy_from_slice(raw);
+                softmax(out);
             }
             Self::Tweedie { .. } => out[0] = raw[0].exp().min(f64::MAX),
             _ => out[0] = raw[0],

@@ -1,17 +1,17 @@
-//! A level's base features: its views, screened or whole. It also reads the class vectors of the
-//! level before.
+//! A level's base features: its views, screened or whole, and a *linear vector* of them. That is the
+//! prediction of feature screening, or else the whitened features. A level also reads the class
+//! vectors of the level before.
 
 use std::ops::Range;
 
 use super::binning::bin_matrix;
-use super::params::{DeepForestParams, FeatureScreening};
-use super::screen::{LinearFit, LinearVector, Response, ScreenerParams};
+use super::params::DeepForestParams;
+use super::screen::{
+    LinearFit, LinearVector, Response, ScreenerParams, ScreeningMethod, Selection, whiten,
+};
 use super::views::Views;
 use crate::tree::{BinMapper, BinnedMatrix};
 use crate::{Control, Result};
-
-/// With this many features or more, `Auto` screens them.
-const AUTO_SCREENING_FEATURES: usize = 200;
 
 /// Binned features of the training rows, and the position of each in a row at prediction time.
 #[derive(Clone)]
@@ -29,6 +29,8 @@ impl LevelInput {
 
 pub(super) struct BaseFeatures {
     pub(super) views: Range<usize>,
+    /// The position of the views' first feature.
+    start: u32,
     /// The number of active rows when these features were chosen.
     pub(super) rows: usize,
     /// The features of the views that screening kept. Empty if it reads them all.
@@ -38,6 +40,8 @@ pub(super) struct BaseFeatures {
     pub(super) linear: Option<(LinearVector, BinMapper)>,
     /// Each term's share of the linear vector's variance.
     pub(super) shares: Vec<f64>,
+    /// Every row's linear vector, if it predicts the target.
+    predictions: Option<Vec<f32>>,
 }
 
 impl BaseFeatures {
@@ -52,41 +56,76 @@ impl BaseFeatures {
         control: &Control,
     ) -> Result<Self> {
         let (binned, start) = (all.joined(views.clone()), all.start(views.start) as u32);
-        let rows = response.rows.len();
-        let screens = match params.feature_screening {
-            FeatureScreening::Auto => {
-                !params.scanner.is_empty() || binned.width() >= AUTO_SCREENING_FEATURES
-            }
-            chosen => chosen != FeatureScreening::Off,
-        };
         let screener = ScreenerParams::default().random_state(seed);
-        let selection = screens.then(|| screener.select(&binned, response, control)).transpose()?;
+        let (width, screens) = (binned.width(), params.screens(binned.width()));
+        let selection = if screens {
+            Some(screener.select(&binned, response, control)?)
+        } else if params.has_unscreened_vector(width, response.targets.linear_outputs().len()) {
+            let whole_path = screener.method(ScreeningMethod::Sparse).max_features(Some(width));
+            let found = whole_path.select(&binned, response, control)?;
+            Some(Selection { features: (0..width as u32).collect(), ..found })
+        } else {
+            None
+        };
         let (chosen, fit) = selection.map(|found| (found.features, found.fit)).unzip();
-        let Some(mut features) = kept.or(chosen).filter(|features| !features.is_empty()) else {
-            let input =
-                LevelInput { positions: (start..start + binned.width() as u32).collect(), binned };
-            return Ok(Self { views, rows, features: vec![], input, linear: None, shares: vec![] });
-        };
+        let mut features = kept.or(chosen).unwrap_or_default();
         features.sort_unstable();
-        let positions = features.iter().map(|feature| start + feature).collect();
-        let input = LevelInput { binned: binned.select(&features), positions };
-        let mut base = Self { views, rows, features, input, linear: None, shares: vec![] };
-        let Some(LinearFit { mut vector, variances, mut held_out }) = fit.flatten() else {
-            return Ok(base);
+        let input = match features.is_empty() {
+            true => LevelInput {
+                positions: (start..start + binned.width() as u32).collect(),
+                binned: binned.clone(),
+            },
+            false => LevelInput {
+                positions: features.iter().map(|feature| start + feature).collect(),
+                binned: binned.select(&features),
+            },
         };
-
-        let (outputs, mut codes) = (vector.outputs(), vec![0; binned.width()]);
-        for &row in predict_only {
-            binned.copy_rows(&[row], &mut codes);
-            vector.apply(&codes, &mut held_out[row as usize * outputs..][..outputs]);
+        let (rows, fit) = (response.rows.len(), fit.flatten().filter(|_| !features.is_empty()));
+        let (linear, shares, predictions) = Default::default();
+        let mut base = Self { views, start, rows, features, input, linear, shares, predictions };
+        if let Some(fit) = fit {
+            let vectors = base.add_linear(fit, &binned, (response.rows, predict_only), control)?;
+            base.predictions = Some(vectors).filter(|_| !params.rescreens(binned.width()));
         }
-        let (bins, vectors) =
-            bin_matrix(&held_out, outputs, &[response.rows, predict_only].concat(), control)?;
-        base.input.append(&vectors, 0);
-        vector.features.iter_mut().for_each(|feature| *feature += start);
-        let total = variances.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-        base.shares = variances.iter().map(|variance| variance / total).collect();
-        base.linear = Some((vector, bins));
         Ok(base)
+    }
+
+    /// Adds the whitening of these features, if they are unscreened and there is one.
+    pub(super) fn add_whitened(
+        &mut self,
+        (response, predict_only): (Response, &[u32]),
+        control: &Control,
+    ) -> Result<()> {
+        let binned = &self.input.binned.clone();
+        if self.features.is_empty()
+            && let Some(fit) = whiten(binned, (response.targets, response.rows), control)?
+        {
+            self.add_linear(fit, binned, (response.rows, predict_only), control)?;
+        }
+        Ok(())
+    }
+
+    /// Adds a linear vector of the features of `binned` to the input, and returns every row's.
+    fn add_linear(
+        &mut self,
+        LinearFit { mut vector, variances, mut held_out }: LinearFit,
+        binned: &BinnedMatrix,
+        (rows, predict_only): (&[u32], &[u32]),
+        control: &Control,
+    ) -> Result<Vec<f32>> {
+        vector.apply_to_rows(binned, predict_only, &mut held_out);
+        let (bins, vectors) =
+            bin_matrix(&held_out, vector.outputs(), &[rows, predict_only].concat(), control)?;
+        self.input.append(&vectors, 0);
+        vector.features.iter_mut().for_each(|feature| *feature += self.start);
+        let total = variances.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        self.shares = variances.iter().map(|variance| variance / total).collect();
+        self.linear = Some((vector, bins));
+        Ok(held_out)
+    }
+
+    /// Every row's linear prediction of the target, and the column of the input where it starts.
+    pub(super) fn linear_predictions(&self) -> Option<(&[f32], usize)> {
+        self.predictions.as_deref().map(|vectors| (vectors, self.features.len()))
     }
 }

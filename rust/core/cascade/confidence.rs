@@ -58,10 +58,20 @@ pub(super) fn calibrate(vector: &[f32], power: f64, out: &mut [f64]) {
 const QUARTER_EXPONENTS: std::ops::RangeInclusive<i32> = -4..=12;
 
 /// The power for [`calibrate`] with the lowest weighted log loss on held-out `vectors`.
+pub(super) fn best_power(vectors: &[f32], labels: &[u16], weights: &[f32]) -> f64 {
+    search_power(vectors, labels, weights).0
+}
+
+/// The weighted log loss of held-out `vectors` at the best power.
+pub(super) fn calibrated_loss(vectors: &[f32], labels: &[u16], weights: &[f32]) -> f64 {
+    search_power(vectors, labels, weights).1
+}
+
+/// The best power of the grid, and the lowest loss of the parabola through it and its neighbours.
 ///
 /// The loss is convex in the power, so a local search from 1 finds the minimum. Label smoothing of
 /// half a row keeps a small sample without errors from driving the power to its maximum.
-pub(super) fn best_power(vectors: &[f32], labels: &[u16], weights: &[f32]) -> f64 {
+fn search_power(vectors: &[f32], labels: &[u16], weights: &[f32]) -> (f64, f64) {
     const CHUNK: usize = 1024;
     let classes = vectors.len() / labels.len();
     let smoothing = 0.5 / (labels.len() + 1) as f64;
@@ -80,19 +90,18 @@ pub(super) fn best_power(vectors: &[f32], labels: &[u16], weights: &[f32]) -> f6
         };
         parallel::map(vectors.chunks(CHUNK * classes).enumerate(), of_chunk).iter().sum::<f64>()
     };
-    let (mut best, mut lowest) = (0, loss(0));
-    for step in [1, -1] {
-        while QUARTER_EXPONENTS.contains(&(best + step)) {
-            match loss(best + step) {
-                lower if lower < lowest => (best, lowest) = (best + step, lower),
-                _ => break,
-            }
-        }
-        if best != 0 {
-            break;
-        }
+    let (mut best, mut losses) = (0, [-1, 0, 1].map(loss));
+    let step = if losses[2] < losses[1] { 1 } else { -1 };
+    if step < 0 {
+        losses.reverse();
     }
-    power(best)
+    while losses[2] < losses[1] && QUARTER_EXPONENTS.contains(&(best + step)) {
+        best += step;
+        losses = [losses[1], losses[2], loss(best + step)];
+    }
+    let [before, lowest, after] = losses;
+    let dip = (after - before).powi(2) / (8.0 * (before + after - 2.0 * lowest));
+    (power(best), if after > lowest && before >= lowest { lowest - dip } else { lowest })
 }
 
 #[cfg(test)]

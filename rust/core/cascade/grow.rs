@@ -9,7 +9,8 @@ use super::binning::bin_matrix;
 use super::confidence::{self, best_power, error_rate};
 use super::learner::LearnerJob;
 use super::level::{Level, LevelSummary};
-use super::params::{DeepForestParams, FeatureScreening, StopOn};
+use super::lineup::{Lineup, mixture};
+use super::params::{DeepForestParams, StopOn};
 use super::predictions::Predictions;
 use super::screen::Response;
 use super::targets::Targets;
@@ -17,6 +18,7 @@ use super::views::Views;
 use crate::data::HeldOutScore;
 use crate::limits::check_memory;
 use crate::random::keyed;
+use crate::tree::BinnedMatrix;
 use crate::{Control, Progress, Result};
 
 /// Once screening leaves fewer rows than this, the cascade ends.
@@ -44,7 +46,7 @@ pub(super) fn grow(
     views: &mut Views,
     control: &Control,
 ) -> Result<(Vec<FittedLevel>, Option<HeldOutScore>)> {
-    let floats = (params.level_learners().len() + 6) as f64 * targets.outputs() as f64;
+    let floats = (2 * Lineup::most_learners(params) + 6) as f64 * targets.outputs() as f64;
     check_memory("the class vectors", 4.0 * floats * targets.rows() as f64)?;
     let groups = &targets.groups;
     groups.check_folds("cv", params.cv.unwrap_or(1))?;
@@ -83,6 +85,7 @@ struct CascadeTrainer<'a> {
     /// Whether the cascade is grown only to find its depth.
     is_depth_search: bool,
     predictions: Predictions<'a>,
+    lineup: Lineup,
     /// For every row, the vectors of the last level's learners.
     vectors: Vec<f32>,
     /// Cached base features. Those of the latest level come last.
@@ -106,7 +109,8 @@ impl<'a> CascadeTrainer<'a> {
             active,
             validation,
             predictions: Predictions::new(targets),
-            vectors: vec![0.0; targets.rows() * params.level_learners().len() * targets.outputs()],
+            lineup: Lineup::new(params, targets),
+            vectors: Vec::new(),
             bases: Vec::new(),
             error_fraction: params.error_fraction,
             fitted_levels: Vec::new(),
@@ -162,15 +166,20 @@ impl<'a> CascadeTrainer<'a> {
     fn choose_base(&mut self, views: &mut Views, seed: u64, control: &Control) -> Result<bool> {
         let level = self.fitted_levels.len();
         let range = views.for_level(level, &self.remaining_rows(), control)?;
-        let rescreens = self.params.feature_screening == FeatureScreening::EveryLevel;
+        let rescreens = self.params.rescreens(views.width(range.clone()));
         self.bases.retain(|base| !rescreens && (base.views == range || base.views.len() == 1));
+        let whitens = self.lineup.whitens_from.is_some_and(|first| level >= first);
         let mut kept = None;
         if let Some(at) = self.bases.iter().position(|base| base.views == range) {
             self.bases[at..].rotate_left(1);
             // Once half of the rows have left, refit the linear vector: a model of the hard rows
             // alone draws a finer boundary. They are too few to choose features, so those are kept.
             let halved = 2 * self.active.len();
-            match self.bases.pop_if(|base| base.linear.is_some() && halved <= base.rows) {
+            let is_stale = |base: &mut BaseFeatures| match base.linear {
+                Some(_) => halved <= base.rows,
+                None => whitens && base.features.is_empty(),
+            };
+            match self.bases.pop_if(is_stale) {
                 Some(stale) => kept = Some(stale.features),
                 None => return Ok(at + 1 < self.bases.len()),
             }
@@ -182,14 +191,27 @@ impl<'a> CascadeTrainer<'a> {
             residuals: residuals.as_deref(),
             with_vector: true,
         };
-        self.bases.push(BaseFeatures::new(
-            self.params,
-            (views, range, kept),
-            (response, &self.validation),
-            seed,
-            control,
-        )?);
+        let rows = (response, &self.validation[..]);
+        let mut base = BaseFeatures::new(self.params, (views, range, kept), rows, seed, control)?;
+        if whitens {
+            base.add_whitened(rows, control)?;
+        }
+        self.bases.push(base);
         Ok(true)
+    }
+
+    fn job<'b>(&'b self, binned: &'b BinnedMatrix, seed: u64) -> LearnerJob<'b> {
+        let first_rows =
+            self.fitted_levels.first().map_or(self.active.len(), |first| first.level.summary.rows);
+        LearnerJob {
+            params: self.params,
+            targets: self.targets,
+            binned,
+            rows: &self.active,
+            predict_only: &self.validation,
+            size_factor: self.params.max_growth.min(first_rows as f64 / self.active.len() as f64),
+            seed,
+        }
     }
 
     fn add_level(&mut self, views: &mut Views, control: &Control) -> Result<FittedLevel> {
@@ -197,43 +219,42 @@ impl<'a> CascadeTrainer<'a> {
         let is_new = self.choose_base(views, seed, control)?;
         let (base, remaining) = (&self.bases[self.bases.len() - 1], self.remaining_rows());
         let (mut input, mut previous) = (base.input.clone(), None);
-        let slots = views.vector_positions();
         if !self.fitted_levels.is_empty() {
-            let (bins, binned) = bin_matrix(&self.vectors, slots.len(), &remaining, control)?;
-            input.append(&binned, slots.start);
+            let width = self.vectors.len() / self.targets.rows();
+            let (bins, binned) = bin_matrix(&self.vectors, width, &remaining, control)?;
+            input.append(&binned, views.vector_positions().start);
             previous = Some(bins);
         }
 
-        let first_rows =
-            self.fitted_levels.first().map_or(self.active.len(), |first| first.level.summary.rows);
-        let (outputs, mut learners, mut trees) = (self.targets.outputs(), Vec::new(), 0);
-        let mut importances = vec![0.0; input.positions.len()];
-        for (index, learner) in self.params.level_learners().iter().enumerate() {
-            let job = LearnerJob {
-                params: self.params,
-                targets: self.targets,
-                binned: &input.binned,
-                rows: &self.active,
-                predict_only: &self.validation,
-                size_factor: self
-                    .params
-                    .max_growth
-                    .min(first_rows as f64 / self.active.len() as f64),
-                seed: keyed(seed, index as u64 + 2),
-            };
-            let (learner, own) = learner.fit(&job, control, |row, vector| {
-                let slot = &mut self.vectors[row as usize * slots.len() + index * outputs..];
-                slot.iter_mut().zip(vector).for_each(|(slot, &p)| *slot = p as f32);
-            })?;
-            importances.iter_mut().zip(own).for_each(|(sum, own)| *sum += own);
-            trees += learner.trees();
-            learners.extend((!self.is_depth_search).then_some(learner));
+        let (job, mut lineup) = (self.job(&input.binned, seed), self.lineup.clone());
+        let fitted = lineup.fit(&job, base.linear_predictions(), control)?;
+        let mut shares = Vec::new();
+        if fitted.iter().any(|one| one.learner.kind() != fitted[0].learner.kind()) {
+            shares = mixture(&job, job.rows, &fitted).weights;
         }
+        self.lineup = lineup;
+        let width = fitted.len() * self.targets.outputs();
+        self.vectors.resize(self.targets.rows() * width, 0.0);
+        for &row in &remaining {
+            let slots = &mut self.vectors[row as usize * width..][..width];
+            for (slot, one) in slots.chunks_mut(self.targets.outputs()).zip(&fitted) {
+                slot.copy_from_slice(one.vectors.row(row));
+            }
+        }
+        let mut importances = vec![0.0; input.positions.len()];
+        for (index, one) in fitted.iter().enumerate() {
+            let share = shares.get(index).map_or(1.0, |&share| f64::from(share));
+            importances.iter_mut().zip(&one.importances).for_each(|(sum, own)| *sum += share * own);
+        }
+        let trees = fitted.iter().map(|one| one.learner.trees()).sum();
+        let learners = fitted.into_iter().map(|one| one.learner);
+        let learners = learners.filter(|_| !self.is_depth_search).collect();
 
         let averages = self.params.average_levels && !self.fitted_levels.is_empty();
+        let vectors = (&self.vectors[..], &shares[..]);
         let weight =
-            if averages { self.predictions.best_weight(&self.active, &self.vectors) } else { 1.0 };
-        self.predictions.update(&remaining, &self.vectors, weight);
+            if averages { self.predictions.best_weight(&self.active, vectors) } else { 1.0 };
+        self.predictions.update(&remaining, vectors, weight);
         let (score, loss) =
             (self.predictions.score(&self.eval_rows), self.predictions.loss(&self.eval_rows));
         let summary = LevelSummary {
@@ -251,6 +272,7 @@ impl<'a> CascadeTrainer<'a> {
             linear,
             previous,
             learners,
+            shares,
             weight,
             power: None,
             summary,

@@ -39,6 +39,8 @@ pub(super) struct Level {
     /// The bins of the class vectors of the level before.
     pub(super) previous: Option<BinMapper>,
     pub(super) learners: Vec<Learner>,
+    /// Each learner's weight in the level's prediction. Empty if they are equal.
+    pub(super) shares: Vec<f32>,
     /// This level's weight in the prediction. The rest goes to the prediction of the earlier
     /// levels.
     pub(super) weight: f32,
@@ -53,7 +55,8 @@ pub(super) struct LevelBounds {
     pub(super) views: usize,
     pub(super) positions: usize,
     pub(super) learners: usize,
-    pub(super) outputs: usize,
+    pub(super) classes: Option<usize>,
+    pub(super) linear_width: usize,
 }
 
 impl Level {
@@ -65,6 +68,9 @@ impl Level {
         writer.array("weight", &[self.weight]);
         writer.array("threshold", threshold.as_slice());
         writer.array("power", self.power.as_slice());
+        if !self.shares.is_empty() {
+            writer.array("shares", &self.shares);
+        }
         if let Some((vector, bins)) = &self.linear {
             writer.scope("linear", |writer| vector.write(writer));
             writer.scope("linear_bins", |writer| bins.write(writer));
@@ -91,13 +97,18 @@ impl Level {
             "a level's weights",
         )?;
 
+        let shares = reader.has("shares").then(|| reader.floats::<f32>("shares", bounds.learners));
+        let shares = shares.transpose()?.unwrap_or_default();
+        let is_whole = shares.is_empty() || (shares.iter().sum::<f32>() - 1.0).abs() < 1e-3;
+        check(is_whole && shares.iter().all(|&share| share >= 0.0), "the learners' weights")?;
+
         let bins = |name: &str, width: usize| {
             let bins = BinMapper::read_numbers(&reader.scope(name), width)?;
             check(bins.width() == width, "the bins of a class vector").map(|()| bins)
         };
         let linear = || -> Result<_> {
             let vector =
-                LinearVector::read(&reader.scope("linear"), bounds.positions, bounds.outputs)?;
+                LinearVector::read(&reader.scope("linear"), bounds.positions, bounds.linear_width)?;
             let bins = bins("linear_bins", vector.outputs())?;
             Ok((vector, bins))
         };
@@ -105,7 +116,7 @@ impl Level {
             Learner::read(
                 &reader.scope(&format!("learner{index}")),
                 bounds.positions,
-                bounds.outputs,
+                bounds.classes,
             )
         };
         Ok(Self {
@@ -113,8 +124,9 @@ impl Level {
             learners: (0..bounds.learners).map(learner).collect::<Result<_>>()?,
             linear: reader.has("linear.features").then(linear).transpose()?,
             previous: (!is_first)
-                .then(|| bins("previous", bounds.learners * bounds.outputs))
+                .then(|| bins("previous", bounds.learners * bounds.classes.unwrap_or(1)))
                 .transpose()?,
+            shares,
             weight,
             power,
             summary: LevelSummary {

@@ -2,7 +2,7 @@
 //!
 //! A row passes through up to three stages: scanners (if it is a sequence or an image), feature
 //! screening (if features are many), and the levels. Each level's learners give a *class vector*,
-//! which the next level reads beside the features. A training row's vector always comes from trees
+//! which the next level reads beside the features. A training row's vector always comes from models
 //! that never saw it.
 //!
 //! - Zhou and Feng, "Deep Forest" (2017), <https://arxiv.org/abs/1702.08835>
@@ -28,6 +28,8 @@ mod confidence;
 mod grow;
 mod learner;
 mod level;
+mod lineup;
+mod mixture;
 mod model;
 mod params;
 mod predict;

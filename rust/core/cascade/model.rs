@@ -28,6 +28,8 @@ pub struct DeepForest {
     /// The views, reduced to the features that some level reads.
     pub(super) views: Vec<View>,
     pub(super) levels: Vec<Level>,
+    /// The positions that a row has for the linear vector.
+    pub(super) linear_width: usize,
     /// A regression prediction is `centre + scale * output`.
     pub(super) centre: f64,
     pub(super) scale: f64,
@@ -49,9 +51,7 @@ impl DeepForestParams {
     /// [`fit`](Self::fit), with progress and cancellation.
     pub fn fit_with(&self, data: &Dataset<'_>, control: &Control<'_>) -> Result<DeepForest> {
         self.check()?;
-        self.level_learners()
-            .iter()
-            .try_for_each(|learner| learner.check(self, data.encoder().task()))?;
+        self.learners.iter().try_for_each(|learner| learner.check(self, data.encoder().task()))?;
         let class_weights = match (&self.class_weight, data.encoder().classes()) {
             (Some(weights), Some(classes)) => weights.resolve(classes, &data.totals().classes)?,
             (Some(_), None) => {
@@ -66,7 +66,7 @@ impl DeepForestParams {
             levels.iter().map(|fitted_level| fitted_level.level.views.end).max().unwrap_or(0),
         );
         let importances = column_importances(&levels, &views, data.encoder());
-        drop_unused_features(&mut levels, &mut views)?;
+        let linear_width = drop_unused_features(&mut levels, &mut views, targets.outputs())?;
         levels
             .iter_mut()
             .for_each(|fitted_level| fitted_level.level.summary.loss *= targets.scale.powi(2));
@@ -76,6 +76,7 @@ impl DeepForestParams {
             scaler: views.scaler,
             views: views.views,
             levels: levels.into_iter().map(|fitted_level| fitted_level.level).collect(),
+            linear_width,
             centre: targets.centre,
             scale: targets.scale,
             importances,
@@ -107,10 +108,19 @@ fn column_importances(levels: &[FittedLevel], views: &Views, encoder: &Encoder) 
     importances.iter().map(|share| share / total).collect()
 }
 
-/// Drops the features that no level reads, and points every learner at what remains.
-fn drop_unused_features(levels: &mut [FittedLevel], views: &mut Views) -> Result<()> {
+/// Drops the features that no level reads, and points every learner at what remains. Returns the
+/// positions that stay for the linear vector.
+fn drop_unused_features(
+    levels: &mut [FittedLevel],
+    views: &mut Views,
+    outputs: usize,
+) -> Result<usize> {
     let starts: Vec<usize> = (0..=views.views.len()).map(|view| views.start(view)).collect();
-    let mut used: Vec<bool> = (0..starts[starts.len() - 1]).map(|at| at < starts[0]).collect();
+    let linear = levels.iter().filter_map(|fitted_level| fitted_level.level.linear.as_ref());
+    let linear_width = linear.map(|(vector, _)| vector.outputs()).fold(outputs, usize::max);
+    let mut used = vec![false; starts[starts.len() - 1]];
+    used[..linear_width].fill(true);
+    used[views.vector_positions().start..][..levels[0].level.learners.len() * outputs].fill(true);
     for fitted_level in &*levels {
         let terms = fitted_level.level.linear.iter().flat_map(|(vector, _)| &vector.features);
         fitted_level.positions.iter().chain(terms).for_each(|&at| used[at as usize] = true);
@@ -136,13 +146,23 @@ fn drop_unused_features(levels: &mut [FittedLevel], views: &mut Views) -> Result
         positions.iter_mut().chain(terms).for_each(|at| *at = new_positions[*at as usize]);
         level.learners.iter_mut().for_each(|learner| learner.remap(positions));
     }
-    Ok(())
+    Ok(linear_width)
 }
 
 impl DeepForest {
     /// The training statistics of each level.
     pub fn levels(&self) -> impl ExactSizeIterator<Item = &LevelSummary> {
         self.levels.iter().map(|level| &level.summary)
+    }
+
+    /// For each level, the kinds of its learners (`"forest"`, `"boost"` or `"linear"`), each with its
+    /// weight in the level's prediction.
+    pub fn learner_weights(&self) -> Vec<Vec<(&'static str, f32)>> {
+        let of_level = |Level { learners, shares, .. }: &Level| {
+            let share = |at: usize| shares.get(at).copied().unwrap_or(1.0 / learners.len() as f32);
+            learners.iter().enumerate().map(|(at, learner)| (learner.kind(), share(at))).collect()
+        };
+        self.levels.iter().map(of_level).collect()
     }
 
     /// Each column that the model reads, by its position in the training input, with its share of
@@ -175,11 +195,16 @@ impl DeepForest {
             |index| View::read(&reader.scope(&format!("view{index}")), &encoder, scaler.as_ref());
         let views: Vec<View> = (0..views).map(view).collect::<Result<_>>()?;
         let outputs = encoder.outputs();
-        let positions =
-            (1 + learners) * outputs + views.iter().map(|view| view.bins.width()).sum::<usize>();
+        let linear_width = reader.has("linear_width").then(|| reader.entry("linear_width"));
+        let linear_width = linear_width.unwrap_or(Ok(outputs))?;
+        check((outputs..MAX_POSITIONS).contains(&linear_width), "the linear vector")?;
+        let positions = linear_width
+            + learners * outputs
+            + views.iter().map(|view| view.bins.width()).sum::<usize>();
         let filled = views.iter().all(|view| view.scan.is_none() || view.bins.width() > 0);
         check(filled && positions <= MAX_POSITIONS, "the features")?;
-        let bounds = LevelBounds { views: views.len(), positions, learners, outputs };
+        let classes = encoder.classes().map(|classes| classes.len());
+        let bounds = LevelBounds { views: views.len(), positions, learners, classes, linear_width };
         let level =
             |index| Level::read(&reader.scope(&format!("level{index}")), index == 0, bounds);
         let target: Vec<f64> = reader.floats("target", 2)?;
@@ -198,6 +223,7 @@ impl DeepForest {
             params: reader.entry("params")?,
             levels: (0..levels).map(level).collect::<Result<_>>()?,
             importances: reader.floats("importances", encoder.width())?,
+            linear_width,
             centre: target[0],
             scale: target[1],
             encoder,
@@ -254,6 +280,9 @@ impl Family for DeepForest {
         writer.entry("params", &self.params);
         writer
             .entry("counts", &[self.views.len(), self.levels.len(), self.levels[0].learners.len()]);
+        if self.linear_width > self.outputs() {
+            writer.entry("linear_width", &self.linear_width);
+        }
         writer.array("target", &[self.centre, self.scale]);
         writer.array("importances", &self.importances);
         if !self.class_weights.is_empty() {

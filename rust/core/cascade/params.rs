@@ -9,6 +9,9 @@ use crate::forest::ForestKind;
 use crate::params::params;
 use crate::{ClassWeight, Error, Result};
 
+/// With this many features or more, the automatic settings screen them.
+const AUTO_SCREENING_FEATURES: usize = 200;
+
 /// When features are screened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -22,6 +25,9 @@ pub enum FeatureScreening {
     Once,
     /// At every level; after the first, against the residuals of the one before.
     EveryLevel,
+    /// At every level, if there is a scanner or there are 200 features or more. Otherwise all
+    /// features are kept, and the levels gain the linear vector if that is shorter than they are.
+    AutoEveryLevel,
 }
 
 /// Which scans a level reads. Each window size of each scanner gives one scan.
@@ -53,7 +59,8 @@ params! {
     pub struct DeepForestParams {
         /// Trees in each forest of the first level, and of each fold with `cv`.
         n_estimators: usize = 100,
-        /// The learners of a level. Empty: a random forest and extra-trees.
+        /// The learners of a level. Empty: a random forest and extra-trees, with boosted trees
+        /// and the linear vector of feature screening where held-out rows favour them.
         learners: Vec<LearnerParams> = Vec::new(),
         /// The most levels.
         max_levels: usize = 10,
@@ -86,6 +93,11 @@ params! {
         class_weight: Option<ClassWeight> = None,
         /// The seed.
         random_state: u64 = 0,
+        /// Whether levels also read whitened numeric features, on 2,000 rows or more: from the second
+        /// on, or with over ten classes from the first.
+        whitening: bool = true,
+        /// With `cv`, whether new rows get a forest of all the rows, and not the folds' mean.
+        refit: bool = false,
     }
 }
 
@@ -105,6 +117,7 @@ impl DeepForestParams {
             max_growth: 5.0,
             calibrate: false,
             average_levels: false,
+            whitening: false,
             feature_screening: FeatureScreening::Off,
             ..Self::default()
         };
@@ -134,18 +147,16 @@ impl DeepForestParams {
                 ..base
             },
             ("gcforest-fs", _) => cycling.feature_screening(FeatureScreening::EveryLevel),
-            ("gcforest-s", _) => {
-                let crf = |shape: &[usize]| {
-                    CrfScannerParams::default().shape(shape.to_vec()).paper_form(true)
-                };
-                Self {
-                    confidence_screening: true,
-                    error_fraction: shape.map(|_| 0.05),
-                    feature_screening: FeatureScreening::EveryLevel,
-                    scanner: Vec::from_iter(shape.map(|shape| crf(shape).into())),
-                    ..base
-                }
-            }
+            ("gcforest-s", _) => Self {
+                confidence_screening: true,
+                error_fraction: shape.map(|_| 0.05),
+                feature_screening: FeatureScreening::AutoEveryLevel,
+                refit: true,
+                scanner: Vec::from_iter(
+                    shape.map(CrfScannerParams::of_paper).transpose()?.map(Into::into),
+                ),
+                ..base
+            },
             _ => {
                 let expected = r#""gcforest", "gcforest-cs", "gcforest-fs" or "gcforest-s""#;
                 return Err(Error::parameter("name", format!("{name:?}"), expected));
@@ -181,11 +192,25 @@ impl DeepForestParams {
         Ok(())
     }
 
-    /// The learners of a level.
-    pub(super) fn level_learners(&self) -> Vec<LearnerParams> {
-        match self.learners.is_empty() {
-            true => [ForestKind::Random, ForestKind::Extra].map(LearnerParams::from).into(),
-            false => self.learners.clone(),
+    /// Whether a level that has this many features screens them.
+    pub(super) fn screens(&self, features: usize) -> bool {
+        match self.feature_screening {
+            FeatureScreening::Auto | FeatureScreening::AutoEveryLevel => {
+                !self.scanner.is_empty() || features >= AUTO_SCREENING_FEATURES
+            }
+            chosen => chosen != FeatureScreening::Off,
         }
+    }
+
+    /// Whether a level that doesn't screen its features has a linear vector of them all the same.
+    /// One that outnumbered them would crowd them out of the trees' draws.
+    pub(super) fn has_unscreened_vector(&self, features: usize, outputs: usize) -> bool {
+        self.feature_screening == FeatureScreening::AutoEveryLevel && outputs < features
+    }
+
+    /// Whether every level screens them anew.
+    pub(super) fn rescreens(&self, features: usize) -> bool {
+        use FeatureScreening::{AutoEveryLevel, EveryLevel};
+        matches!(self.feature_screening, EveryLevel | AutoEveryLevel) && self.screens(features)
     }
 }

@@ -4,7 +4,7 @@
 //! a level first reads it, and only for the rows that reach that level.
 
 use super::confidence::{calibrate, most_likely};
-use super::learner;
+use super::learner::{self, LearnerInput};
 use super::level::Level;
 use super::model::DeepForest;
 use super::predictions::blend;
@@ -21,7 +21,8 @@ pub(crate) struct Scratch {
     numbers: Vec<f32>,
     learner: learner::Scratch,
     learner_output: Vec<f64>,
-    /// By row: the learners' vectors at the last level, and the prediction so far.
+    /// By row: the linear vector, the learners' vectors at the last level, and the prediction so far.
+    linear: Vec<f32>,
     vectors: Vec<f32>,
     predictions: Vec<f32>,
 }
@@ -35,7 +36,7 @@ impl DeepForest {
     /// The position of a view's first feature.
     fn start(&self, view: usize) -> usize {
         let before: usize = self.views[..view].iter().map(|view| view.bins.width()).sum();
-        self.outputs() + self.vectors_len() + before
+        self.linear_width + self.vectors_len() + before
     }
 
     /// The number of codes in a row.
@@ -47,6 +48,8 @@ impl DeepForest {
     fn prepare(&self, rows: usize, scratch: &mut Scratch) {
         scratch.codes.resize((rows + 1) * self.stride(), 0);
         scratch.vectors.resize(rows * self.vectors_len(), 0.0);
+        scratch.linear.clear();
+        scratch.linear.resize(rows * self.linear_width, 0.0);
         scratch.predictions.clear();
         scratch.predictions.resize(rows * self.outputs(), 0.0);
         scratch.starts.clear();
@@ -104,13 +107,21 @@ impl DeepForest {
                 starts,
                 learner: learner_scratch,
                 learner_output,
+                linear,
                 vectors,
                 predictions,
                 ..
             } = scratch;
             learner_output.resize(starts.len() * outputs, 0.0);
+            let (linear, len) = (&linear[..], self.linear_width);
+            let linear = &|start: u32| &linear[start as usize / stride * len..][..len];
+            let classes = self.encoder.classes().map(|classes| classes.len());
             for (index, learner) in level.learners.iter().enumerate() {
-                learner.predict(codes, starts, learner_scratch, learner_output);
+                learner.predict(
+                    LearnerInput { codes, starts, linear, classes },
+                    learner_scratch,
+                    learner_output,
+                );
                 for (&start, vector) in starts.iter().zip(learner_output.chunks_exact(outputs)) {
                     let slot = &mut vectors[start as usize / stride * width + index * outputs..];
                     slot.iter_mut().zip(vector).for_each(|(slot, &p)| *slot = p as f32);
@@ -120,7 +131,7 @@ impl DeepForest {
             starts.retain(|&start| {
                 let row = start as usize / stride;
                 let prediction = &mut predictions[row * outputs..][..outputs];
-                blend(&vectors[row * width..][..width], level.weight, prediction);
+                blend((&vectors[row * width..][..width], &level.shares), level.weight, prediction);
                 let exits = is_last
                     || level
                         .summary
@@ -151,18 +162,18 @@ impl DeepForest {
 
     /// Bins the linear vector and the class vectors of the level before.
     fn bin_vectors(&self, level: &Level, scratch: &mut Scratch) {
-        let (outputs, width, stride) = (self.outputs(), self.vectors_len(), self.stride());
+        let (first, width, stride) = (self.linear_width, self.vectors_len(), self.stride());
         for start in scratch.starts.iter().map(|&start| start as usize) {
             let codes = &mut scratch.codes[start..][..stride];
             if let Some((vector, bins)) = &level.linear {
                 let len = vector.outputs();
-                scratch.numbers.resize(len, 0.0);
-                vector.apply(codes, &mut scratch.numbers);
-                bins.encode_numbers(&scratch.numbers, len, len, &mut codes[..len]);
+                let values = &mut scratch.linear[start / stride * first..][..len];
+                vector.apply(codes, values);
+                bins.encode_numbers(values, len, len, &mut codes[..len]);
             }
             if let Some(bins) = &level.previous {
                 let vectors = &scratch.vectors[start / stride * width..][..width];
-                bins.encode_numbers(vectors, width, width, &mut codes[outputs..][..width]);
+                bins.encode_numbers(vectors, width, width, &mut codes[first..][..width]);
             }
         }
     }

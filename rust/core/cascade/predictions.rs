@@ -4,14 +4,18 @@ use super::confidence::{HeldOutResult, most_likely};
 use super::targets::Targets;
 
 /// Sets `prediction` to `(1 - weight) * prediction + weight * mean`, where `mean` is that of the
-/// learners' `vectors` for the row.
+/// learners' `vectors` for the row. It is weighted by `shares`, unless there are none.
 ///
 /// Training and prediction share this, so a confidence threshold means the same in both.
-pub(super) fn blend(vectors: &[f32], weight: f32, prediction: &mut [f32]) {
+pub(super) fn blend((vectors, shares): (&[f32], &[f32]), weight: f32, prediction: &mut [f32]) {
     let outputs = prediction.len();
     let learners = (vectors.len() / outputs) as f32;
     for (output, prediction) in prediction.iter_mut().enumerate() {
-        let mean = vectors[output..].iter().step_by(outputs).sum::<f32>() / learners;
+        let entries = vectors[output..].iter().step_by(outputs);
+        let mean = match shares {
+            [] => entries.sum::<f32>() / learners,
+            _ => entries.zip(shares).map(|(entry, share)| entry * share).sum(),
+        };
         *prediction = (1.0 - weight) * *prediction + weight * mean;
     }
 }
@@ -32,11 +36,16 @@ impl<'a> Predictions<'a> {
     }
 
     /// Blends a level into the predictions of `rows`. `vectors` has a row for every training row.
-    pub(super) fn update(&mut self, rows: &[u32], vectors: &[f32], weight: f32) {
+    pub(super) fn update(
+        &mut self,
+        rows: &[u32],
+        (vectors, shares): (&[f32], &[f32]),
+        weight: f32,
+    ) {
         let (outputs, width) = (self.targets.outputs(), vectors.len() / self.targets.rows());
         for row in rows.iter().map(|&row| row as usize) {
             blend(
-                &vectors[row * width..][..width],
+                (&vectors[row * width..][..width], shares),
                 weight,
                 &mut self.values[row * outputs..][..outputs],
             );
@@ -44,7 +53,7 @@ impl<'a> Predictions<'a> {
     }
 
     /// The weight from 0 to 1 at which `vectors` give `rows` the least squared error.
-    pub(super) fn best_weight(&self, rows: &[u32], vectors: &[f32]) -> f32 {
+    pub(super) fn best_weight(&self, rows: &[u32], vectors: (&[f32], &[f32])) -> f32 {
         let mut new = self.clone();
         new.update(rows, vectors, 1.0);
         let (mut numerator, mut denominator) = (0.0, f64::MIN_POSITIVE);

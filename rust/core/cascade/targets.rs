@@ -81,6 +81,16 @@ impl Targets {
         self.weights.as_ref().map_or(1.0, |weights| weights[row].into())
     }
 
+    /// The class or the scaled value of each of `rows`, and their weights with a mean of one.
+    pub(super) fn values_and_weights(&self, rows: &[u32]) -> (Vec<f64>, Option<Vec<f32>>) {
+        let Self { labels, values, weights, .. } = self.select(rows);
+        let scaled = |weights: Vec<f32>| {
+            let mean = weights.iter().map(|&w| f64::from(w)).sum::<f64>() / rows.len() as f64;
+            weights.iter().map(|&weight| (f64::from(weight) / mean) as f32).collect()
+        };
+        (labels.into_iter().map(f64::from).chain(values).collect(), weights.map(scaled))
+    }
+
     pub(super) fn training<'a>(
         &'a self,
         binned: &'a BinnedMatrix,

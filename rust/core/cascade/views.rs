@@ -7,8 +7,10 @@
 use std::ops::Range;
 
 use super::binning::bin_rows;
+use super::lineup::Lineup;
 use super::params::{DeepForestParams, ScanSchedule};
 use super::scan::{self, Scaler, Scan, Signals};
+use super::screen::MAX_WHITENED;
 use super::targets::Targets;
 use crate::data::{Dataset, Encoder};
 use crate::file::{Reader, Writer};
@@ -156,15 +158,20 @@ impl<'a> Views<'a> {
             .fold(self.codes[views.start].clone(), |all, next| all.join(next))
     }
 
-    /// The positions of the class vectors. Those before them are the linear vector's.
+    /// The number of features of some views.
+    pub(super) fn width(&self, views: Range<usize>) -> usize {
+        self.views[views].iter().map(|view| view.bins.width()).sum()
+    }
+
+    /// The positions of the class vectors. Those before them are the linear vector's. Both have room
+    /// for the most that a level may need, and the fitted model drops the rest.
     pub(super) fn vector_positions(&self) -> Range<usize> {
-        let first = self.targets.outputs();
-        first..first + self.params.level_learners().len() * self.targets.outputs()
+        let first = self.targets.outputs().max(MAX_WHITENED);
+        first..first + Lineup::most_learners(self.params) * self.targets.outputs()
     }
 
     /// The position of a view's first feature.
     pub(super) fn start(&self, view: usize) -> usize {
-        self.vector_positions().end
-            + self.views[..view].iter().map(|view| view.bins.width()).sum::<usize>()
+        self.vector_positions().end + self.width(0..view)
     }
 }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::block::{Cells, Features, SparseRows, span};
+use super::block::{Cells, Features, SparseRows};
 use super::drift::CellCounts;
 use super::encode::RowScratch;
 use super::encoder::Encoder;
@@ -186,7 +186,7 @@ impl Candidates {
         match (self.features(), out) {
             (Features::Columns(all), Features::Columns(out)) => {
                 for &field in &self.context_fields {
-                    rows.clone().for_each(|_| out[field].extend_from(&all[field], 0..1));
+                    out[field].extend_from(&all[field], std::iter::repeat_n(0, rows.len()));
                 }
                 for &field in &self.own_fields {
                     out[field].extend_from(&all[field], rows.clone());
@@ -196,24 +196,6 @@ impl Candidates {
                 rows.for_each(|row| push_sum(self.sparse_context.row(0), own.row(row), out));
             }
             _ => unreachable!("both have the encoder's shape"),
-        }
-    }
-}
-
-impl Cells {
-    /// Appends some rows of cells of the same kind.
-    #[inline]
-    fn extend_from(&mut self, other: &Self, rows: Range<usize>) {
-        match (self, other) {
-            (Self::Codes(own), Self::Codes(other)) => own.extend_from_slice(&other[rows]),
-            (Self::Numbers(own), Self::Numbers(other)) => own.extend_from_slice(&other[rows]),
-            (Self::Lists { ends, codes }, Self::Lists { ends: other_ends, codes: other }) => {
-                for row in rows {
-                    codes.extend_from_slice(&other[span(other_ends, row)]);
-                    ends.push(codes.len());
-                }
-            }
-            _ => unreachable!("a field's cells are of one kind"),
         }
     }
 }

@@ -32,6 +32,7 @@ mod sparse;
 mod spellings;
 mod spill;
 mod store;
+mod subset;
 mod summary;
 mod target;
 mod vocabulary;
@@ -63,5 +64,6 @@ pub(crate) use {
     named::{FeaturePool, NamedRow},
     spill::SpillBuffer,
     store::STREAM_BUDGET,
+    subset::AbsentCategories,
     target::Totals,
 };

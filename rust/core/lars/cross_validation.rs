@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 
+use super::dense_ridge::best_dense_ridge;
 use super::folds::{Fold, FoldModels, Linear, Moments, Sums, weighted_sum};
 use super::homotopy::Homotopy;
 use crate::kernels::double::add_scaled;
@@ -97,10 +98,13 @@ impl GramCache<'_> {
 /// the order in which they entered, and the folds' models.
 ///
 /// The grid ends where `budget` features are active. It takes two folds or more, none of them empty.
+///
+/// With `or_ridge`, the models are a ridge regression's if its error is lower. That is tried only if
+/// the path has computed the whole Gram matrix, which it does once many features have entered.
 pub(crate) fn best_point(
     folds: &[Fold],
     sums: &[Sums],
-    budget: usize,
+    (budget, or_ridge): (usize, bool),
     control: &Control,
 ) -> Result<(Vec<usize>, FoldModels)> {
     let mut full = FoldPath::new(sums, None, budget)?;
@@ -126,5 +130,12 @@ pub(crate) fn best_point(
             break;
         }
     }
-    Ok(best.expect("the grid has a first point"))
+    let (features, mut models) = best.expect("the grid has a first point");
+    drop((full, fold_paths));
+    let column = |j| cache.columns.get(&j).filter(|_| or_ridge).map(|(_, parts)| &parts[..]);
+    if let Some(columns) = (0..folds[0].design.width()).map(column).collect::<Option<Vec<_>>>() {
+        let ridge = best_dense_ridge(folds, sums, &columns, control)?;
+        models = if ridge.error < models.error { ridge } else { models };
+    }
+    Ok((features, models))
 }

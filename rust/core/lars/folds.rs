@@ -48,6 +48,22 @@ impl FoldModels {
         }
         Self { models, held_out, error }
     }
+
+    /// The models that `fit` gives for the last of the `penalties` before the held-out error rises.
+    pub(super) fn first_minimum(
+        penalties: &[f64],
+        folds: &[Fold],
+        fit: &mut dyn FnMut(f64) -> Result<Vec<Linear>>,
+    ) -> Result<Self> {
+        let mut best = Self::new(fit(penalties[0])?, folds);
+        for &penalty in &penalties[1..] {
+            match Self::new(fit(penalty)?, folds) {
+                fitted if fitted.error < best.error => best = fitted,
+                _ => break,
+            }
+        }
+        Ok(best)
+    }
 }
 
 /// The sufficient statistics of a fold: weighted sums of 1, x, x^2, y and xy over its rows.

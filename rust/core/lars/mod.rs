@@ -19,6 +19,7 @@
 mod cholesky;
 mod cross_validation;
 mod dense;
+mod dense_ridge;
 mod design;
 mod folds;
 mod homotopy;

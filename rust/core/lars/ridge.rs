@@ -101,17 +101,9 @@ pub(crate) fn best_ridge(folds: &[Fold], sums: &[Sums], control: &Control) -> Re
     let rows: usize = folds[1..].iter().map(|fold| fold.roots.len()).sum();
     let mut ridges: Vec<Ridge> =
         (0..folds.len()).map(|f| Ridge::new(folds, Moments::new(sums, Some(f)))).collect();
-    let mut best: Option<FoldModels> = None;
-    for penalty in PENALTIES {
-        let models =
-            parallel::try_map(&mut ridges, |ridge| ridge.fit(penalty / rows as f64, control))?;
-        let fitted = FoldModels::new(models, folds);
-        if best.as_ref().is_some_and(|best| best.error <= fitted.error) {
-            break;
-        }
-        best = Some(fitted);
-    }
-    Ok(best.expect("there is a first penalty"))
+    FoldModels::first_minimum(&PENALTIES, folds, &mut |penalty| {
+        parallel::try_map(&mut ridges, |ridge| ridge.fit(penalty / rows as f64, control))
+    })
 }
 
 #[cfg(test)]

@@ -32,6 +32,26 @@ pub(crate) fn gram(matrix: &RowMatrix) -> Vec<f64> {
     (0..n * n).map(|cell| parts.iter().map(|part| part[cell]).sum()).collect()
 }
 
+/// The rows of a factor that stay in the cache while all later rows are updated.
+const BLOCK: usize = 16;
+
+/// Subtracts from row `j`, from its diagonal on, what some `finished` rows of the factor explain.
+#[inline(always)]
+fn eliminate(row: &mut [f64], j: usize, finished: &[f64]) {
+    let (n, row) = (row.len(), &mut row[j..]);
+    let mut fours = finished.chunks_exact(4 * n);
+    for four in &mut fours {
+        let [a, b, c, d] = [0, 1, 2, 3].map(|at| &four[at * n + j..][..row.len()]);
+        let (aj, bj, cj, dj) = (a[0], b[0], c[0], d[0]);
+        for (value, (((a, b), c), d)) in row.iter_mut().zip(a.iter().zip(b).zip(c).zip(d)) {
+            *value = *value - aj * a - bj * b - cj * c - dj * d;
+        }
+    }
+    for one in fours.remainder().chunks_exact(n) {
+        row.iter_mut().zip(&one[j..]).for_each(|(value, r)| *value -= one[j] * r);
+    }
+}
+
 /// An upper triangular `R` with `R' R = G`, for a positive semi-definite `G`.
 pub(crate) struct Cholesky {
     upper: Vec<f64>,
@@ -44,15 +64,19 @@ impl Cholesky {
     /// of its squared norm. Its row of `R` is then zero.
     pub(crate) fn new(mut gram: Vec<f64>, n: usize, tolerance: f64) -> Self {
         let diagonal: Vec<_> = (0..n).map(|i| gram[i * n + i]).collect();
-        simd!(_ => {
-            for i in 0..n {
-                let (row, below) = gram[i * n..].split_at_mut(n);
+        // Rows are finished in blocks, so that each later row is read once for a whole block.
+        simd!(_ => for first in (0..n).step_by(BLOCK) {
+            let (block, below) = gram[first * n..].split_at_mut(n * BLOCK.min(n - first));
+            for i in first..n.min(first + BLOCK) {
+                let (earlier, rest) = block.split_at_mut((i - first) * n);
+                let row = &mut rest[..n];
+                eliminate(row, i, earlier);
                 let independent = row[i] > tolerance * diagonal[i] && row[i] > 1e-60;
                 let factor = if independent { row[i].sqrt().recip() } else { 0.0 };
                 row[i..].iter_mut().for_each(|value| *value *= factor);
-                for (j, later) in (i + 1..).zip(below.chunks_exact_mut(n)) {
-                    later[j..].iter_mut().zip(&row[j..]).for_each(|(value, r)| *value -= row[j] * r);
-                }
+            }
+            for (j, later) in (first + BLOCK..).zip(below.chunks_exact_mut(n)) {
+                eliminate(later, j, block);
             }
         });
         Self { upper: gram, n }

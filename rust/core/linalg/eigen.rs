@@ -7,7 +7,7 @@ use crate::kernels::simd;
 use crate::sort::sort_descending;
 
 /// Each eigenvalue of the symmetric `n` by `n` matrix with its unit eigenvector, highest first.
-pub(super) fn symmetric_eigen(mut matrix: Vec<f64>, n: usize) -> Vec<(f64, Vec<f64>)> {
+pub(crate) fn symmetric_eigen(mut matrix: Vec<f64>, n: usize) -> Vec<(f64, Vec<f64>)> {
     // The rows of `basis` are the axes in which `matrix` is expressed.
     let mut basis: Vec<_> = (0..n * n).map(|cell| f64::from(cell / n == cell % n)).collect();
     simd!(_ => tridiagonalize(&mut matrix, &mut basis, n));

@@ -35,3 +35,18 @@ pub(crate) fn scale_to_norm(vector: &mut [f32], target: f32) {
     let factor = if norm > 1e-15 { target / norm } else { 0.0 };
     vector.iter_mut().for_each(|value| *value *= factor);
 }
+
+/// Turns scores into probabilities that are in proportion to their exponentials.
+pub(crate) fn softmax(scores: &mut [f64]) {
+    let top = scores.iter().copied().fold(f64::MIN, f64::max);
+    scores.iter_mut().for_each(|score| *score = (*score - top).exp());
+    let sum: f64 = scores.iter().sum();
+    scores.iter_mut().for_each(|score| *score /= sum);
+}
+
+/// Adds `factor x x'` to a square matrix.
+pub(crate) fn add_outer(matrix: &mut [f64], x: &[f64], factor: f64) {
+    for (sums, first) in matrix.chunks_mut(x.len().max(1)).zip(x) {
+        sums.iter_mut().zip(x).for_each(|(sum, second)| *sum += factor * first * second);
+    }
+}

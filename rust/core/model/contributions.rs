@@ -54,7 +54,7 @@ impl ContributionRows {
         self.entries.len()
     }
 
-    fn rows(&self) -> impl Iterator<Item = &[(usize, f64)]> {
+    pub(crate) fn rows(&self) -> impl Iterator<Item = &[(usize, f64)]> {
         (0..self.ends.len()).map(|row| &self.entries[span(&self.ends, row)])
     }
 }

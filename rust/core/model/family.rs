@@ -75,7 +75,7 @@ pub(crate) trait Family: Any + Send + Sync + Sized {
 /// The error for a kind of model that has no [`Explainer`].
 pub(crate) fn no_contributions(kind: &str) -> Error {
     Error::unsupported(format!(
-        "a model of kind {kind} has no contributions; boosted trees, forests and the FM have them"
+        "a model of kind {kind} has no contributions; auto, boosted trees, forests and the FM have them"
     ))
 }
 

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 pub use contributions::Contributions;
 pub(crate) use contributions::{ContributionRows, Explainer, ROW_GROUP, raw_score};
-pub(crate) use family::{AnyFamily, Family, no_contributions};
+pub(crate) use family::{AnyFamily, Buffers, Family, no_contributions};
 pub(crate) use methods::{fitted, shared_methods};
 pub use predict::{Predictions, Wanted};
 pub use rows::{EncodedRows, Scratch};
@@ -167,7 +167,7 @@ impl Model {
         contributions::batch(self.family(), (data, rows), output, control)
     }
 
-    fn family(&self) -> &dyn AnyFamily {
+    pub(crate) fn family(&self) -> &dyn AnyFamily {
         &*self.family
     }
 

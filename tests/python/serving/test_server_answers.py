@@ -62,6 +62,7 @@ def test_scores(server, load, name):
         ("boost", "low"),
         ("forest-covers", "mid"),
         ("boost-sparse", None),
+        ("auto", "low"),
     ],
 )
 def test_explanations(server, load, name, label):

@@ -33,6 +33,10 @@ use crate::{Control, Progress, Result, parallel};
 use grower::TreeGrower;
 use targets::Targets;
 
+/// A gain is a fall of the validation loss by this share of the best constant's. Without it, data
+/// that is easy to separate would gain a little for thousands of rounds.
+const MIN_GAIN: f64 = 1e-4;
+
 /// The parameters of one boosted model, with nothing left open.
 #[derive(Clone, Debug)]
 pub(super) struct Settings {
@@ -47,10 +51,14 @@ pub(super) struct Settings {
     pub(super) subsample: f64,
     /// A node tries about this many evenly spaced thresholds of a feature, from a random start.
     pub(super) thresholds: usize,
-    /// Training stops after this many rounds without a lower loss on the held-out rows.
+    /// Whether the held-out rows decide the number of rounds.
+    pub(super) stops_early: bool,
+    /// Training stops after this many rounds without a gain on the held-out rows.
     pub(super) patience: usize,
     /// The rounds that are kept, as a multiple of the best round, as far as they were run.
     pub(super) overrun: f64,
+    /// Whether to return the held-out rows' raw scores.
+    pub(super) keeps_scores: bool,
     /// Each feature's sign, or nothing if none has one.
     pub(super) monotone: Vec<i8>,
     pub(super) seed: u64,
@@ -75,6 +83,8 @@ pub(super) struct Booster {
     pub(super) gains: Vec<f64>,
     /// The training and the validation loss after each round. Without held-out rows the latter is NaN.
     pub(super) history: Vec<[f64; 2]>,
+    /// With `keeps_scores`, the held-out rows' raw scores at the best round, row after row.
+    pub(super) scores: Vec<f64>,
 }
 
 /// Boosts trees, with work for up to `threads` threads at a time.
@@ -126,11 +136,12 @@ fn run(
         trees: vec![TreeEnsemble::new(false, 1); outputs],
         gains: vec![0.0; width],
         history: Vec::new(),
+        scores: Vec::new(),
     };
     let idle = Mutex::new(Vec::new());
     // The best round with its loss, and the round, feature and gain of each split after it.
     let (mut best, mut later_splits) = ((0, f64::INFINITY), Vec::new());
-    targets.evaluate(&scores, threads);
+    let (min_gain, mut last_gain) = (MIN_GAIN * targets.evaluate(&scores, threads)[1], best);
     for round in 1..=settings.rounds {
         let grow = |(output, (scores, trees)): (usize, (&mut Vec<f32>, &mut TreeEnsemble))| {
             let waiting = idle.lock().ok().and_then(|mut idle| idle.pop());
@@ -151,15 +162,26 @@ fn run(
         );
         let losses @ [train, valid] = targets.evaluate(&scores, threads);
         booster.history.push(losses);
-        if valid.is_nan() || valid < best.1 || round == 1 {
+        let goes_on = valid.is_nan() || !settings.stops_early || round == 1;
+        if goes_on || valid < last_gain.1 - min_gain {
+            last_gain = (round, valid);
+        }
+        if goes_on || valid < best.1 {
             best = (round, valid);
+            if settings.keeps_scores {
+                booster.scores.clear();
+                for &row in rows.held_out {
+                    let raw = |scores: &Vec<f32>| offset + factor * f64::from(scores[row as usize]);
+                    booster.scores.extend(scores.iter().map(raw));
+                }
+            }
             later_splits
                 .drain(..)
                 .for_each(|(_, feature, gain)| booster.gains[feature as usize] += gain);
         }
         let progress = Progress::new("round", round, settings.rounds);
         control.report(progress.loss(if valid.is_nan() { train } else { valid }))?;
-        if round - best.0 >= settings.patience {
+        if round - last_gain.0 >= settings.patience {
             break;
         }
     }

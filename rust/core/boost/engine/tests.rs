@@ -20,6 +20,8 @@ fn settings(min_samples_leaf: usize) -> Settings {
         max_features: 1.0,
         subsample: 1.0,
         thresholds: 255,
+        stops_early: true,
+        keeps_scores: false,
         patience: 1,
         overrun: 1.0,
         monotone: Vec::new(),

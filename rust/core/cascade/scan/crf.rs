@@ -50,6 +50,14 @@ params! {
 }
 
 impl CrfScannerParams {
+    /// The window, the regions and the centres of the paper's form, with the default's normalised
+    /// windows and code. Of the readings of the paper that were tried, only this reaches its scores.
+    pub(crate) fn of_paper(shape: &[usize]) -> Result<Self> {
+        let (window, is_sequence) = Shape::sixteenth(shape)?;
+        let params = Self::default().shape(shape.to_vec()).window(window).n_centers(Some(128));
+        Ok(params.pooling(vec![if is_sequence { 3 } else { 2 }]))
+    }
+
     pub(super) fn geometry(&self, columns: usize) -> Result<Geometry> {
         let shape = Shape::new(&self.shape, self.channels, columns)?;
         require(self.stride >= 1, "stride", self.stride, "at least 1")?;

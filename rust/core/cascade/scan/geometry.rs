@@ -52,6 +52,14 @@ impl Shape {
         self.sides.map(|side| ((side as f64 / by) as usize).max(2).min(side))
     }
 
+    /// The window that covers a sixteenth of a row of this `shape`, as a parameter, and whether
+    /// the row is a sequence.
+    pub(super) fn sixteenth(shape: &[usize]) -> Result<(Vec<usize>, bool)> {
+        let columns = shape.iter().fold(1, |size: usize, &side| size.saturating_mul(side));
+        let (checked, axes) = (Self::new(shape, 1, columns)?, shape.len().clamp(1, 2));
+        Ok((checked.fraction(16.0)[2 - axes..].to_vec(), checked.is_sequence()))
+    }
+
     /// A parameter with one number for each axis, or one for both.
     pub(super) fn per_axis(self, name: &str, given: &[usize]) -> Result<[usize; 2]> {
         require(!given.contains(&0), name, tuple(given), "at least 1")?;

@@ -55,10 +55,8 @@ params! {
 impl MultiGrainedScannerParams {
     /// These parameters, with the first of the default windows alone.
     pub(crate) fn smallest_window(self) -> Result<Self> {
-        let columns = self.shape.iter().fold(1, |size: usize, &side| size.saturating_mul(side));
-        let window = Shape::new(&self.shape, 1, columns)?.fraction(16.0);
-        let axes = self.shape.len().clamp(1, 2);
-        Ok(self.windows(vec![window[2 - axes..].to_vec()]))
+        let (window, _) = Shape::sixteenth(&self.shape)?;
+        Ok(self.windows(vec![window]))
     }
 
     pub(super) fn geometries(&self, columns: usize) -> Result<Vec<Geometry>> {

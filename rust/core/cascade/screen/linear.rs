@@ -1,4 +1,4 @@
-//! The linear vector: the mean of the screening's fold models, evaluated on bin codes.
+//! The linear vector: the mean of some linear models, evaluated on bin codes.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +7,7 @@ use crate::Result;
 use crate::file::{Reader, Writer, check};
 use crate::lars::Linear;
 use crate::limits::check_memory;
+use crate::tree::BinnedMatrix;
 
 #[derive(Clone, Debug)]
 pub(crate) struct LinearVector {
@@ -56,6 +57,15 @@ impl LinearVector {
             if value != 0.0 {
                 out.iter_mut().zip(coefficients).for_each(|(sum, b)| *sum += b * value);
             }
+        }
+    }
+
+    /// Writes the vectors of some training rows to a matrix of all rows.
+    pub(crate) fn apply_to_rows(&self, binned: &BinnedMatrix, rows: &[u32], out: &mut [f32]) {
+        let (outputs, mut codes) = (self.outputs(), vec![0; binned.width()]);
+        for &row in rows {
+            binned.copy_rows(&[row], &mut codes);
+            self.apply(&codes, &mut out[row as usize * outputs..][..outputs]);
         }
     }
 

@@ -9,11 +9,13 @@
 mod linear;
 mod standalone;
 mod terms;
+mod whitening;
 
 use serde::{Deserialize, Serialize};
 
 pub(super) use linear::LinearVector;
 pub use standalone::{Screened, ScreenerParams};
+pub(super) use whitening::{MAX_WHITENED, whiten};
 
 use super::targets::Targets;
 use crate::forest::{ForestKind, TargetsRef, TreeParams};
@@ -178,12 +180,13 @@ impl ScreenerParams {
         let folds: Vec<Fold> = fold_rows.iter().map(fold).collect::<Result<_>>()?;
         let sums: Vec<Sums> =
             folds.iter().map(|fold| Sums::of(fold, control)).collect::<Result<_>>()?;
-        let (entered, mut choice) = best_point(&folds, &sums, budget, control)?;
+        let or_ridge = with_vector && !terms.sparse && residuals.is_none();
+        let (entered, mut choice) = best_point(&folds, &sums, (budget, or_ridge), control)?;
         let entered = entered.iter().map(|&term| terms.terms[term].feature).collect();
         if !with_vector {
             return Ok((entered, None));
         }
-        // A step of ridge regression reads every cell, which only a sparse design makes cheap.
+        // A step of conjugate gradients reads every cell, which only a sparse design makes cheap.
         if terms.sparse {
             let ridge = best_ridge(&folds, &sums, control)?;
             if ridge.error < choice.error {

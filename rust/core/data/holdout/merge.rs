@@ -6,9 +6,8 @@
 use hashbrown::HashMap;
 
 use super::GroupCache;
-use crate::data::block::{Block, Cells, Features, SparseRows, span};
-use crate::data::dataset::{CodeCounts, Dataset};
-use crate::data::store::Store;
+use crate::data::block::Block;
+use crate::data::dataset::Dataset;
 use crate::random::keyed;
 use crate::{Control, Result};
 
@@ -65,7 +64,8 @@ impl Dataset<'_> {
             equals.weight = (weight as f32).clamp(f32::MIN_POSITIVE, f32::MAX);
         }
 
-        let mut merged = self.emptied();
+        let mut merged = self.emptied(usize::MAX);
+        merged.group_cache = GroupCache::of_merged_rows();
         self.for_each_block(|_, block| {
             let (mut rows, mut weights) = (Vec::new(), Vec::new());
             for (row, (key, _)) in keys(block).into_iter().enumerate() {
@@ -76,38 +76,11 @@ impl Dataset<'_> {
                 }
             }
             if !rows.is_empty() {
-                merged.add_block(select(block, &rows, weights))?;
+                merged.add_block(block.select(&rows, weights))?;
             }
             control.check()
         })?;
         Ok(Some(merged))
-    }
-
-    fn emptied(&self) -> Dataset<'static> {
-        let zeros =
-            |seen: &CodeCounts| CodeCounts { counts: vec![0; seen.counts.len()], missing: 0 };
-        let mut empty = Dataset {
-            code_counts: self.code_counts.iter().map(zeros).collect(),
-            split_column: self.split_column.clone(),
-            group_cache: GroupCache::of_merged_rows(),
-            ..Dataset::frozen(self.encoder.clone())
-        };
-        if !self.is_spilled() {
-            empty.store = Store::new(usize::MAX);
-        }
-        empty
-    }
-
-    fn add_block(&mut self, block: Block) -> Result<()> {
-        for (field, seen) in self.code_counts.iter_mut().enumerate() {
-            let codes = match &block.features {
-                Features::Columns(fields) => fields[field].codes(),
-                Features::Sparse(sparse) => &sparse.slots,
-            };
-            seen.add(codes, seen.counts.len());
-        }
-        self.totals.add(&block, self.encoder.classes().map(|classes| classes.len()));
-        self.store.push(block)
     }
 }
 
@@ -136,42 +109,4 @@ fn count_originals(all: &mut HashMap<u64, Equals>, classes: usize) -> u64 {
 
 fn gcd(a: u32, b: u32) -> u32 {
     if a == 0 { b } else { gcd(b % a, a) }
-}
-
-/// Some rows of a block, with new weights.
-fn select(block: &Block, rows: &[usize], weights: Vec<f32>) -> Block {
-    fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
-        rows.iter().map(|&row| values[row]).collect()
-    }
-    // The new ends of rows of several entries, and the entries that they keep.
-    let spans = |ends: &[usize]| {
-        let (mut new_ends, mut entries) = (Vec::new(), Vec::new());
-        for &row in rows {
-            entries.extend(span(ends, row));
-            new_ends.push(entries.len());
-        }
-        (new_ends, entries)
-    };
-    let cells = |cells: &Cells| match cells {
-        Cells::Codes(codes) => Cells::Codes(pick(codes, rows)),
-        Cells::Numbers(numbers) => Cells::Numbers(pick(numbers, rows)),
-        Cells::Lists { ends, codes } => {
-            let (ends, entries) = spans(ends);
-            Cells::Lists { ends, codes: pick(codes, &entries) }
-        }
-    };
-    let features = match &block.features {
-        Features::Columns(fields) => Features::Columns(fields.iter().map(cells).collect()),
-        Features::Sparse(SparseRows { ends, slots, values }) => {
-            let (ends, entries) = spans(ends);
-            let (slots, values) = (pick(slots, &entries), pick(values, &entries));
-            Features::Sparse(SparseRows { ends, slots, values })
-        }
-    };
-    Block {
-        features,
-        targets: pick(&block.targets, rows),
-        weights: weights.iter().any(|&weight| weight != 1.0).then_some(weights),
-        split_keys: block.split_keys.as_ref().map(|keys| pick(keys, rows)),
-    }
 }

@@ -9,13 +9,15 @@
 //!
 //! A trainer that streams asks [`Dataset::holdout`], which takes flat memory. One that has its rows
 //! in memory asks [`Dataset::groups`] for a stratified holdout, for folds, or for what to bootstrap.
-//! One that takes weights as well as it takes copies first asks [`Dataset::without_copies`].
+//! A bag of models asks [`Dataset::folds`], and may copy a fold's rows with [`Dataset::without`].
+//! A trainer that takes weights as well as it takes copies first asks [`Dataset::without_copies`].
 //! The shards of a cluster agree on a [`SharedHoldout`].
 //! A recommender holds out some of its users' events, by an [`EventHoldout`].
 
 mod column;
 mod copies;
 mod events;
+mod folds;
 mod groups;
 mod merge;
 mod shards;

@@ -113,16 +113,25 @@ impl TreeEnsemble {
 
     /// Keeps only the first `trees` trees. It copies them, so it takes time by their size.
     pub(crate) fn truncate(&mut self, trees: usize) {
-        if trees >= self.len() {
-            return;
+        if trees < self.len() {
+            *self = self.rewritten(trees, &|feature, rule| (feature, rule));
         }
+    }
+
+    /// A copy of the first `trees` trees, with each split's feature and rule mapped by `rewrite`.
+    pub(crate) fn rewritten(
+        &self,
+        trees: usize,
+        rewrite: &dyn Fn(u32, SplitRule) -> (u32, SplitRule),
+    ) -> Self {
         let (mut kept, mut pending) = (Self::new(self.classifies, self.outputs), Vec::new());
         for &root in &self.roots[..trees] {
             pending.push((root, kept.add_root()));
             while let Some((from, to)) = pending.pop() {
                 let node = self.nodes.as_slice()[from as usize];
                 if let Some((rule, left)) = self.nodes.rule(node) {
-                    let copy = kept.split(to, node.feature() as u32, &rule);
+                    let (feature, rule) = rewrite(node.feature() as u32, rule);
+                    let copy = kept.split(to, feature, &rule);
                     pending.extend([(left + 1, copy + 1), (left, copy)]);
                     continue;
                 }
@@ -139,7 +148,7 @@ impl TreeEnsemble {
                 }
             }
         }
-        *self = kept;
+        kept
     }
 
     /// The classes of the mixed leaf that has this content.
