@@ -9,6 +9,7 @@ PAGES = Path(__file__).parents[2] / "docs" / "benchmarks"
 
 # A bar's label and page, then our time and the peer's: how the row starts, and the column.
 BARS = [
+    ("Auto, mixed tables: CatBoost", "auto", ("Geometric mean", 3), ("Geometric mean", 4)),
     ("Boosting, defaults, bank: CatBoost", "boosting", ("bank", 4), ("bank", 5)),
     ("Boosting, defaults, bikes: CatBoost", "boosting", ("bikes", 4), ("bikes", 5)),
     ("Boosting, adult: LightGBM", "boosting", ("adult", 1), ("adult", 2)),
