@@ -2,11 +2,12 @@
 //!
 //! One path is followed without each fold and one with all rows, side by side down a grid of
 //! penalties. Gram matrices add over rows, so each fold's share of a column is computed once and
-//! serves every path.
+//! serves every path. A sparse design takes coordinate descent instead, and needs no such columns.
 
 use std::collections::HashMap;
 
 use super::dense_ridge::best_dense_ridge;
+use super::descent::Descent;
 use super::folds::{Fold, FoldModels, Linear, Moments, Sums, weighted_sum};
 use super::homotopy::Homotopy;
 use crate::kernels::double::add_scaled;
@@ -20,17 +21,40 @@ const PATIENCE: usize = 5;
 const CACHED_VALUES: usize = 16 << 20;
 
 /// The path on the centred rows of all folds, or of all but one.
-struct FoldPath {
+struct FoldPath<'a> {
     moments: Moments,
-    path: Homotopy,
+    solver: Solver<'a>,
 }
 
-impl FoldPath {
-    fn new(sums: &[Sums], without: Option<usize>, budget: usize) -> Result<Self> {
+enum Solver<'a> {
+    Dense(Homotopy),
+    Sparse(Descent<'a>),
+}
+
+impl<'a> FoldPath<'a> {
+    fn new(
+        folds: &'a [Fold],
+        sums: &[Sums],
+        without: Option<usize>,
+        budget: usize,
+    ) -> Result<Self> {
         let moments = Moments::new(sums, without);
-        let path =
-            Homotopy::new(moments.variances.clone(), moments.covariances.clone(), false, budget)?;
-        Ok(Self { moments, path })
+        let Moments { variances, covariances, .. } = &moments;
+        let solver = match Descent::new(folds, &moments, budget) {
+            Some(descent) => Solver::Sparse(descent),
+            None => {
+                Solver::Dense(Homotopy::new(variances.clone(), covariances.clone(), false, budget)?)
+            }
+        };
+        Ok(Self { moments, solver })
+    }
+
+    /// The penalty that it has reached, and whether it can go no further.
+    fn position(&self) -> (f64, bool) {
+        match &self.solver {
+            Solver::Dense(path) => (path.penalty(), path.has_ended()),
+            Solver::Sparse(path) => (path.penalty(), path.has_ended()),
+        }
     }
 
     /// Follows the path down to `min_penalty`, or to its end, and returns the model there.
@@ -40,7 +64,10 @@ impl FoldPath {
         cache: &mut GramCache,
         control: &Control,
     ) -> Result<Linear> {
-        let Self { moments, path } = self;
+        let (moments, path) = match &mut self.solver {
+            Solver::Dense(path) => (&self.moments, path),
+            Solver::Sparse(path) => return path.advance_to(min_penalty, &self.moments, control),
+        };
         let mut gram = |features: &[usize]| {
             cache.load(features, control)?;
             let centred = |&j: &usize| {
@@ -107,11 +134,12 @@ pub(crate) fn best_point(
     (budget, or_ridge): (usize, bool),
     control: &Control,
 ) -> Result<(Vec<usize>, FoldModels)> {
-    let mut full = FoldPath::new(sums, None, budget)?;
-    let mut fold_paths: Vec<FoldPath> =
-        (0..folds.len()).map(|f| FoldPath::new(sums, Some(f), budget)).collect::<Result<_>>()?;
+    let mut full = FoldPath::new(folds, sums, None, budget)?;
+    let mut fold_paths: Vec<FoldPath> = (0..folds.len())
+        .map(|f| FoldPath::new(folds, sums, Some(f), budget))
+        .collect::<Result<_>>()?;
     let mut cache = GramCache { folds, columns: HashMap::new() };
-    let first = full.path.penalty();
+    let first = full.position().0;
     let (mut best, mut points_since_best) = (None::<(Vec<usize>, FoldModels)>, 0);
     for point in 1..=GRID_POINTS {
         let features = full
@@ -119,14 +147,14 @@ pub(crate) fn best_point(
             .features;
         let models = fold_paths
             .iter_mut()
-            .map(|fold_path| fold_path.advance_to(full.path.penalty(), &mut cache, control));
+            .map(|fold_path| fold_path.advance_to(full.position().0, &mut cache, control));
         let fitted = FoldModels::new(models.collect::<Result<_>>()?, folds);
         control.report(Progress::new("feature", features.len(), budget))?;
         points_since_best += 1;
         if best.as_ref().is_none_or(|(_, best)| fitted.error < best.error) {
             (best, points_since_best) = (Some((features, fitted)), 0);
         }
-        if points_since_best == PATIENCE || full.path.has_ended() {
+        if points_since_best == PATIENCE || full.position().1 {
             break;
         }
     }

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use super::sparse::Compressed;
 use crate::kernels::AlignedVec;
 use crate::kernels::double::{GROUP, TILE_WIDTH, add_scaled, add_tile_products};
 use crate::{Control, Result, parallel};
@@ -19,6 +20,11 @@ pub(crate) trait Design: Sync {
     fn width(&self) -> usize;
 
     fn column(&self, feature: usize) -> Vec<f64>;
+
+    /// The non-zeros of each column, if the matrix is stored so.
+    fn sparse_columns(&self) -> Option<&Compressed> {
+        None
+    }
 
     /// Each column's sum of squares.
     fn squares(&self) -> Vec<f64>;

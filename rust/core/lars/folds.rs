@@ -109,7 +109,7 @@ pub(super) struct Moments {
     /// The multiplier of each fold's sums: one over the total weight, or zero if it is left out.
     pub(super) fold_weights: Vec<f64>,
     pub(super) x_means: Vec<f64>,
-    y_means: Vec<f64>,
+    pub(super) y_means: Vec<f64>,
     /// Each feature's variance. It is zero for a feature that is constant up to rounding.
     pub(super) variances: Vec<f64>,
     /// The covariance of each target with each feature.

@@ -20,6 +20,7 @@ mod cholesky;
 mod cross_validation;
 mod dense;
 mod dense_ridge;
+mod descent;
 mod design;
 mod folds;
 mod homotopy;

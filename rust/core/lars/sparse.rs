@@ -6,7 +6,7 @@ use crate::{Control, Result, parallel};
 
 /// A compressed sparse matrix: a list of (index, value) for each row (CSR) or each column (CSC).
 #[derive(Debug)]
-struct Compressed {
+pub(crate) struct Compressed {
     starts: Vec<usize>,
     indices: Vec<u32>,
     values: Vec<f64>,
@@ -17,7 +17,7 @@ impl Compressed {
         self.starts.len() - 1
     }
 
-    fn get(&self, list: usize) -> impl Iterator<Item = (usize, f64)> {
+    pub(super) fn get(&self, list: usize) -> impl Iterator<Item = (usize, f64)> {
         let span = self.starts[list]..self.starts[list + 1];
         let indices = self.indices[span.clone()].iter().map(|&index| index as usize);
         indices.zip(self.values[span].iter().copied())
@@ -101,6 +101,10 @@ impl Design for SparseDesign {
 
     fn column(&self, feature: usize) -> Vec<f64> {
         self.by_column.sum(std::iter::once((feature, 1.0)), self.rows())
+    }
+
+    fn sparse_columns(&self) -> Option<&Compressed> {
+        Some(&self.by_column)
     }
 
     fn squares(&self) -> Vec<f64> {
