@@ -85,8 +85,8 @@ def ablation():
         "MRMF": {},
         "No weights": {"adaptive_weights": False},
         "No EM": {"em": False},
-        "Five stages of rank 12": {"ranks": (12,) * 5},
-        "Falling rank": {"ranks": (32, 16, 8, 4, 2)},
+        "Five stages of rank 18": {"ranks": (18,) * 5},
+        "Falling rank": {"ranks": (32, 32, 16, 8, 4)},
         "Counts as the only covariate": {"covariates": "counts"},
         "No covariates": {"covariates": "none"},
         "Plain Adam: learning rate 0.02, `beta1` 0.9": {

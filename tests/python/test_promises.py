@@ -10,7 +10,10 @@ RECORDS = sorted(promises.FOLDER.glob("*.json"))
 
 # Defaults that were changed on purpose, as {(name, parameter): new default as source text}.
 # An option or argument of the command line has its whole name, and the parameter "default".
-CHANGED_DEFAULTS = {}
+CHANGED_DEFAULTS = {
+    ("factorwood.MRMF", "ranks"): "(4, 8, 16, 32, 32)",
+    ("factorwood.MRMF", "max_epochs"): "24",
+}
 
 
 def parse(signature):

@@ -103,10 +103,10 @@ class MRMF(WeightedModel):
 
     Parameters
     ----------
-    ranks : sequence of int, default=(2, 4, 8, 16, 32)
+    ranks : sequence of int, default=(4, 8, 16, 32, 32)
         The rank of each stage. A stage that doesn't help is dropped, and after two such in a
         row the rest aren't tried.
-    max_epochs : int, default=40
+    max_epochs : int, default=24
         Epochs in each stage.
     em : bool, default=True
         Whether EM weighs the stages. If not, each stage that is kept has weight 1.
@@ -150,9 +150,9 @@ class MRMF(WeightedModel):
 
     def __init__(
         self,
-        ranks: Sequence[int] = (2, 4, 8, 16, 32),
+        ranks: Sequence[int] = (4, 8, 16, 32, 32),
         *,
-        max_epochs: int = 40,
+        max_epochs: int = 24,
         em: bool = True,
         learning_rate: float = 1.0,
         beta1: float = 0.5,

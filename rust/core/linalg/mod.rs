@@ -19,7 +19,10 @@ pub(crate) use csr::Csr;
 pub(crate) use eigen::symmetric_eigen;
 pub(crate) use half::{pack, unpack};
 pub(crate) use matrix::RowMatrix;
-pub(crate) use sparse::{CsrView, check_cancelled, row_chunks, split_by_lengths};
+pub(crate) use sparse::{
+    CsrView, blocked_chunks, check_cancelled, column_blocks, prefetch_segment, row_chunks,
+    split_by_lengths,
+};
 pub(crate) use svd::{RANK_TOLERANCE, randomized_svd};
 pub(crate) use truncated_svd::TruncatedSvd;
 pub(crate) use vector::{add_outer, dot, dot3, scale_to_norm, softmax};

@@ -200,6 +200,7 @@ mod tests {
                 (row_chunks(&starts), starts, indices, vec![1.0; owners[axis].len()])
             });
             let matrix = parts.each_ref().map(|(chunks, starts, indices, row_sums)| CsrView {
+                blocks: 1,
                 starts,
                 indices,
                 values: None,

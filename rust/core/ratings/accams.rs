@@ -13,7 +13,6 @@ use super::stencils::{Stencil, Stencils};
 use super::training::{FitContext, Learner, Trained, TrainingLoop};
 use super::triplets::{ITEMS, Triplets, USERS};
 use crate::limits::check_memory;
-use crate::linalg::check_cancelled;
 use crate::random::keyed;
 use crate::{Control, Result, parallel};
 
@@ -77,7 +76,7 @@ impl<'a> Accams<'a> {
         let mut assignments = std::mem::take(&mut stencil.assignments[side]);
         let other_assignments = &stencil.assignments[1 - side];
         let run = |(chunk, assignments): (usize, &mut [u8])| {
-            check_cancelled(chunk, control)?;
+            csr.check_cancelled(chunk, control)?;
             let (mut moved, mut blocks) = (0, vec![[0.0; 2]; k * k]);
             let (mut costs, mut touched) = (vec![0.0; k], Vec::new());
             let mut row_totals = [Totals::default(); 256];

@@ -130,9 +130,9 @@ params! {
     /// weighed by EM.
     pub struct MrmfParams {
         /// The rank of each stage.
-        ranks: Vec<usize> = vec![2, 4, 8, 16, 32],
+        ranks: Vec<usize> = vec![4, 8, 16, 32, 32],
         /// The number of epochs in each stage.
-        max_epochs: usize = 40,
+        max_epochs: usize = 24,
         /// Whether EM weighs the stages. If not, each stage that is kept has weight 1.
         em: bool = true,
         /// Adam's learning rate, in posterior standard deviations of the factor unless

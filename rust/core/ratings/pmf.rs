@@ -20,7 +20,7 @@ use crate::linalg::simd_rows::{
     PREFETCH_DISTANCE, const_width, dispatch_width, load, padded_width, partial_dot, prefetch_row,
     store,
 };
-use crate::linalg::{RowMatrix, check_cancelled, dot};
+use crate::linalg::{RowMatrix, dot};
 use crate::random::keyed;
 use crate::{Control, Result, parallel};
 
@@ -112,7 +112,7 @@ impl Side {
             .zip(csr.split_by_chunk(&mut self.velocities.data, width))
             .zip(csr.split_by_chunk(&mut self.biases, 1));
         let run = |(chunk, ((factors, velocities), biases))| {
-            check_cancelled(chunk, control)?;
+            csr.check_cancelled(chunk, control)?;
             let first = csr.chunks[chunk].start;
             let rows = ChunkRows { first, factors, velocities, biases };
             Ok(dispatch_width!(

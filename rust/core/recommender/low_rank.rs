@@ -53,7 +53,7 @@ impl LowRank {
             ([row_sums(by_user), row_sums(by_item)], sides.map(|s| row_chunks(s.0)));
         let matrix = [0, 1].map(|axis| {
             let ((starts, indices), row_sums) = (sides[axis], &sums[axis]);
-            CsrView { starts, indices, values: None, row_sums, chunks: &chunks[axis] }
+            CsrView { starts, blocks: 1, indices, values: None, row_sums, chunks: &chunks[axis] }
         });
         let scales = sums
             .each_ref()

@@ -1,6 +1,7 @@
 //! The items that each user has interacted with, which recommendations can exclude.
 
 use crate::file::{Reader, Writer, check};
+use crate::kernels::bytes::large_zeros;
 use crate::linalg::split_by_lengths;
 use crate::{Control, Result, parallel};
 
@@ -40,7 +41,7 @@ impl SeenItems {
         let mut starts = vec![0; users + 1];
         (0..users).for_each(|user| starts[user + 1] = starts[user] + lengths[user]);
 
-        let (mut items, mut next) = (vec![0; starts[users]], starts.clone());
+        let (mut items, mut next) = (large_zeros(starts[users]), starts.clone());
         for (index, [user, item]) in pairs.enumerate() {
             if index % (1 << 20) == 0 {
                 control.check()?;

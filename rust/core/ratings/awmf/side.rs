@@ -4,7 +4,7 @@
 use super::sweep::{AdamStep, ChunkRows, ChunkSums, RowState, SweepInputs, sweep};
 use crate::kernels::{Matrix, multiply};
 use crate::linalg::simd_rows::{dispatch_width, padded_width};
-use crate::linalg::{RowMatrix, check_cancelled, dot};
+use crate::linalg::{RowMatrix, dot};
 use crate::ratings::csr::CsrRatings;
 use crate::{Control, Result, parallel};
 
@@ -115,7 +115,7 @@ impl<'a> Side<'a> {
             .zip(csr.split_by_chunk(&mut self.moments.data, 2 * width))
             .zip(csr.split_by_chunk(&mut self.states, 1));
         let run = |means: &mut Matrix, (chunk, ((factors, moments), states))| {
-            check_cancelled(chunk, control)?;
+            csr.check_cancelled(chunk, control)?;
             let range = &csr.chunks[chunk];
             let z = self.covariates.view(range.clone());
             means.reshape(range.len(), width);
@@ -134,7 +134,7 @@ impl<'a> Side<'a> {
             let sums = dispatch_width!(width, sweep(&inputs, rows));
             let mut products = vec![0.0; self.coefficients.data.len()];
             if learn_prior {
-                multiply(z.transposed(), means, &mut products, width);
+                multiply(z.transposed(), &*means, &mut products, width);
             }
             Ok((sums, products))
         };

@@ -13,7 +13,7 @@
 use std::ops::Range;
 
 use super::side::Side;
-use crate::linalg::{RowMatrix, check_cancelled, dot, dot3};
+use crate::linalg::{RowMatrix, dot, dot3};
 use crate::ratings::triplets::{ITEMS, USERS};
 use crate::{Control, Result, parallel};
 
@@ -59,9 +59,9 @@ impl LeaveOneOutMoments {
     ) -> Result<Self> {
         let (csr, k) = (sides[USERS].csr, stages.len());
         let run = |(chunk, rows): (usize, &Range<usize>)| {
-            check_cancelled(chunk, control)?;
+            csr.check_cancelled(chunk, control)?;
             let (mut products, mut x) = (vec![0.0; (k + 1) * (k + 1)], vec![0.0; k + 1]);
-            for (i, index) in rows.clone().flat_map(|i| csr.span(i).map(move |index| (i, index))) {
+            csr.for_each(rows.clone(), |i, index| {
                 let (j, sample_weight) = (csr.indices[index] as usize, csr.weight(index));
                 let (user, item) = (sides[USERS].states[i], sides[ITEMS].states[j]);
                 let (u, v) = (matrices[USERS].row(i), matrices[ITEMS].row(j));
@@ -86,7 +86,7 @@ impl LeaveOneOutMoments {
                     let left = f64::from(sample_weight) * left;
                     sums.iter_mut().zip(&x).for_each(|(sum, right)| *sum += left * right);
                 }
-            }
+            });
             Ok(products)
         };
         let parts: Vec<Vec<f64>> = parallel::try_map(csr.chunks.iter().enumerate(), run)?;

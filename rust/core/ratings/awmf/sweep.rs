@@ -15,6 +15,9 @@
 //! ```
 //!
 //! The row's own weight doesn't appear: it acts when the other side is updated.
+//!
+//! Where the ratings are in several blocks, a row's sums are carried from block to block. Its new
+//! bias is then known only at the end, so the gradient takes `e_j` under the old one.
 
 use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 
@@ -114,70 +117,108 @@ pub(super) fn sweep<S: Simd, const V: usize>(
     let (csr, tau, width) = (inputs.csr, inputs.precision, const_width::<V>(inputs.width));
     let mut sums =
         ChunkSums { error: 0.0, error_squares: 0.0, residuals: 0.0, moments: vec![0.0; 2 * width] };
-    let mut terms = Vec::new();
-    for (index, state) in rows.states.iter_mut().enumerate() {
-        let (span, count) = (csr.span(rows.first + index), csr.counts[rows.first + index]);
-        let own = &mut rows.factors[2 * width * index..][..2 * width];
-        let moments = &mut rows.moments[2 * width * index..][..2 * width];
-        let means = &mut rows.means[rows.stride * index..][..width];
-        if span.is_empty() {
-            state.bias = rows.bias_means[index];
-            own[..width].copy_from_slice(means);
-            means.fill(0.0);
-            continue;
-        }
-        if 4 * terms.len() < span.len() {
-            terms.resize(span.len().div_ceil(4), RatingTerms::default());
-        }
-        let terms = &mut terms[..span.len().div_ceil(4)];
-        let [weights, weighted, bias_variance_term] =
-            compute_errors::<S, V>(simd, inputs, span.clone(), &own[..width], state.bias, terms);
-        let variance = (tau * weights + inputs.bias_precision).recip();
-        let shift = variance
-            * (tau * weighted + (rows.bias_means[index] - state.bias) * inputs.bias_precision);
-
-        let [mut squares, mut residuals] = [f32x4::splat(simd, 0.0); 2];
-        for (at, terms) in span.clone().step_by(4).zip(terms.iter_mut()) {
-            let errors = f32x4::load_array(simd, terms.errors) - shift;
-            squares += f32x4::load_array(simd, terms.weights) * errors * errors;
-            residuals +=
-                sample_weights(simd, csr.weights.as_deref(), at, span.end) * errors * errors;
-            terms.errors = errors.to_array();
-        }
-
-        let mut factor_variance_term = f32x8::splat(simd, 0.0);
-        let mut group = 0;
-        while group < width {
-            let statistics = sufficient_statistics::<S, V>(
+    let (mut terms, is_blocked) = (Vec::new(), csr.blocks > 1);
+    let carried_rows = if is_blocked { rows.states.len() } else { 0 };
+    let mut carried_totals = vec![[0.0; 5]; carried_rows];
+    let mut carried = vec![0.0; 3 * width * carried_rows];
+    for block in 0..csr.blocks {
+        let is_last = block + 1 == csr.blocks;
+        for (index, state) in rows.states.iter_mut().enumerate() {
+            let row = rows.first + index;
+            let own = &mut rows.factors[2 * width * index..][..2 * width];
+            let moments = &mut rows.moments[2 * width * index..][..2 * width];
+            let means = &mut rows.means[rows.stride * index..][..width];
+            if csr.span(row).is_empty() {
+                if is_last {
+                    state.bias = rows.bias_means[index];
+                    own[..width].copy_from_slice(means);
+                    means.fill(0.0);
+                }
+                continue;
+            }
+            let span = csr.segment(row, block, inputs.targets);
+            if 4 * terms.len() < span.len() {
+                terms.resize(span.len().div_ceil(4), RatingTerms::default());
+            }
+            let terms = &mut terms[..span.len().div_ceil(4)];
+            let earlier = carried_totals.get(index).copied().unwrap_or_default();
+            let found = compute_errors::<S, V>(
                 simd,
                 inputs,
-                &csr.indices[span.clone()],
+                span.clone(),
+                &own[..width],
+                state.bias,
                 terms,
-                group,
             );
-            for (f, statistics) in statistics.into_iter().enumerate() {
-                let row = (&mut *own, &mut *moments, &mut *means);
-                factor_variance_term += update_factors(
-                    simd,
-                    inputs,
-                    statistics,
-                    row,
-                    &mut sums.moments[..2 * width],
-                    group + 8 * f,
-                );
+            let [weights, weighted, bias_variance_term] =
+                [0, 1, 2].map(|at| earlier[at] + found[at]);
+            let variance = (tau * weights + inputs.bias_precision).recip();
+            let shift = variance
+                * (tau * weighted + (rows.bias_means[index] - state.bias) * inputs.bias_precision);
+            let found =
+                shift_errors(simd, csr, span.clone(), if is_blocked { 0.0 } else { shift }, terms);
+            let (mut squares, residuals) = (earlier[3] + found[0], earlier[4] + found[1]);
+
+            let mut factor_variance_term = f32x8::splat(simd, 0.0);
+            for group in (0..width).step_by(8 * V) {
+                let indices = &csr.indices[span.clone()];
+                let statistics = sufficient_statistics::<S, V>(simd, inputs, indices, terms, group);
+                for (f, mut statistics) in statistics.into_iter().enumerate() {
+                    let at = group + 8 * f;
+                    if is_blocked {
+                        let place = 3 * (index * width + at);
+                        let [a, b, c] = load(simd, &carried, place);
+                        statistics = [statistics[0] + a, statistics[1] + b, statistics[2] + c];
+                        store(statistics, &mut carried, place);
+                    }
+                    if is_last {
+                        let (row, sums) = (
+                            (&mut *own, &mut *moments, &mut *means),
+                            &mut sums.moments[..2 * width],
+                        );
+                        factor_variance_term +=
+                            update_factors(simd, inputs, statistics, row, sums, at);
+                    }
+                }
             }
-            group += 8 * V;
+            if is_blocked {
+                carried_totals[index] = [weights, weighted, bias_variance_term, squares, residuals];
+                squares = (squares + shift * (shift * weights - 2.0 * weighted)).max(0.0);
+            }
+            if is_last {
+                let error = squares
+                    + bias_variance_term
+                    + weights * variance
+                    + factor_variance_term.reduce_sum();
+                *state =
+                    RowState { bias: state.bias + shift, variance, weight: state.weight, error };
+                sums.error += f64::from(error);
+                sums.error_squares += f64::from(error * (error / csr.counts[row]));
+                sums.residuals += f64::from(residuals);
+            }
         }
-        let error = squares.reduce_sum()
-            + bias_variance_term
-            + weights * variance
-            + factor_variance_term.reduce_sum();
-        *state = RowState { bias: state.bias + shift, variance, weight: state.weight, error };
-        sums.error += f64::from(error);
-        sums.error_squares += f64::from(error * (error / count));
-        sums.residuals += f64::from(residuals.reduce_sum());
     }
     sums
+}
+
+/// Subtracts the bias's `shift` from the errors, and returns `sum b_j e_j^2`, and that sum with the
+/// sample weights alone.
+#[inline(always)]
+fn shift_errors<S: Simd>(
+    simd: S,
+    csr: &CsrRatings,
+    span: std::ops::Range<usize>,
+    shift: f32,
+    terms: &mut [RatingTerms],
+) -> [f32; 2] {
+    let [mut squares, mut residuals] = [f32x4::splat(simd, 0.0); 2];
+    for (at, terms) in span.clone().step_by(4).zip(terms) {
+        let errors = f32x4::load_array(simd, terms.errors) - shift;
+        squares += f32x4::load_array(simd, terms.weights) * errors * errors;
+        residuals += sample_weights(simd, csr.weights.as_deref(), at, span.end) * errors * errors;
+        terms.errors = errors.to_array();
+    }
+    [squares.reduce_sum(), residuals.reduce_sum()]
 }
 
 /// The four elements from `at` on. Beyond the end of `values`, they repeat the one at `at`.

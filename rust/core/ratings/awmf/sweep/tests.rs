@@ -27,8 +27,9 @@ fn objective(inputs: &SweepInputs<'_>, x: &[f64], variances: &[f64], prior: &[f3
 
 #[test]
 fn a_row_agrees_with_its_objective() {
-    let csr = CsrRatings::new(&sample(2, 12, 43, true), 0, &Control::default()).unwrap();
-    for width in [8, 16, 32, 64] {
+    for (width, blocks) in [(8, 1), (16, 1), (32, 1), (64, 1), (8, 3), (64, 9)] {
+        let csr = CsrRatings::in_blocks(&sample(2, 12, 43, true), 0, blocks, &Control::default())
+            .unwrap();
         let mut items = RowMatrix::random(&[1.0; 13], 2 * width, 2 * width, 0.2, 1);
         (0..13).for_each(|j| items.row_mut(j)[width..].iter_mut().for_each(|d| *d *= *d));
         let states = |j: usize| RowState {
@@ -74,6 +75,8 @@ fn a_row_agrees_with_its_objective() {
         let loss = |x: &[f64]| objective(&inputs, x, &variances, prior).0;
         assert!(derivative(loss, &point, width).abs() < 1e-4, "the bias is at its optimum");
         for f in 0..width {
+            let mut point = point.clone();
+            point[width] = if blocks > 1 { states(3).bias } else { own[0].bias };
             let gradient = -derivative(loss, &point, f);
             assert!((f64::from(2.0 * moments[f]) - gradient).abs() < 1e-4);
             let mut further = point.clone();
