@@ -1,6 +1,7 @@
 //! Rows from Python. `factorwood._inputs` describes them as tagged tuples; here their memory is
 //! kept alive in an `Owned...` type, whose `view` the core borrows.
 
+use factorwood::internal::Numbers;
 use factorwood::{Column, Data, Examples};
 use numpy::{
     Element, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods,
@@ -31,6 +32,25 @@ fn values<'py, T: Element + 'py>(array: &Bound<'py, PyAny>) -> PyResult<Values<'
     }
     array.as_slice()?;
     Ok(Box::new(Numpy(array)))
+}
+
+/// An array of the narrow type or of the wide one.
+pub enum Either<'py, Narrow, Wide> {
+    Narrow(Values<'py, Narrow>),
+    Wide(Values<'py, Wide>),
+}
+
+impl<'py, Narrow: Element + 'py, Wide: Element + Clone + 'py> Either<'py, Narrow, Wide> {
+    fn new(array: &Bound<'py, PyAny>) -> PyResult<Self> {
+        values(array).map(Self::Narrow).or_else(|_| values(array).map(Self::Wide))
+    }
+
+    fn view(&self) -> Numbers<'_, Narrow, Wide> {
+        match self {
+            Self::Narrow(values) => Numbers::Narrow(slice(values)),
+            Self::Wide(values) => Numbers::Wide(slice(values).into()),
+        }
+    }
 }
 
 fn slice<'a, T>(values: &'a Values<'_, T>) -> &'a [T] {
@@ -108,8 +128,8 @@ pub enum OwnedData<'py> {
     U8(Values<'py, u8>, usize),
     Sparse {
         starts: Values<'py, i64>,
-        indices: Values<'py, i64>,
-        values: Values<'py, f64>,
+        indices: Either<'py, i32, i64>,
+        values: Either<'py, f32, f64>,
         columns: usize,
     },
     /// A batch of a text file, without these columns.
@@ -133,8 +153,8 @@ impl<'py> OwnedData<'py> {
             },
             "sparse" => Self::Sparse {
                 starts: values(&first)?,
-                indices: values(&spec.get_item(2)?)?,
-                values: values(&spec.get_item(3)?)?,
+                indices: Either::new(&spec.get_item(2)?)?,
+                values: Either::new(&spec.get_item(3)?)?,
                 columns: spec.get_item(4)?.extract()?,
             },
             "text" => {
@@ -156,7 +176,7 @@ impl<'py> OwnedData<'py> {
             Self::F64(values, columns) => Data::dense(slice(values), *columns),
             Self::U8(values, columns) => Data::dense(slice(values), *columns),
             Self::Sparse { starts, indices, values, columns } => {
-                Data::sparse(slice(starts), slice(indices), slice(values), Some(*columns))
+                Data::sparse_of(slice(starts).into(), indices.view(), values.view(), Some(*columns))
             }
             Self::Text(TextBatch(batch, _), without) => {
                 batch.data(&Vec::from_iter(without.iter().map(String::as_str)))

@@ -117,9 +117,10 @@ class TextTable(DataFile):
     def _frames_ahead(self) -> Iterator[pl.DataFrame]:
         """Laying the columns out for polars takes as long as parsing them, and releases the GIL."""
         threads, running = min(self._threads, 4), deque[Future[pl.DataFrame]]()
+        names = self.columns
         with ThreadPoolExecutor(threads) as pool:
             for rows in self.batches():
-                running.append(pool.submit(_frame, self.columns, rows))
+                running.append(pool.submit(_frame, names, rows))
                 if len(running) > threads:
                     yield running.popleft().result()
             yield from (future.result() for future in running)

@@ -82,9 +82,10 @@ class Sparse(Batch):
         if matrix.ndim != 2 or matrix.dtype.kind == "c" or matrix.shape[1] == 0:
             check_array(matrix, accept_sparse=True)
         matrix = matrix.tocsr()
-        parts = map(
-            plain, (matrix.indptr, matrix.indices, matrix.data), (np.int64, np.int64, np.float64)
-        )
+        # scipy's usual types pass without a copy.
+        index = np.int32 if matrix.indices.dtype == np.int32 else np.int64
+        value = np.float32 if matrix.dtype == np.float32 else np.float64
+        parts = map(plain, (matrix.indptr, matrix.indices, matrix.data), (np.int64, index, value))
         self.rows, self._spec = matrix.shape[0], ("sparse", *parts, matrix.shape[1])
 
     def spec(self, without: Container[str], wanted: Container[str] | None, ids: bool) -> Spec:

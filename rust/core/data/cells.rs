@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::ops::Deref;
 
+use itoa::Buffer;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::block::{Cells, MISSING, UNSEEN, end_list};
@@ -10,7 +11,7 @@ use super::column::{Origin, Raw};
 use super::dense::DenseCells;
 use super::encoder::{ColumnKind, Field};
 use super::input::{Data, Form};
-use super::vocabulary::{Vocabulary, rounded_fraction};
+use super::vocabulary::{ShortKey, Vocabulary, rounded_fraction};
 use crate::Result;
 use crate::values::{KeyBuffer, Spelling, Type, Value, finite, normalized};
 
@@ -203,6 +204,34 @@ impl<K: Keys> FieldEncoder<'_, K> {
         Err(data.cell_error(position, row, format!("found {id}, {ROUNDED_ID}")))
     }
 
+    /// Appends the rows' codes. `code` gives those that aren't found by a `short` key.
+    ///
+    /// Making a key branches on its length. The look-ups come in a loop of their own, which has no
+    /// such branch, so that their cache misses overlap.
+    #[inline(always)]
+    fn extend_codes(
+        &mut self,
+        rows: &[usize],
+        short: impl Fn(&Vocabulary, usize) -> Option<ShortKey>,
+        code: impl Fn(&mut Self, usize) -> Result<u32>,
+        codes: &mut Vec<u32>,
+    ) -> Result<()> {
+        const STRIP: usize = 64;
+        let mut shorts = [None; STRIP];
+        codes.reserve(rows.len());
+        for rows in rows.chunks(STRIP) {
+            let (keys, start) = (&*self.keys, codes.len());
+            shorts.iter_mut().zip(rows).for_each(|(key, &row)| *key = short(keys, row));
+            let found = shorts[..rows.len()].iter().map(|&key| keys.get_short(key?));
+            codes.extend(found.map(|code| code.unwrap_or(UNSEEN)));
+            for (found, &row) in codes[start..].iter_mut().zip(rows).filter(|(c, _)| **c == UNSEEN)
+            {
+                *found = code(self, row)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Appends some rows of the column at `position` of a table or dense matrix to `cells`.
     pub(super) fn extend(
         &mut self,
@@ -259,23 +288,24 @@ impl<K: Keys> FieldEncoder<'_, K> {
                 numbers.extend(rows.iter().map(|&row| values[row] as f64));
                 Ok(())
             }
-            (Raw::Texts(values), Cells::Codes(codes)) => {
-                codes.reserve(rows.len());
-                for &row in rows {
-                    codes.push(self.code(Value::Text(values[row])).map_err(located(row))?);
-                }
-                Ok(())
+            (Raw::Texts(values), Cells::Codes(codes)) if self.keys_are_cells() => {
+                let code = |own: &mut Self, row: usize| {
+                    own.code(Value::Text(values[row])).map_err(located(row))
+                };
+                self.extend_codes(rows, |keys, row| keys.short_key(values[row]), code, codes)
             }
             (Raw::Integers(values), Cells::Codes(codes)) if self.buckets.is_none() => {
-                let mut digits = itoa::Buffer::new();
-                codes.reserve(rows.len());
-                for &row in rows {
-                    codes.push(match self.keys.get(digits.format(values[row])) {
-                        Some(code) => code,
-                        None => self.code_by_spelling(values[row].into()).map_err(located(row))?,
-                    });
-                }
-                Ok(())
+                let short = |keys: &Vocabulary, row: usize| {
+                    keys.short_key(Buffer::new().format(values[row]))
+                };
+                let code = |own: &mut Self, row: usize| match own
+                    .keys
+                    .get(Buffer::new().format(values[row]))
+                {
+                    Some(code) => Ok(code),
+                    None => own.code_by_spelling(Value::Integer(values[row])).map_err(located(row)),
+                };
+                self.extend_codes(rows, short, code, codes)
             }
             (_, Cells::Lists { ends, codes }) => each(&mut |row| {
                 let (items, range) = column.items(row);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::column::Column;
 use super::dense::{Dense, DenseValue};
-use super::sparse::{Csr, canonicalize};
+use super::sparse::{Csr, Numbers, canonicalize};
 use super::vocabulary::Vocabulary;
 use crate::limits::MAX_COLUMNS;
 use crate::values::{KeyType, quoted};
@@ -100,7 +100,23 @@ impl<'a> Data<'a> {
         values: impl Into<Cow<'a, [f64]>>,
         columns: Option<usize>,
     ) -> Result<Self> {
-        let matrix = Csr::new(starts.into(), indices.into(), values.into(), columns)?;
+        Self::sparse_of(
+            starts.into(),
+            Numbers::Wide(indices.into()),
+            Numbers::Wide(values.into()),
+            columns,
+        )
+    }
+
+    /// [`sparse`](Self::sparse) for numbers of either width.
+    #[doc(hidden)]
+    pub fn sparse_of(
+        starts: Cow<'a, [i64]>,
+        indices: Numbers<'a, i32, i64>,
+        values: Numbers<'a, f32, f64>,
+        columns: Option<usize>,
+    ) -> Result<Self> {
+        let matrix = Csr::new(starts, indices, values, columns)?;
         Ok(Self { rows: matrix.rows(), form: Form::Sparse(matrix) })
     }
 

@@ -48,12 +48,13 @@ pub use encoder::{ColumnKind, Encoder, Finder};
 pub use encoding::{Encoding, Extent};
 pub use holdout::HeldOutScore;
 pub use input::{Data, Examples};
+pub use sparse::Numbers;
 pub use target::{ClassWeight, Task};
 pub use vocabulary::Vocabulary;
 
 pub(crate) use {
     crate::values::quoted,
-    block::{Cells, Features, MISSING, SparseRows, UNSEEN, span},
+    block::{Block, Cells, Features, MISSING, SparseRows, UNSEEN, span},
     candidates::Candidates,
     dense::{Dense, DenseCells, with_cells},
     encode::RowScratch,

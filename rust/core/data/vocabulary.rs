@@ -24,6 +24,10 @@ struct Entry {
     code: u32,
 }
 
+/// The fingerprint and the length of a key that they identify.
+#[derive(Clone, Copy)]
+pub(super) struct ShortKey(u64, u32);
+
 /// The distinct categories of a column.
 #[derive(Clone, Debug, Default)]
 pub struct Vocabulary {
@@ -103,19 +107,27 @@ impl Vocabulary {
     /// The code of exactly this key, which must be normalized if keys are compared so.
     #[inline(always)]
     pub fn get(&self, key: &str) -> Option<u32> {
-        let (fingerprint, len) = (self.fingerprint(key.as_bytes()), key.len() as u32);
-        let hash = self.hasher.hash_one(fingerprint);
-        let found = match len {
-            ..=8 => {
-                self.table.find(hash, |entry| (entry.fingerprint, entry.len) == (fingerprint, len))
-            }
-            _ => self.table.find(hash, |entry| {
-                let stored = || self.key(entry.code as usize);
-                entry.fingerprint == fingerprint
-                    && (stored() == key || self.compared(stored()) == key)
-            }),
-        };
+        if let Some(short) = self.short_key(key) {
+            return self.get_short(short);
+        }
+        let fingerprint = self.fingerprint(key.as_bytes());
+        let found = self.table.find(self.hasher.hash_one(fingerprint), |entry| {
+            let stored = || self.key(entry.code as usize);
+            entry.fingerprint == fingerprint && (stored() == key || self.compared(stored()) == key)
+        });
         found.map(|entry| entry.code)
+    }
+
+    /// The key in a form that is looked up without its text, if it has at most eight bytes.
+    #[inline(always)]
+    pub(super) fn short_key(&self, key: &str) -> Option<ShortKey> {
+        (key.len() <= 8).then(|| ShortKey(self.fingerprint(key.as_bytes()), key.len() as u32))
+    }
+
+    #[inline(always)]
+    pub(super) fn get_short(&self, ShortKey(fingerprint, len): ShortKey) -> Option<u32> {
+        let is_it = |entry: &Entry| (entry.fingerprint, entry.len) == (fingerprint, len);
+        self.table.find(self.hasher.hash_one(fingerprint), is_it).map(|entry| entry.code)
     }
 
     /// The code of this key, or of the same value spelt as this vocabulary spells it: `True` finds

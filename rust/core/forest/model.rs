@@ -6,7 +6,9 @@ use super::ForestParams;
 use crate::data::{Dense, Encoder, Features, HeldOutScore, with_cells};
 use crate::file::{Reader, Writer, check};
 use crate::model::{Explainer, Family, fitted};
-use crate::tree::{BinMapper, Players, TreeEnsemble, TreeExplainer, TreeScore, WalkScratch};
+use crate::tree::{
+    BinMapper, Players, SparseScratch, TreeEnsemble, TreeExplainer, TreeScore, WalkScratch,
+};
 use crate::{Result, SaveOptions};
 
 /// A fitted forest of any [kind](super::ForestKind). Its scores are the means of its trees' leaves.
@@ -113,6 +115,7 @@ pub(crate) struct ForestScratch {
     codes: Vec<u8>,
     starts: Vec<u32>,
     walk: WalkScratch,
+    sparse: SparseScratch,
 }
 
 impl Family for Forest {
@@ -141,11 +144,20 @@ impl Family for Forest {
     }
 
     fn longest_block(&self) -> usize {
+        let rows = match self.encoder.is_sparse() {
+            true => self.trees.sparse_block_rows(),
+            false => TreeEnsemble::block_rows(self.bins.width()),
+        };
         // A block can't be cancelled, so it is shorter where there are many trees.
-        TreeEnsemble::block_rows(self.bins.width()).min((1 << 21) / self.trees.len())
+        rows.min((1 << 21) / self.trees.len())
     }
 
     fn score(&self, features: &Features, scratch: &mut ForestScratch, out: &mut [f64]) {
+        if let Features::Sparse(rows) = features
+            && TreeEnsemble::suits_sparse(rows)
+        {
+            return self.trees.predict_sparse((&self.bins, rows), &mut scratch.sparse, out);
+        }
         self.score_blocks(scratch, out, |first, rows, codes| {
             self.bins.encode(features, first..first + rows, self.bins.width(), codes);
         });

@@ -5,10 +5,10 @@ use fearless_simd::{prelude::*, u8x16};
 use super::simd;
 
 /// Zeros, on huge pages where Linux grants them.
-pub(crate) fn large_zeros(len: usize) -> Vec<u8> {
-    let mut bytes = vec![0u8; len];
-    super::pages::prefer_huge(&mut bytes);
-    bytes
+pub(crate) fn large_zeros<T: Clone + Default>(len: usize) -> Vec<T> {
+    let mut zeros = vec![T::default(); len];
+    super::pages::prefer_huge(&mut zeros);
+    zeros
 }
 
 /// Copies the start of each row of `values` to a row of `tile`, as bytes. Clears `exact` for each

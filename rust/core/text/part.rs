@@ -81,8 +81,10 @@ impl Part {
     }
 
     fn blocks(&self, bytes: usize) -> Result<Blocks> {
-        // A block costs something for each column, so a wide table gets larger ones.
-        let size = (bytes / 128 * self.layout.names.len()).clamp(bytes, 8 * bytes);
+        // A block costs something for each column, so a wide table gets larger ones: 8 kB for each
+        // column up to a cap, but never below 512 bytes for each.
+        let columns = self.layout.names.len();
+        let size = (bytes / 128 * columns).clamp(bytes, 8 * bytes).max(bytes / 2048 * columns);
         self.source.blocks(&self.layout.dialect, self.layout.line, size)
     }
 

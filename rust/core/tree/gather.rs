@@ -23,6 +23,11 @@ pub(crate) struct CodeGatherer<'a> {
     /// The codes of the best feature so far.
     best_codes: Vec<u8>,
     positions: Vec<u32>,
+    /// `positions` and `partial` of the best feature.
+    best_positions: Vec<u32>,
+    best_partial: Option<(usize, u8)>,
+    /// Whether rows were [removed](Self::remove) from the node.
+    has_removed: bool,
     /// The number of rows in the node.
     len: usize,
     /// After a sparse read: the number of `positions`, and the code of all other rows.
@@ -52,6 +57,9 @@ impl<'a> CodeGatherer<'a> {
             codes: vec![0; rows + PADDING],
             best_codes: vec![0; rows + PADDING],
             positions: vec![0; rows + PADDING],
+            best_positions: vec![0; sparse.map_or(0, |_| rows + PADDING)],
+            best_partial: None,
+            has_removed: false,
             len: 0,
             partial: None,
             is_binary: false,
@@ -66,7 +74,7 @@ impl<'a> CodeGatherer<'a> {
     }
 
     pub(crate) fn start_node(&mut self, rows: usize) {
-        self.len = rows;
+        (self.len, self.has_removed) = (rows, false);
         self.stamp += std::mem::take(&mut self.stamped) as u32;
         if self.stamp > u32::MAX / 2 {
             self.stamps.fill(0);
@@ -85,7 +93,8 @@ impl<'a> CodeGatherer<'a> {
             locations.filter(|location| location.group == group).map(|location| location.column);
         let length = |column: u32| sparse.column(column as usize).0.len();
         let by_column = columns.clone().map(length).sum::<usize>();
-        if self.row_cost(sparse) >= by_column + node.len() || by_column >= u32::MAX as usize {
+        let is_cheaper = self.row_cost(sparse) < by_column + node.len();
+        if !is_cheaper || self.has_removed || by_column >= u32::MAX as usize {
             return;
         }
         let mut next = 1;
@@ -112,11 +121,18 @@ impl<'a> CodeGatherer<'a> {
         self.len * (sparse.entries.len() / self.binned.rows() + 8)
     }
 
-    /// The features that can vary in the node, if listing them is faster than drawing until one
-    /// varies, as in a small node of wide sparse data.
-    pub(crate) fn varying_candidates(&self, node: &[u32]) -> Option<Vec<u32>> {
-        let (group, sparse) =
-            self.sparse.filter(|(_, s)| self.row_cost(s) < s.default_codes.len())?;
+    /// Whether the features that were declared last are read by row.
+    pub(crate) fn reads_by_row(&self) -> bool {
+        !self.bucketed.is_empty()
+    }
+
+    /// The features that can vary in the node, if listing them is faster than `draws` draws, as in
+    /// a small node of wide sparse data.
+    #[inline]
+    pub(crate) fn varying_candidates(&self, node: &[u32], draws: usize) -> Option<Vec<u32>> {
+        let is_faster =
+            |sparse: &SparseCodes| self.row_cost(sparse) < draws.min(sparse.default_codes.len());
+        let (group, sparse) = self.sparse.filter(|(_, sparse)| is_faster(sparse))?;
         let group_features = &self.binned.group_features;
         let entries = node.iter().flat_map(|&row| sparse.row(row as usize));
         let stored = entries.map(|&entry| group_features[group as usize][entry as usize >> 8]);
@@ -174,6 +190,31 @@ impl<'a> CodeGatherer<'a> {
                 self.partial = Some((found, sparse.default_codes[column]));
             }
         }
+        if self.has_removed && self.partial.is_none() {
+            let (mode, mut kept) = (location.info.mode, 0);
+            for at in 0..self.positions_outside(mode, mode).len() {
+                self.positions[kept] = self.positions[at];
+                kept += usize::from(
+                    self.stamps[node[self.positions[at] as usize] as usize] >= self.stamp,
+                );
+            }
+            self.partial = Some((kept, mode));
+        }
+    }
+
+    /// Leaves the rows at these positions out of all further reads of the node, which are then
+    /// sparse. The other rows keep their positions. The matrix must have sparse features.
+    pub(crate) fn remove(&mut self, positions: &[u32], node: &[u32]) {
+        self.stamp_rows(node);
+        positions.iter().for_each(|&at| self.stamps[node[at as usize] as usize] = 0);
+        self.has_removed = true;
+    }
+
+    fn stamp_rows(&mut self, node: &[u32]) {
+        if self.stamped == 0 {
+            node.iter().zip(self.stamp..).for_each(|(&row, at)| self.stamps[row as usize] = at);
+            self.stamped = node.len();
+        }
     }
 
     fn read_bucket(&mut self, column: usize) -> usize {
@@ -186,11 +227,8 @@ impl<'a> CodeGatherer<'a> {
     }
 
     fn read_column(&mut self, sparse: &SparseCodes, column: usize, node: &[u32]) -> usize {
-        let (stamps, stamp) = (&mut self.stamps[..], self.stamp);
-        if self.stamped == 0 {
-            node.iter().zip(stamp..).for_each(|(&row, at)| stamps[row as usize] = at);
-            self.stamped = node.len();
-        }
+        self.stamp_rows(node);
+        let (stamps, stamp) = (&self.stamps[..], self.stamp);
         let ((rows, codes), positions) = (sparse.column(column), &mut self.positions[..]);
         let mut found = 0;
         for (&row, entry) in rows.iter().zip(0..) {
@@ -242,17 +280,26 @@ impl<'a> CodeGatherer<'a> {
 
     /// Saves the codes of the last read as those of the best feature.
     pub(crate) fn keep_as_best(&mut self) {
-        let Some((found, default_code)) = self.partial else {
-            return std::mem::swap(&mut self.codes, &mut self.best_codes);
-        };
-        self.best_codes[..self.len].fill(default_code);
-        for &at in &self.positions[..found] {
-            self.best_codes[at as usize] = self.codes[at as usize];
+        std::mem::swap(&mut self.codes, &mut self.best_codes);
+        self.best_partial = self.partial;
+        if self.partial.is_some() {
+            std::mem::swap(&mut self.positions, &mut self.best_positions);
         }
     }
 
-    /// The codes of the best feature, with their padding.
-    pub(crate) fn best_codes(&self) -> &[u8] {
-        &self.best_codes
+    /// The codes of the best feature, as they were read.
+    pub(crate) fn best(&self) -> NodeCodes<'_> {
+        let sparse = self.best_partial.map(|(found, code)| (&self.best_positions[..found], code));
+        NodeCodes { codes: &self.best_codes[..self.len], sparse }
+    }
+
+    /// Every row's code of the best feature, with their padding.
+    pub(crate) fn best_codes(&mut self) -> &[u8] {
+        let Some((found, default_code)) = self.best_partial else { return &self.best_codes };
+        self.codes[..self.len].fill(default_code);
+        for &at in &self.best_positions[..found] {
+            self.codes[at as usize] = self.best_codes[at as usize];
+        }
+        &self.codes
     }
 }

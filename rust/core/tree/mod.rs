@@ -17,7 +17,7 @@ pub(crate) use bins::{
     BinInfo, BinMapper, BinnedMatrix, ENCODING_FOLDS, Edges, FeatureShape, OrderedLimits,
     SparseCodes,
 };
-pub(crate) use ensemble::TreeEnsemble;
+pub(crate) use ensemble::{SparseScratch, TreeEnsemble};
 pub(crate) use gather::{CodeGatherer, NodeCodes};
 pub(crate) use kernels::nodes::{
     CodeSet, MAX_FEATURES, MISSING_CODE, Node, SplitRule, WalkScratch,

@@ -40,8 +40,7 @@ impl Packing {
     ) -> Option<Self> {
         let (rows, width) = (binned.rows(), binned.width());
         let draws = max_features.min(width);
-        let sparse = binned.groups.iter().any(|group| matches!(**group, ColumnGroup::Sparse(_)));
-        if sparse || !(1..=96 * draws).contains(&width) {
+        if binned.has_sparse() || !(1..=96 * draws).contains(&width) {
             return None;
         }
         let bits = parallel::map(0..width, |feature| bits(binned, feature));

@@ -1,4 +1,4 @@
-//! The partition of a tree's rows: each node's rows are a contiguous range, in ascending order.
+//! The partition of a tree's rows: each node's rows are a contiguous range.
 //!
 //! Each row carries a 32-bit *tag*, which moves with it and whose meaning is up to the grower.
 
@@ -131,6 +131,15 @@ impl<'a> RowPartition<'a> {
             None => {
                 CodeSource::Matrix(RowIndices::new(&self.planes[node.clone()]), &self.planes[node])
             }
+        }
+    }
+
+    /// Reorders a node that isn't packed: the row at position `order[i]` moves to position `i`.
+    pub(crate) fn reorder(&mut self, node: Range<usize>, order: &[u32]) {
+        for plane in self.planes.chunks_mut(self.scratch.len()) {
+            let words = &mut plane[node.clone()];
+            self.scratch[..words.len()].copy_from_slice(words);
+            words.iter_mut().zip(order).for_each(|(word, &at)| *word = self.scratch[at as usize]);
         }
     }
 

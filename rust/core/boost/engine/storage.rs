@@ -167,7 +167,7 @@ impl CodeGroupBuilder {
         let row_bytes = layout.stride as f64 + 9.0 * layout.sparse.iter().map(density).sum::<f64>();
         check_memory("the binned data", rows as f64 * row_bytes)?;
         // The last row is read in whole strips.
-        let bytes = large_zeros(rows * layout.stride + 64 + LANES);
+        let bytes = large_zeros::<u8>(rows * layout.stride + 64 + LANES);
         let row_major = RowBytes { start: bytes.as_ptr().addr().wrapping_neg() % 64, bytes };
         let columns = vec![OnceLock::new(); layout.shapes.len()];
         let spare_columns =

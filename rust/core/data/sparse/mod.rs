@@ -17,11 +17,44 @@ use crate::{Error, Result};
 /// Fields are numbered below this.
 const MAX_FIELDS: i64 = 1 << 16;
 
+/// The indices or the values of a sparse matrix, at either width.
+#[derive(Clone, Debug)]
+pub enum Numbers<'a, Narrow, Wide: Clone> {
+    /// 32 bits each.
+    Narrow(&'a [Narrow]),
+    /// 64 bits each.
+    Wide(Cow<'a, [Wide]>),
+}
+
+impl<Narrow: Copy + Into<Wide>, Wide: Copy> Numbers<'_, Narrow, Wide> {
+    fn len(&self) -> usize {
+        match self {
+            Self::Narrow(all) => all.len(),
+            Self::Wide(all) => all.len(),
+        }
+    }
+
+    #[inline(always)]
+    fn get(&self, at: usize) -> Wide {
+        match self {
+            Self::Narrow(all) => all[at].into(),
+            Self::Wide(all) => all[at],
+        }
+    }
+
+    fn find(&self, is_wanted: impl Fn(&Wide) -> bool) -> Option<Wide> {
+        match self {
+            Self::Narrow(all) => all.iter().map(|&x| x.into()).find(is_wanted),
+            Self::Wide(all) => all.iter().copied().find(is_wanted),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Csr<'a> {
     starts: Cow<'a, [i64]>,
-    indices: Cow<'a, [i64]>,
-    values: Cow<'a, [f64]>,
+    indices: Numbers<'a, i32, i64>,
+    values: Numbers<'a, f32, f64>,
     pub(super) fields: Option<Cow<'a, [i64]>>,
     pub(super) columns: Option<usize>,
 }
@@ -51,8 +84,8 @@ impl Entry {
 impl<'a> Csr<'a> {
     pub(super) fn new(
         starts: Cow<'a, [i64]>,
-        indices: Cow<'a, [i64]>,
-        values: Cow<'a, [f64]>,
+        indices: Numbers<'a, i32, i64>,
+        values: Numbers<'a, f32, f64>,
         columns: Option<usize>,
     ) -> Result<Self> {
         let stored = indices.len().min(values.len()) as i64;
@@ -63,7 +96,7 @@ impl<'a> Csr<'a> {
             ));
         }
         let limit = columns.map_or(1 << 63, |columns| columns as u64);
-        if let Some(index) = indices.iter().find(|&&index| index as u64 >= limit) {
+        if let Some(index) = indices.find(|&index| index as u64 >= limit) {
             return Err(Error::data(format!("the index {index} is outside the sparse matrix")));
         }
         Ok(Self { starts, indices, values, fields: None, columns })
@@ -88,8 +121,8 @@ impl<'a> Csr<'a> {
     /// Appends a row's entries as they are stored.
     pub(super) fn row(&self, row: usize, out: &mut Vec<Entry>) {
         out.extend((self.starts[row] as usize..self.starts[row + 1] as usize).map(|at| Entry {
-            index: self.indices[at] as u64,
-            value: self.values[at],
+            index: self.indices.get(at) as u64,
+            value: self.values.get(at),
             field: self.fields.as_ref().map_or(Entry::NO_FIELD, |fields| fields[at] as u32),
         }));
     }
@@ -120,15 +153,15 @@ impl Encoder {
     /// A warning if `data` seems to number its features one off from the training input. Most
     /// libsvm files count from 1, and scikit-learn loads feature 1 into column 0.
     pub fn index_warning(&self, data: &Data<'_>) -> Option<String> {
-        let indices = match &data.form {
-            Form::Sparse(matrix) => &matrix.indices[..],
-            _ => &[],
+        let has_index = |is_wanted: &dyn Fn(&i64) -> bool| match &data.form {
+            Form::Sparse(matrix) => matrix.indices.find(is_wanted).is_some(),
+            _ => false,
         };
         let (width, sparse_width) = (self.input_width(), self.slots.as_ref().map(|s| s.columns));
         let Some(found) = data.width() else {
             let is_shifted = sparse_width != Some(None)
-                && indices.contains(&(width as i64))
-                && indices.iter().all(|index| (1..=width as i64).contains(index));
+                && has_index(&|&index| index == width as i64)
+                && !has_index(&|index| !(1..=width as i64).contains(index));
             return is_shifted.then(|| {
                 format!(
                     "the file's indices seem to count from 1 to {width}, but the model was trained \
@@ -138,7 +171,7 @@ impl Encoder {
         };
         let uses_zero = || match data.as_dense() {
             Some(dense) => (0..dense.rows).any(|row| dense.get(row, 0) != 0.0),
-            None => indices.contains(&0),
+            None => has_index(&|&index| index == 0),
         };
         (self.counts_from_one() && (found + 1 == width || uses_zero())).then(|| {
             "the training file's indices count from 1, but this matrix seems to hold its feature 1 \

@@ -94,8 +94,18 @@ impl TreeGrower<'_> {
         let mut open_nodes = vec![root];
         while let Some(open) = open_nodes.pop() {
             match self.split(&open)? {
-                Some(split) => open_nodes.extend(self.add_split(&open, &split)),
-                None => self.add_leaf(&open),
+                Some(split) => {
+                    let [right, left] = self.add_split(&open, &split);
+                    open_nodes.extend(if split.right_first {
+                        [left, right]
+                    } else {
+                        [right, left]
+                    });
+                }
+                None => {
+                    self.splitter.chain.pending.clear();
+                    self.add_leaf(&open);
+                }
             }
         }
         Ok(())

@@ -52,12 +52,13 @@ impl Histogram {
         }
         let (all, cells) = (codes.codes, &stats.cells[..codes.codes.len()]);
         let row = |at: usize| (at, all[at], cells[at]);
+        let dense = all.iter().zip(cells).enumerate().map(|(at, (&code, &cell))| (at, code, cell));
         let added = codes.sparse.map_or(all.len(), |(positions, _)| positions.len());
         // With many rows to a bin, finding the occupied bins afterwards is cheaper than flagging.
         let mostly_occupied = 8 * added >= (n_bins + 1) * (width + 32);
         match (codes.sparse, mostly_occupied) {
-            (None, true) => self.add::<false>(stats, (0..added).map(row)),
-            (None, false) => self.add::<true>(stats, (0..added).map(row)),
+            (None, true) => self.add::<false>(stats, dense),
+            (None, false) => self.add::<true>(stats, dense),
             (Some((sparse, _)), true) => {
                 self.add::<false>(stats, sparse.iter().map(|&at| row(at as usize)))
             }
@@ -71,7 +72,7 @@ impl Histogram {
                 self.flags[code] = u8::from(bits != 0);
             }
         }
-        let implicit = codes.sparse.filter(|_| added < all.len());
+        let implicit = codes.sparse.filter(|_| added < stats.rows);
         if let Some((_, mode)) = implicit {
             self.flags[mode as usize] = 1;
         }

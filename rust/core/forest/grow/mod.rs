@@ -3,9 +3,10 @@
 //! Each tree draws its sample (`bootstrap`) and is grown node by node (`grower`). At a node, the
 //! targets are quantised to integers (`node_stats`). Each drawn feature is summed by bin
 //! (`histogram`) and searched for a split (`feature_split`), and the best split partitions the rows
-//! (`splitter`).
+//! (`splitter`). Splits that each take a few rows off a node are found together (`chain`).
 
 mod bootstrap;
+mod chain;
 mod feature_split;
 mod grower;
 mod histogram;

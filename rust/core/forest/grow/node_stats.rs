@@ -74,11 +74,27 @@ impl NodeStats {
             }
         };
         if impure {
-            let inverse = 1.0 / self.weight as f32;
-            self.means.clear();
-            self.means.extend(self.totals.iter().map(|&total| total as f32 * inverse));
+            self.set_means();
         }
         impure
+    }
+
+    #[inline]
+    fn set_means(&mut self) {
+        let inverse = 1.0 / self.weight as f32;
+        self.means.clear();
+        self.means.extend(self.totals.iter().map(|&total| total as f32 * inverse));
+    }
+
+    /// Takes some of the rows out of the totals. The others keep their positions.
+    pub(super) fn remove(&mut self, positions: &[u32]) {
+        let mut sums = Vec::new();
+        self.sum(positions, &mut sums);
+        let weight = self.weight - self.weight_of(&sums);
+        self.totals.iter_mut().zip(sums).for_each(|(total, sum)| *total -= sum);
+        self.gain_scale *= f64::from(weight) / f64::from(self.weight);
+        (self.rows, self.weight) = (self.rows - positions.len(), weight);
+        self.set_means();
     }
 
     fn quantise_weights(&mut self, node: NodeRows, weights: Option<&[f32]>) {
@@ -97,12 +113,21 @@ impl NodeStats {
     }
 
     fn compute_classes(&mut self, node: NodeRows, classes: usize, weights: Option<&[f32]>) -> bool {
-        self.list_classes(node, classes);
+        // Of two classes, the sums show whether both are present.
+        if classes > 2 || weights.is_some() || self.rows <= 16 {
+            self.list_classes(node, classes);
+        } else {
+            self.present.clear();
+            self.present.extend([0, 1]);
+        }
         match (&self.present[..], weights) {
             ([_], _) => return false,
             (&[_, second], None) => {
                 let total = pair_cells(node.tags, self.rows, second.into(), &mut self.cells);
                 self.total_pairs(total);
+                if [0, self.weight].contains(&self.totals[1]) {
+                    return false;
+                }
             }
             (&[_, second], _) => {
                 self.quantise_weights(node, weights);

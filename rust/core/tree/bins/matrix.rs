@@ -113,6 +113,10 @@ impl BinnedMatrix {
         self.locations.len()
     }
 
+    pub(crate) fn has_sparse(&self) -> bool {
+        self.groups.iter().any(|group| matches!(**group, ColumnGroup::Sparse(_)))
+    }
+
     /// A typical raw value for each code; empty for categories.
     pub(crate) fn centres(&self, feature: usize) -> &[f64] {
         &self.locations[feature].info.centres

@@ -6,6 +6,7 @@
 //! [`BinMapper`] holds the mapping, and [`BinnedMatrix`] the codes of the training rows.
 
 mod categorical;
+mod columns;
 mod edges;
 mod fit;
 mod info;
@@ -20,6 +21,7 @@ mod terms;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use columns::SparseBatch;
 pub(crate) use edges::Edges;
 pub(crate) use info::BinInfo;
 pub(crate) use matrix::{BinnedMatrix, ColumnGroup};
@@ -83,7 +85,7 @@ impl Feature {
 pub(crate) struct BinMapper {
     features: Vec<Feature>,
     /// Each feature's default code: that of zero, or of an empty list.
-    default_codes: Vec<u8>,
+    pub(super) default_codes: Vec<u8>,
     /// Where each source's features start, and where the last one's end.
     starts: Vec<u32>,
 }

@@ -3,7 +3,10 @@
 mod covers;
 mod inspect;
 mod predict;
+mod sparse;
 mod storage;
+
+pub(crate) use sparse::SparseScratch;
 
 use super::kernels::nodes::Nodes;
 use super::{Node, SplitRule};

@@ -8,7 +8,7 @@ use crate::tree::{BinnedMatrix, MISSING_CODE, Node, WalkScratch};
 use crate::{Control, Result, parallel};
 
 /// With few rows, trees are batched so that about this many walks run together.
-const WALKS_PER_BATCH: usize = 512;
+pub(super) const WALKS_PER_BATCH: usize = 512;
 
 impl TreeEnsemble {
     /// Writes the mean over the trees for each row. Row `i`'s codes start at `codes[starts[i]]`.

@@ -47,6 +47,15 @@ impl SplitRule {
     /// Sends only the missing code to the right.
     pub(crate) const IS_MISSING: Self =
         Self::Threshold { threshold: MISSING_CODE - 1, missing_left: false };
+
+    #[inline(always)]
+    pub(crate) fn goes_right(&self, code: u8) -> bool {
+        match *self {
+            Self::Threshold { missing_left, .. } if code == MISSING_CODE => !missing_left,
+            Self::Threshold { threshold, .. } => code > threshold,
+            Self::Categories(right) => right.contains(code),
+        }
+    }
 }
 
 /// A split or a leaf. From the lowest bit up, `word` holds a threshold (8 bits), a kind (2) and a
@@ -228,14 +237,48 @@ impl Nodes {
         walk.queue.extend([WalkState::default(); GROUP]);
         walk.leaves.resize(count.max(walk.leaves.len()), Node::leaf(0));
         // SAFETY: the roots and the starts were just checked.
+        unsafe { self.run_any((codes, missing), count, walk) };
+        &walk.leaves[..count]
+    }
+
+    /// The leaf that each walk reaches, given its first node and the start of its row's codes.
+    pub(crate) fn leaves_from<'a>(
+        &self,
+        walks: impl Iterator<Item = (u32, u32)>,
+        count: usize,
+        (codes, missing): (&[u8], bool),
+        walk: &'a mut WalkScratch,
+    ) -> &'a [Node] {
+        assert!(count < u32::MAX as usize);
+        walk.queue.resize(walk.queue.len().max(count + GROUP), WalkState::default());
+        walk.leaves.resize(count.max(walk.leaves.len()), Node::leaf(0));
+        let (mut live, mut last, mut id) = (0, 0, 0);
+        let (queue, leaves) = (&mut walk.queue[..], &mut walk.leaves[..count]);
+        walks.for_each(|(node, start)| {
+            leaves[id as usize] = self.nodes[node as usize];
+            queue[live] = WalkState { node, start, id };
+            live += usize::from(!leaves[id as usize].is_leaf());
+            (last, id) = (start.max(last), id + 1);
+        });
+        assert!(live == 0 || u64::from(last) + u64::from(self.max_feature) < codes.len() as u64);
+        // SAFETY: the nodes and the starts were just checked.
+        unsafe { self.run_any((codes, missing), live, walk) };
+        &walk.leaves[..count]
+    }
+
+    /// # Safety
+    ///
+    /// As for [`run`](Self::run).
+    #[inline(always)]
+    unsafe fn run_any(&self, (codes, missing): (&[u8], bool), live: usize, walk: &mut WalkScratch) {
+        // SAFETY: the caller's promise.
         unsafe {
             match (self.sets.is_empty(), missing) {
-                (true, false) => self.run::<false, false, 8>(codes, count, walk),
-                (true, true) => self.run::<true, false, 6>(codes, count, walk),
-                (false, _) => self.run::<true, true, 4>(codes, count, walk),
+                (true, false) => self.run::<false, false, 8>(codes, live, walk),
+                (true, true) => self.run::<true, false, 6>(codes, live, walk),
+                (false, _) => self.run::<true, true, 4>(codes, live, walk),
             }
         }
-        &walk.leaves[..count]
     }
 
     /// # Safety
