@@ -1,5 +1,7 @@
 //! The steps of training an SGD model in shards.
 
+use std::num::NonZeroUsize;
+
 use factorwood::internal::sgd::{self, Report, RoundRows};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
@@ -20,12 +22,19 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(sgd_summarize, module)?)?;
     module.add_function(wrap_pyfunction!(sgd_plan, module)?)?;
     module.add_function(wrap_pyfunction!(sgd_merge, module)?)?;
+    module.add_function(wrap_pyfunction!(sgd_with_changes, module)?)?;
+    module.add_function(wrap_pyfunction!(sgd_state_bytes, module)?)?;
     module.add_function(wrap_pyfunction!(sgd_with_history, module)?)
 }
 
 /// Reports pass through Python as JSON, which round-trips their floats exactly.
-fn report(json: &str) -> PyResult<Report> {
-    serde_json::from_str(json).map_err(|cause| PyValueError::new_err(cause.to_string()))
+fn reports(all: &[String]) -> PyResult<Vec<Report>> {
+    let parsed = all.iter().map(|json| serde_json::from_str(json)).collect::<Result<_, _>>();
+    parsed.map_err(|cause| PyValueError::new_err(cause.to_string()))
+}
+
+fn slices(all: &[PyBackedBytes]) -> Vec<&[u8]> {
+    all.iter().map(|bytes| &bytes[..]).collect()
 }
 
 fn json(report: Report) -> String {
@@ -46,8 +55,7 @@ fn sgd_plan(
     encoding: &str,
     run: &Run,
 ) -> PyResult<(Plan, Vec<String>)> {
-    let (summaries, encoding): (Vec<&[u8]>, _) =
-        (summaries.iter().map(|bytes| &bytes[..]).collect(), parse(encoding)?);
+    let (summaries, encoding) = (slices(&summaries), parse(encoding)?);
     let (plan, warnings) = run.execute(py, |_| learner.0.plan(&summaries, &encoding))?;
     Ok((Plan(plan), warnings))
 }
@@ -56,15 +64,28 @@ fn sgd_plan(
 fn sgd_merge(
     py: Python<'_>,
     model: &Model,
-    copies: Vec<(Py<Model>, String)>,
-    run: &Run,
+    changes: Vec<PyBackedBytes>,
+    trained: Vec<String>,
+) -> PyResult<Vec<u8>> {
+    let (model, changes, trained) = (as_sgd(model)?, slices(&changes), reports(&trained)?);
+    serially(py, || model.merge_changes(&changes, &trained))
+}
+
+#[pyfunction]
+fn sgd_with_changes(
+    py: Python<'_>,
+    model: &Model,
+    merged: Vec<PyBackedBytes>,
+    trained: Vec<String>,
 ) -> PyResult<Model> {
-    let copies: Vec<_> = copies
-        .iter()
-        .map(|(copy, json)| Ok((&copy.get().0, report(json)?)))
-        .collect::<PyResult<_>>()?;
+    let (model, merged, trained) = (as_sgd(model)?, slices(&merged), reports(&trained)?);
+    serially(py, || model.with_changes(&merged, &trained)).map(Model)
+}
+
+#[pyfunction]
+fn sgd_state_bytes(py: Python<'_>, model: &Model) -> PyResult<usize> {
     let model = as_sgd(model)?;
-    run.execute(py, |_| model.merged(&copies)).map(Model)
+    serially(py, || Ok(model.state_bytes()))
 }
 
 #[pyfunction]
@@ -100,6 +121,11 @@ impl Plan {
     #[getter]
     fn last_steps(&self) -> (bool, bool) {
         self.0.last_steps()
+    }
+
+    /// What an `EarlyStopping` is made from.
+    fn early_stopping(&self, rows: usize) -> String {
+        serde_json::json!(self.0.early_stopping(rows)).to_string()
     }
 
     fn describe_holdout(&self, share: f64) -> String {
@@ -155,15 +181,22 @@ impl Shard {
         py: Python<'_>,
         model: &Model,
         round: Option<(usize, usize)>,
+        partitions: NonZeroUsize,
         run: &Run,
-    ) -> PyResult<(Model, String)> {
+    ) -> PyResult<(Vec<Vec<u8>>, String)> {
         let model = as_sgd(model)?;
         let round_rows = round.map_or(RoundRows::HeldOut, |(round, per_epoch)| {
             RoundRows::Training { round, per_epoch }
         });
-        let (copy, report) =
-            run.execute(py, |control| model.train_round(&self.0, round_rows, control))?;
-        Ok((Model(copy), json(report)))
+        let round = (round_rows, partitions.get());
+        let (changes, report) =
+            run.execute(py, |control| model.train_round(&self.0, round, control))?;
+        Ok((changes, json(report)))
+    }
+
+    fn with_importances(&self, py: Python<'_>, model: &Model, run: &Run) -> PyResult<Model> {
+        let model = as_sgd(model)?;
+        run.execute(py, |control| model.with_importances(&self.0, control)).map(Model)
     }
 
     fn validate(
@@ -184,8 +217,8 @@ struct EarlyStopping(sgd::EarlyStopping);
 #[pymethods]
 impl EarlyStopping {
     #[new]
-    fn new(rows: usize) -> Self {
-        Self(sgd::EarlyStopping::new(rows))
+    fn new(json: &str) -> PyResult<Self> {
+        parse(json).map(Self)
     }
 
     fn epochs_within_drift(&self) -> f64 {
@@ -199,9 +232,7 @@ impl EarlyStopping {
         trained: Vec<String>,
         validated: Vec<String>,
     ) -> PyResult<(bool, bool)> {
-        let reports =
-            |all: Vec<String>| all.iter().map(|json| report(json)).collect::<PyResult<Vec<_>>>();
-        let outcome = self.0.observe(epoch, &reports(trained)?, &reports(validated)?);
+        let outcome = self.0.observe(epoch, &reports(&trained)?, &reports(&validated)?);
         Ok((outcome.is_best, outcome.stalled))
     }
 }

@@ -47,7 +47,7 @@ pub use model::{Contributions, Model, SaveOptions, Scratch};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::data::{
-        CellCounts, Encoder, Extent, KeyBuffer, KeyType, Part, Vocabulary, WatchedColumn,
+        CellCounts, Encoder, Extent, KeyBuffer, KeyType, Numbers, Part, Vocabulary, WatchedColumn,
     };
     pub use crate::kernels::simd_name;
     pub use crate::kinds::{FoundLists, ListKind, ListRequest};

@@ -69,6 +69,17 @@ def test_a_frame_gives_the_model_of_the_same_files(client, fitted):
     )
 
 
+@pytest.mark.parametrize("kind", ["FM", "FFM", "DeepFM", "WideDeep"])
+def test_any_number_of_partitions_gives_one_model(client, files, kind, monkeypatch):
+    model = getattr(fw, kind + "Classifier")(max_epochs=4, random_state=0)
+    found = []
+    for size in 1, 1 << 40:
+        monkeypatch.setattr(fw.distributed._rounds, "PARTITION_BYTES", size)
+        found.append(fw.distributed.fit(clone(model), files, "label", client=client))
+    np.testing.assert_array_equal(*(one.predict_proba(TEST) for one in found))
+    assert auc(found[0]) > auc(model.fit(TRAIN, "label")) - 0.02
+
+
 def test_shards_that_differ_are_read_as_one_table(client, tmp_path):
     rows = pl.DataFrame(
         {
@@ -159,7 +170,7 @@ def test_frappe_in_four_shards(client, data, tmp_path):
     found = auc(
         fw.distributed.fit(clone(model), shards(rows, tmp_path), "label", client=client), test
     )
-    assert found >= auc(model.fit(rows, "label"), test) - 0.003
+    assert found >= auc(model.fit(rows, "label"), test) - 0.001
 
 
 FOREST = fw.ForestClassifier(12, oob_score=True, oob_importance=True, random_state=3)

@@ -26,7 +26,8 @@ rank : int, default=16
     optimizer : {"adam", "adagrad"}, default="adam"
         The optimizer of the embeddings and the MLP.
     learning_rate : float, optional
-        The optimizer's learning rate. The default is 0.002 for Adam and 0.02 for AdaGrad.
+        The optimizer's learning rate. The default is 0.02 for AdaGrad, and for Adam 0.002, or
+        0.001 from 100,000 rows on.
     l2 : float, optional
         The penalty ``l2 / 2 * |v|^2`` on every embedding, added to the mean loss. The default falls
         with the number of rows."""

@@ -1,5 +1,8 @@
 """SGD models on a cluster: summarise the shards, pack them, and train in rounds.
 
+Each worker keeps a replica of the model. In a round, each shard sends the records that it changed,
+each worker merges one partition of them, and all apply the merged records to their replicas.
+
 Every task is a pure function of futures, so Dask can recompute the results of a lost worker.
 The client receives only the columns' kinds, the losses and the final model.
 """
@@ -8,8 +11,10 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import reduce
+from itertools import count, takewhile
 from operator import attrgetter, itemgetter, methodcaller
 from typing import Any
 
@@ -24,6 +29,28 @@ from ._shards import Part, partition_in_errors
 
 # The most rows that a shard trains on between merges.
 ROUND_ROWS = 2_000_000
+# Shards drift apart fastest at first, so the first epoch has this many rounds, and each later one
+# half as many. A round must repay its tasks with so many rows, and its traffic with a row for every
+# so many bytes of the model.
+FIRST_ROUNDS, MIN_ROUND_ROWS, BYTES_PER_ROW = 16, 2_000, 400
+# An MLP's copies go on drifting apart, so its epochs keep this many.
+MLP_ROUNDS = 8
+# The least part of a model that is worth a partition, which takes a task for each shard.
+PARTITION_BYTES = 1 << 18
+
+# A round's number, and the rounds in its epoch.
+_Round = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class _Replica:
+    """A model with its size, by which Dask knows not to move it."""
+
+    model: _core.Model
+    size: int
+
+    def __sizeof__(self) -> int:
+        return self.size
 
 
 class _Tasks:
@@ -51,12 +78,50 @@ class _Tasks:
             for worker in [workers[at % len(workers)]]
         ]
 
+
+class _Rounds:
+    """Submits the rounds of one fit. ``replicas`` are the futures of each worker's model."""
+
+    def __init__(self, tasks: _Tasks, shards: list[Any], initial: Any) -> None:
+        self._client, self._estimator = tasks.client, tasks.estimator
+        holders = self._client.who_has(shards)
+        self._homes = [min(holders[shard.key], default="") for shard in shards]
+        self.initial = dict.fromkeys(self._homes, initial)
+        self.model_bytes: int = tasks.submit(attrgetter("size"), initial).result()
+        self._mergers = list(self.initial)[: 1 + self.model_bytes // PARTITION_BYTES]
+
+    def _on(self, worker: str, task: Callable[..., Any], *arguments: Any) -> Any:
+        placed = {"workers": worker or None, "allow_other_workers": bool(worker)}
+        return self._client.submit(task, *arguments, pure=False, **placed)
+
+    def on_shard(
+        self, at: int, task: Callable[..., Any], shards: list[Any], replicas: Any, *arguments: Any
+    ) -> Any:
+        """Runs a task on one shard, with the replica beside it."""
+        home = self._homes[at]
+        return self._on(home, task, shards[at], replicas[home], *arguments, self._estimator)
+
+    def each(self, task: Callable[..., Any], shards: list[Any], *arguments: Any) -> list[Any]:
+        return [self.on_shard(at, task, shards, *arguments) for at in range(len(shards))]
+
     def train(
-        self, shards: list[Any], model: Any, round: tuple[int, int] | None
-    ) -> tuple[Any, list[Any]]:
-        """The merged model after one round, and each shard's copy."""
-        copies = self.each(_learn, shards, model, round, self.estimator)
-        return self.submit(_merge, copies, model, self.estimator), copies
+        self, shards: list[Any], replicas: dict[str, Any], round: _Round | None
+    ) -> tuple[dict[str, Any], list[str]]:
+        """The replicas after one round, and each shard's training loss."""
+        results = self.each(_learn, shards, replicas, round, len(self._mergers))
+
+        def items(at: int) -> list[Any]:
+            pairs = zip(self._homes, results, strict=True)
+            return [self._on(home, itemgetter(at), result) for home, result in pairs]
+
+        changes = [items(at) for at in range(len(self._mergers))]
+        reports: list[str] = self._client.gather(items(-1))
+        merged = [
+            self._on(worker, _merge, replicas[worker], partition, reports)
+            for worker, partition in zip(self._mergers, changes, strict=True)
+        ]
+        updated = {w: self._on(w, _apply, own, merged, reports) for w, own in replicas.items()}
+        return updated, reports
 
 
 def fit(estimator: Any, parts: list[Any], client: Any, run: _core.Run) -> _core.Model:
@@ -66,42 +131,54 @@ def fit(estimator: Any, parts: list[Any], client: Any, run: _core.Run) -> _core.
     plan, shards = _packed(tasks, parts)
     sizes, held_out = zip(*client.gather(each(attrgetter("rows"), shards)), strict=True)
     features = submit(_union, each(attrgetter("trained_features"), shards))
+    refits, adapts = submit(attrgetter("last_steps"), plan).result()
 
-    per_epoch, early_stopping = math.ceil(max(sizes) / ROUND_ROWS), _core.EarlyStopping(max(sizes))
-    initial = best = model = submit(_initialize, shards[sizes.index(max(sizes))], estimator)
-    best_rounds: list[int] = []
-    for round in range(estimator.max_epochs * per_epoch):
-        model, copies = tasks.train(shards, model, (round, per_epoch))
-        reports = [
-            submit(_validate, *pair, model, features, estimator)
-            for pair in zip(shards, copies, strict=True)
-        ]
-        trained, validated = zip(*client.gather(reports), strict=True)
-        is_best, stalled = early_stopping.observe(
-            (round + 1) / per_epoch, list(trained), list(validated)
-        )
-        run.report("epoch", (round + 1) // per_epoch, estimator.max_epochs)
+    largest = sizes.index(max(sizes))
+    rule = submit(methodcaller("early_stopping", sum(sizes)), plan)
+    early_stopping = _core.EarlyStopping(rule.result())
+    rounds = _Rounds(tasks, shards, submit(_initialize, shards[largest], estimator))
+
+    def until(epochs: float) -> Iterator[tuple[float, _Round]]:
+        fewest = MLP_ROUNDS if hasattr(estimator, "hidden_layers") else 1
+        schedule = _schedule(max(sizes), rounds.model_bytes, fewest)
+        return takewhile(lambda step: step[0] <= epochs, schedule)
+
+    best = replicas = rounds.initial
+    best_epoch = 0.0
+    for epoch, round in until(estimator.max_epochs):
+        replicas, trained = rounds.train(shards, replicas, round)
+        validated = client.gather(rounds.each(_validate, shards, replicas, features))
+        is_best, stalled = early_stopping.observe(epoch, trained, validated)
+        run.report("epoch", int(epoch), estimator.max_epochs)
         if is_best:
-            best, best_rounds = model, list(range(round + 1))
+            best, best_epoch = replicas, epoch
         if stalled:
             break
 
-    refits, adapts = submit(attrgetter("last_steps"), plan).result()
     # Only a holdout by time has both steps.
     if refits and adapts:
-        more = int(early_stopping.epochs_within_drift() * per_epoch)
-        best_rounds += range(round + 1, round + 1 + more)
+        best_epoch += early_stopping.epochs_within_drift()
     if refits:
-        best, whole = initial, each(methodcaller("without_holdout"), shards)
-        for done, round in enumerate(best_rounds, start=1):
-            best, _ = tasks.train(whole, best, (round, per_epoch))
-            submit(bool, best).result()
-            run.report("refit", done, len(best_rounds))
+        best, whole = rounds.initial, each(methodcaller("without_holdout"), shards)
+        for epoch, round in until(best_epoch + 1e-9):
+            best, _ = rounds.train(whole, best, round)
+            run.report("refit", int(epoch), math.ceil(best_epoch))
     if adapts:
-        best, _ = tasks.train(shards, best, None)
+        best, _ = rounds.train(shards, best, None)
     share = sum(held_out) / (sum(held_out) + sum(sizes))
     rows = submit(methodcaller("describe_holdout", share), plan).result()
-    return _core.sgd_with_history(best.result(), early_stopping, rows)
+    model = rounds.on_shard(largest, _with_importances, shards, best).result()
+    return _core.sgd_with_history(model, early_stopping, rows)
+
+
+def _schedule(rows: int, model_bytes: int, fewest: int) -> Iterator[tuple[float, _Round]]:
+    """Every round for shards of up to ``rows`` rows, with the epochs that are done after it."""
+    affordable = rows // max(MIN_ROUND_ROWS, model_bytes // BYTES_PER_ROW)
+    for epoch in count():
+        wanted = max(FIRST_ROUNDS >> epoch, fewest)
+        parts = max(math.ceil(rows / ROUND_ROWS), min(wanted, affordable))
+        for part in range(parts):
+            yield epoch + (part + 1) / parts, (epoch * parts + part, parts)
 
 
 def _packed(tasks: _Tasks, parts: list[Any]) -> tuple[Any, list[Any]]:
@@ -137,32 +214,38 @@ def _pack(part: Part, split_keys: Any, plan: _core.Plan, estimator: Iterative) -
         return plan.pack(dataset, part.number, run)
 
 
-def _initialize(shard: _core.Shard, estimator: Iterative) -> _core.Model:
+def _initialize(shard: _core.Shard, estimator: Iterative) -> _Replica:
     with estimator._running() as run:
-        return shard.initial_model(estimator._learner(), run)
+        model = shard.initial_model(estimator._learner(), run)
+    return _Replica(model, _core.sgd_state_bytes(model))
 
 
 def _learn(
-    shard: _core.Shard, model: _core.Model, round: tuple[int, int] | None, estimator: Iterative
-) -> tuple[_core.Model, str]:
-    with estimator._running() as run:
-        return shard.train_round(model, round, run)
-
-
-def _merge(
-    copies: list[tuple[_core.Model, str]], model: _core.Model, estimator: Iterative
-) -> _core.Model:
-    with estimator._running() as run:
-        return _core.sgd_merge(model, copies, run)
-
-
-def _validate(
     shard: _core.Shard,
-    copy: tuple[_core.Model, str],
-    model: _core.Model,
-    features: bytes,
+    replica: _Replica,
+    round: _Round | None,
+    partitions: int,
     estimator: Iterative,
-) -> tuple[str, str]:
-    """The shard's training loss in this round, and its validation loss for the merged model."""
+) -> tuple[bytes | str, ...]:
+    """The changes of each partition, and then the training loss."""
     with estimator._running() as run:
-        return copy[1], shard.validate(model, features, run)
+        changes, report = shard.train_round(replica.model, round, partitions, run)
+    return *changes, report
+
+
+def _merge(replica: _Replica, changes: list[bytes], reports: list[str]) -> bytes:
+    return _core.sgd_merge(replica.model, changes, reports)
+
+
+def _apply(replica: _Replica, merged: list[bytes], reports: list[str]) -> _Replica:
+    return _Replica(_core.sgd_with_changes(replica.model, merged, reports), replica.size)
+
+
+def _validate(shard: _core.Shard, replica: _Replica, features: bytes, estimator: Iterative) -> str:
+    with estimator._running() as run:
+        return shard.validate(replica.model, features, run)
+
+
+def _with_importances(shard: _core.Shard, replica: _Replica, estimator: Iterative) -> _core.Model:
+    with estimator._running() as run:
+        return shard.with_importances(replica.model, run)

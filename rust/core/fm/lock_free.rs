@@ -6,7 +6,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::records::{RowTrainer, Workspace};
+use super::step::{RowTrainer, Workspace};
 use crate::kernels::AlignedVec;
 use crate::sgd::Rows;
 use crate::{Control, Result, parallel};

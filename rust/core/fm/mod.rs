@@ -23,8 +23,10 @@
 mod context;
 mod explain;
 mod lock_free;
+mod merge;
 mod model;
 mod records;
+mod step;
 mod storage;
 mod sums;
 

@@ -2,9 +2,8 @@
 
 use super::explain::FmExplainer;
 use super::lock_free;
-use super::records::{
-    self, FACTOR_SUM, Geometry, RowTrainer, StepSettings, WEIGHT, WEIGHT_SUM, Workspace,
-};
+use super::records::{self, FACTOR_SUM, Geometry, WEIGHT, WEIGHT_SUM};
+use super::step::{RowTrainer, StepSettings, Workspace};
 use crate::error::require;
 use crate::file::{Reader, Writer};
 use crate::kernels::AlignedVec;
@@ -12,8 +11,8 @@ use crate::limits::check_memory;
 use crate::model::Explainer;
 use crate::random::keyed;
 use crate::sgd::{
-    Forgetting, InContext, InitContext, Network, Objective, RowPair, Rows, SgdModel, Shape,
-    is_unchanged, network_params, remap_features, sgd_model,
+    Forgetting, GROUP_ROWS, InContext, InitContext, Network, Objective, RowPair, Rows, SgdModel,
+    Shape, is_unchanged, network_params, remap_features, sgd_model,
 };
 use crate::{Control, Result};
 
@@ -127,22 +126,6 @@ impl FmNetwork {
     }
 }
 
-/// Merges the shards' copies of `values`, and of their AdaGrad sum at index `sum`.
-///
-/// The shards' changes are averaged, weighted by the growth of each one's sum. So a feature that
-/// only one shard saw keeps that shard's whole change, and a common one gets the mean change.
-fn merge(own: &mut [f32], shards: &[&[f32]], values: std::ops::Range<usize>, sum: usize) {
-    let before = own[sum];
-    // The constant gives the shards equal weights when the sum is too large to grow in f32.
-    let growth = |shard: &[f32]| shard[sum] - before + 1e-9;
-    let total: f32 = shards.iter().map(|shard| growth(shard)).sum();
-    for at in values.chain([sum]) {
-        let change: f32 =
-            shards.iter().map(|shard| growth(shard) / total * (shard[at] - own[at])).sum();
-        own[at] += change;
-    }
-}
-
 impl Network for FmNetwork {
     const KIND: &'static str = "fm";
     const SCORE_IN_CONTEXT: Option<InContext<Self>> = Some(Self::score_in_context);
@@ -209,8 +192,8 @@ impl Network for FmNetwork {
         }
         let mut trainer = RowTrainer { table: self.table.as_chunks_mut().0, ..trainer };
         // Check for cancellation every few milliseconds of work.
-        let chunk_rows =
-            ((1 << 22) / (self.shape.stride() * (1 + rows.ids.len() / rows.len()))).max(1);
+        let row_work = self.shape.stride() * (1 + rows.ids.len() / rows.len());
+        let chunk_rows = (1usize << 22).div_ceil(row_work).next_multiple_of(GROUP_ROWS);
         let chunks = (0..rows.len())
             .step_by(chunk_rows)
             .map(|first| first..rows.len().min(first + chunk_rows));
@@ -251,20 +234,6 @@ impl Network for FmNetwork {
         grown.allocate(shape.features())?;
         remap_features(&self.table, new_ids, self.floats(), &mut grown.table);
         Ok(grown)
-    }
-
-    fn merge(&mut self, shards: &[&Self], _rows: &[usize]) {
-        let (shape, record) = (self.shape, 8 * (self.shape.vectors + 1));
-        let (tables, tail): (Vec<&[f32]>, _) =
-            (shards.iter().map(|shard| &shard.table[..]).collect(), record - 8);
-        for first in (0..self.table.len()).step_by(record) {
-            merge(&mut self.table, &tables, first..first + tail, first + tail + FACTOR_SUM);
-            let weight = first + tail + WEIGHT;
-            merge(&mut self.table, &tables, weight..weight + 1, first + tail + WEIGHT_SUM);
-        }
-        let biases: Vec<&[f32]> = shards.iter().map(|shard| &shard.bias[..]).collect();
-        (0..shape.outputs)
-            .for_each(|at| merge(&mut self.bias, &biases, at..at + 1, shape.outputs + at));
     }
 
     fn embedding(&self, feature: usize, out: &mut Vec<f32>) {

@@ -5,7 +5,7 @@ use fearless_simd::{Simd, f32x8, prelude::*};
 use super::records::{Lanes, WEIGHT};
 
 /// A row's ids, and its values unless they are all 1.
-type Entries<'a> = (&'a [u32], Option<&'a [f32]>);
+pub(super) type Entries<'a> = (&'a [u32], Option<&'a [f32]>);
 
 #[inline(always)]
 pub(super) fn value<const ONES: bool>(values: Option<&[f32]>, at: usize) -> f32 {
@@ -18,7 +18,7 @@ pub(super) fn value<const ONES: bool>(values: Option<&[f32]>, at: usize) -> f32 
 /// Running sums over the features so far: `q`, the pairs' products, and the linear terms.
 #[derive(Clone, Copy)]
 pub(super) struct Sums<S: Simd, const K: usize> {
-    q: [f32x8<S>; K],
+    pub(super) q: [f32x8<S>; K],
     pairs: [f32x8<S>; K],
     linear: f32,
 }
@@ -65,9 +65,20 @@ impl<S: Simd, const K: usize> Sums<S, K> {
         }
         self.linear + all.reduce_sum()
     }
+
+    /// The mean of `|q - v_i x_i|^2` over `count` features, which is
+    /// `|q|^2 - (|q|^2 + 2 pairs) / count`.
+    #[inline(always)]
+    pub(super) fn mean_square(self, s: S, count: usize) -> f32 {
+        let (share, mut all) = (1.0 / count.max(1) as f32, f32x8::splat(s, 0.0));
+        for (q, pairs) in self.q.into_iter().zip(self.pairs) {
+            all = (q * (1.0 - share)).mul_add(q, pairs.mul_add(-2.0 * share, all));
+        }
+        all.reduce_sum().abs()
+    }
 }
 
-/// The records at `offset` of a whole row: their term of the score, and their `q`.
+/// The sums over the records at `offset` of a whole row.
 #[inline(always)]
 pub(super) fn forward<S: Simd, const K: usize, const ONES: bool>(
     s: S,
@@ -75,7 +86,6 @@ pub(super) fn forward<S: Simd, const K: usize, const ONES: bool>(
     stride: usize,
     offset: usize,
     entries: Entries<'_>,
-) -> (f32, [f32x8<S>; K]) {
-    let sums = Sums::<S, K>::zero(s).add::<ONES>(s, table, stride, offset, entries);
-    (sums.score(s), sums.q)
+) -> Sums<S, K> {
+    Sums::zero(s).add::<ONES>(s, table, stride, offset, entries)
 }

@@ -2,9 +2,8 @@
 
 use proptest::prelude::*;
 
-use super::records::{
-    self, FACTOR_SUM, Geometry, RowTrainer, StepSettings, WEIGHT, WEIGHT_SUM, Workspace,
-};
+use super::records::{self, FACTOR_SUM, Geometry, WEIGHT, WEIGHT_SUM};
+use super::step::{RowTrainer, StepSettings, Workspace};
 use crate::random::{normal, stream};
 use crate::sgd::{Objective, Rows, approx_rsqrt};
 

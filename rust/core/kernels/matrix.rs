@@ -1,5 +1,7 @@
 //! Dense `f32` matrices in the layouts that the matrix product reads.
 
+use std::ops::Range;
+
 use fearless_simd::{Simd, f32x4, prelude::*};
 
 use super::{AlignedVec, simd};
@@ -33,6 +35,11 @@ impl<'a> View<'a> {
         Self { data: &self.data[first * self.row_step..], rows: count, ..self }
     }
 
+    /// Some of the columns, of which there must be one.
+    pub(crate) fn columns(self, columns: Range<usize>) -> Self {
+        self.transposed().band(columns.start, columns.len()).transposed()
+    }
+
     /// The same floats, with rows and columns exchanged.
     pub(crate) fn transposed(self) -> Self {
         Self {
@@ -42,6 +49,22 @@ impl<'a> View<'a> {
             row_step: self.column_step,
             column_step: self.row_step,
         }
+    }
+}
+
+/// A rectangle of a [`Matrix`], as the right operand of a product. A cache line beyond the end of
+/// each of its rows may be read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Block<'a> {
+    pub(super) data: &'a [f32],
+    pub(super) rows: usize,
+    pub(super) columns: usize,
+    pub(super) stride: usize,
+}
+
+impl<'a> From<&'a Matrix> for Block<'a> {
+    fn from(matrix: &'a Matrix) -> Self {
+        matrix.block(0..matrix.rows, 0..matrix.columns)
     }
 }
 
@@ -155,6 +178,12 @@ impl Matrix {
 
     pub(crate) fn padded_mut(&mut self) -> &mut [f32] {
         &mut self.data[..self.rows * self.stride]
+    }
+
+    pub(crate) fn block(&self, rows: Range<usize>, columns: Range<usize>) -> Block<'_> {
+        assert!(rows.end <= self.rows && columns.end <= self.columns);
+        let data = &self.data[rows.start * self.stride + columns.start..];
+        Block { data, rows: rows.len(), columns: columns.len(), stride: self.stride }
     }
 
     pub(crate) fn view(&self) -> View<'_> {

@@ -15,6 +15,7 @@ mod matrix;
 mod pages;
 mod prefetch;
 mod product;
+mod sparse_product;
 
 use std::sync::OnceLock;
 
@@ -24,7 +25,8 @@ pub(crate) use aligned::AlignedVec;
 pub(crate) use matrix::{LINE, Matrix, View};
 pub(crate) use pages::release_free_pages;
 pub(crate) use prefetch::prefetch;
-pub(crate) use product::{multiply, multiply_add};
+pub(crate) use product::{multiply, multiply_add, product};
+pub(crate) use sparse_product::sparse_product;
 
 /// Runs an expression with `$simd` bound to the token of [`level`].
 ///

@@ -10,7 +10,7 @@
 
 use fearless_simd::{Simd, prelude::*};
 
-use super::matrix::{LINE, Matrix, View};
+use super::matrix::{Block, LINE, View};
 use super::{prefetch, simd};
 
 const TILE_ROWS: usize = 6;
@@ -19,18 +19,24 @@ const BLOCK_ROWS: usize = 44 * TILE_ROWS;
 const BLOCK_DEPTH: usize = 256;
 
 /// `out = a b`, where the rows of `out` start `stride` floats apart.
-pub(crate) fn multiply(a: View<'_>, b: &Matrix, out: &mut [f32], stride: usize) {
-    product(a, b, out, stride, false);
+pub(crate) fn multiply<'a>(a: View<'_>, b: impl Into<Block<'a>>, out: &mut [f32], stride: usize) {
+    product(a, b.into(), out, stride, false);
 }
 
 /// `out += a b`, where the rows of `out` start `stride` floats apart.
-pub(crate) fn multiply_add(a: View<'_>, b: &Matrix, out: &mut [f32], stride: usize) {
-    product(a, b, out, stride, true);
+pub(crate) fn multiply_add<'a>(
+    a: View<'_>,
+    b: impl Into<Block<'a>>,
+    out: &mut [f32],
+    stride: usize,
+) {
+    product(a, b.into(), out, stride, true);
 }
 
-fn product(a: View<'_>, b: &Matrix, out: &mut [f32], stride: usize, add: bool) {
-    assert!(a.columns == b.rows() && b.columns() <= stride);
-    if a.rows > 0 && b.columns() > 0 {
+/// [`multiply_add`] if `add`, and else [`multiply`].
+pub(crate) fn product(a: View<'_>, b: Block<'_>, out: &mut [f32], stride: usize, add: bool) {
+    assert!(a.columns == b.rows && b.columns <= stride);
+    if a.rows > 0 && b.columns > 0 {
         simd!(simd => blocks(simd, a, b, out, stride, add));
     }
 }
@@ -48,11 +54,11 @@ struct Tile {
 }
 
 #[inline(always)]
-fn blocks<S: Simd>(simd: S, a: View<'_>, b: &Matrix, out: &mut [f32], stride: usize, add: bool) {
+fn blocks<S: Simd>(simd: S, a: View<'_>, b: Block<'_>, out: &mut [f32], stride: usize, add: bool) {
     let lanes = S::f32s::LEN;
     // 24 sums where there are 32 registers, and 12 where there are 16.
     let widest = if lanes == 16 || cfg!(target_arch = "aarch64") { 4 } else { 2 };
-    let vectors = b.columns().div_ceil(lanes);
+    let vectors = b.columns.div_ceil(lanes);
     let depth_blocks = a.columns.div_ceil(BLOCK_DEPTH).max(1);
     let block_depth = a.columns.div_ceil(depth_blocks);
     for first_row in (0..a.rows).step_by(BLOCK_ROWS) {
@@ -70,7 +76,7 @@ fn blocks<S: Simd>(simd: S, a: View<'_>, b: &Matrix, out: &mut [f32], stride: us
                     _ => left.div_ceil(left.div_ceil(widest)),
                 };
                 let column = done * lanes;
-                let columns = (width * lanes).min(b.columns() - column);
+                let columns = (width * lanes).min(b.columns - column);
                 // Each tile fetches its share of the panel of `b` that comes next.
                 let share = depth.div_ceil((end_row - first_row).div_ceil(TILE_ROWS));
                 let (mut row, mut fetched) = (first_row, 0);
@@ -83,10 +89,7 @@ fn blocks<S: Simd>(simd: S, a: View<'_>, b: &Matrix, out: &mut [f32], stride: us
                     if end_row - first_row > 2 * TILE_ROWS && left > width {
                         for k in start + fetched..start + depth.min(fetched + share) {
                             for line in 0..(widest * lanes).div_ceil(LINE) {
-                                prefetch(
-                                    b.padded(),
-                                    k * b.stride() + column + columns + line * LINE,
-                                );
+                                prefetch(b.data, k * b.stride + column + columns + line * LINE);
                             }
                         }
                         fetched += share;
@@ -122,7 +125,7 @@ fn blocks<S: Simd>(simd: S, a: View<'_>, b: &Matrix, out: &mut [f32], stride: us
 fn tile<S: Simd, const R: usize, const V: usize>(
     simd: S,
     a: View<'_>,
-    b: &Matrix,
+    b: Block<'_>,
     at: Tile,
     out: &mut [f32],
     stride: usize,
@@ -130,37 +133,35 @@ fn tile<S: Simd, const R: usize, const V: usize>(
     let lanes = S::f32s::LEN;
     let whole = at.rows == R && at.columns == V * lanes;
     let mut sums = [[S::f32s::splat(simd, 0.0); V]; R];
-    // A partial tile goes through this buffer, so that the sums are only ever indexed by constants.
-    let mut buffer;
-    let (target, step, partial) = if whole {
-        (out, stride, None)
-    } else {
-        buffer = [[0.0; 4 * LINE]; R];
-        if at.add {
-            for (r, row) in buffer.iter_mut().enumerate().take(at.rows) {
-                row[..at.columns].copy_from_slice(&out[r * stride..][..at.columns]);
-            }
-        }
-        (buffer.as_flattened_mut(), 4 * LINE, Some(out))
-    };
-    if at.add {
+    // A partial tile goes through a buffer, so that the sums are only ever indexed by constants.
+    if at.add && whole {
         for (r, row) in sums.iter_mut().enumerate() {
-            let source = &target[r * step..][..V * lanes];
+            let source = &out[r * stride..][..V * lanes];
             for (v, sum) in row.iter_mut().enumerate() {
                 *sum = S::f32s::from_slice(simd, &source[v * lanes..][..lanes]);
             }
         }
+    } else if at.add {
+        let mut buffer = sums;
+        for (r, row) in buffer.iter_mut().enumerate().take(at.rows) {
+            for (vector, source) in
+                row.iter_mut().zip(out[r * stride..][..at.columns].chunks(lanes))
+            {
+                copy_short(source, vector.as_mut_slice());
+            }
+        }
+        sums = buffer;
     }
 
     let mut starts = [0; R];
     for (r, start) in starts.iter_mut().enumerate() {
         *start = (at.row + r.min(at.rows - 1)) * a.row_step;
     }
-    let (right, right_stride) = (b.padded(), b.stride());
+    let (right, right_stride) = (b.data, b.stride);
     for k in at.start..at.start + at.depth {
         let first = k * right_stride + at.column;
-        // SAFETY: `k < b.rows()`, and the tile ends within the last vector that holds a column of
-        // `b`, whose rows are padded to whole cache lines.
+        // SAFETY: `k < b.rows`, and the tile ends within the last vector that holds a column of
+        // `b`, beyond which a block has a cache line.
         let line = unsafe { right.get_unchecked(first..first + V * lanes) };
         let mut loaded = [S::f32s::splat(simd, 0.0); V];
         for (v, vector) in loaded.iter_mut().enumerate() {
@@ -177,15 +178,31 @@ fn tile<S: Simd, const R: usize, const V: usize>(
         }
     }
 
-    for (r, row) in sums.iter().enumerate() {
-        let target = &mut target[r * step..][..V * lanes];
-        for (v, sum) in row.iter().enumerate() {
-            sum.store_slice(&mut target[v * lanes..][..lanes]);
+    if whole {
+        for (r, row) in sums.iter().enumerate() {
+            let target = &mut out[r * stride..][..V * lanes];
+            for (v, sum) in row.iter().enumerate() {
+                sum.store_slice(&mut target[v * lanes..][..lanes]);
+            }
+        }
+        return;
+    }
+    let buffer = std::hint::black_box(sums);
+    for (r, row) in buffer.iter().enumerate().take(at.rows) {
+        for (vector, target) in row.iter().zip(out[r * stride..][..at.columns].chunks_mut(lanes)) {
+            copy_short(vector.as_slice(), target);
         }
     }
-    if let Some(out) = partial {
-        for r in 0..at.rows {
-            out[r * stride..][..at.columns].copy_from_slice(&target[r * step..][..at.columns]);
+}
+
+/// Copies as many floats as both have, at most a cache line, without a call of `memcpy`.
+#[inline(always)]
+fn copy_short(from: &[f32], to: &mut [f32]) {
+    let (len, mut at) = (from.len().min(to.len()), 0);
+    for size in [16, 8, 4, 2, 1] {
+        if len & size != 0 {
+            to[at..][..size].copy_from_slice(&from[at..][..size]);
+            at += size;
         }
     }
 }
@@ -195,6 +212,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::kernels::Matrix;
 
     fn numbers(len: usize, salt: usize) -> Vec<f32> {
         (0..len).map(|i| ((i * 7919 + salt * 31) % 257) as f32 / 131.0 - 1.0).collect()
@@ -232,7 +250,7 @@ mod tests {
             let stride = n + 3;
             let before = numbers(m * stride, 3);
             let mut out = before.clone();
-            product(a, &Matrix::from_view(b), &mut out, stride, add);
+            product(a, (&Matrix::from_view(b)).into(), &mut out, stride, add);
             for (index, (&found, &old)) in out.iter().zip(&before).enumerate() {
                 let (i, j) = (index / stride, index % stride);
                 let mut expected = if add || j >= n { f64::from(old) } else { 0.0 };

@@ -87,20 +87,22 @@ impl Activations {
             let (mean, scale) = standardizer(simd, statistics, stride, first, norm);
             let gain = load(simd, units.padded(), GAIN * stride + first) * dropout_scale;
             let bias = load(simd, units.padded(), BIAS * stride + first) * dropout_scale;
-            let mut seeds = [0; LINE];
-            for (lane, state) in seeds.iter_mut().enumerate() {
-                *state = keyed(seed, (first + lane) as u64) as u32 | 1;
-            }
-            let mut random = u32x16::from_slice(simd, &seeds);
             for (row, out) in sums.chunks_exact_mut(stride).zip(outputs.chunks_exact_mut(stride)) {
                 let standard = (load(simd, row, first) - mean) * scale;
                 store(standard, row, first);
+                store(standard.mul_add(gain, bias).max(zero), out, first);
+            }
+            if dropout == 0.0 {
+                continue;
+            }
+            let mut random =
+                u32x16::from_fn(simd, |lane| keyed(seed, (first + lane) as u64) as u32 | 1);
+            for out in outputs.chunks_exact_mut(stride) {
                 // Marsaglia's xorshift32, one generator for each unit.
                 random ^= random << 13;
                 random ^= random >> 17;
                 random ^= random << 5;
-                let active = standard.mul_add(gain, bias).max(zero);
-                store(random.simd_ge(threshold).select(active, zero), out, first);
+                store(random.simd_ge(threshold).select(load(simd, out, first), zero), out, first);
             }
         }
     }

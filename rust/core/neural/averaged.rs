@@ -14,7 +14,6 @@ use super::fields::Fields;
 use super::mlp::Mlp;
 use super::pooling::{Embedder, Pooled};
 use super::terms::LinearTerms;
-use super::tower::lerp;
 use crate::kernels::{AlignedVec, Matrix, simd};
 use crate::sgd::remap_features;
 
@@ -95,13 +94,5 @@ impl AveragedModel {
                 self.pair_head.add_scores(pairs, buffers, scores);
             }
         }
-    }
-
-    /// Interpolates towards `other` by `share`.
-    pub(super) fn lerp_toward(&mut self, other: &Self, share: f32) {
-        lerp(&mut self.linear, &other.linear, share);
-        lerp(&mut self.vectors, &other.vectors, share);
-        self.mlp.lerp_toward(&other.mlp, share);
-        self.pair_head.lerp_toward(&other.pair_head, share);
     }
 }

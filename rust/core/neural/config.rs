@@ -1,6 +1,6 @@
 //! A network's structure and training settings, with every default resolved.
 
-use super::deep::default_rate;
+use super::deep::base_rate;
 use super::embedding::LANES;
 use super::optimizer::Optimizer;
 use super::terms::Crosses;
@@ -53,13 +53,13 @@ impl DeepConfig {
     ///
     /// With batch norm the loss doesn't depend on the embeddings' scale, so the penalty only sets
     /// how fast old updates decay: in about `(batch / (l2 rate^2 rows^1.5))^(2/3)` epochs. The
-    /// default keeps that constant. Without batch norm it is a fixed prior, capped so that it
+    /// default keeps that constant for higher rates, and is at most doubled for lower. Without batch norm it is a fixed prior, capped so that it
     /// doesn't shrink the embeddings to zero before the MLP learns to use them.
     pub(super) fn l2(&self, rows: u64, batch: f32) -> f32 {
         let rows = (rows as f32).max(1000.0);
-        let rate_ratio = (self.rate / default_rate(self.optimizer) as f32).max(1.0);
+        let ratio = (self.rate / base_rate(self.optimizer) as f32).max(0.5);
         let normalised =
-            1200.0 * batch.min(rows / 16.0) / (rows * rows.sqrt() * rate_ratio * rate_ratio);
+            1200.0 * batch.min(rows / 16.0) / (rows * rows.sqrt() * ratio * ratio.max(1.0));
         self.l2.unwrap_or(if self.batch_norm { normalised } else { (20.0 / rows).min(1e-3) })
     }
 }

@@ -28,8 +28,8 @@ macro_rules! deep_params {
                 batch_size: Option<usize> = None,
                 /// The optimizer of the embeddings and the MLP.
                 optimizer: $crate::neural::Optimizer = $crate::neural::Optimizer::Adam,
-                /// The learning rate of the embeddings and the MLP. `None` takes 0.002 for Adam and
-                /// 0.02 for AdaGrad.
+                /// The learning rate of the embeddings and the MLP. `None` takes 0.02 for AdaGrad,
+                /// and for Adam 0.002, or 0.001 from 100,000 rows on.
                 learning_rate: Option<f64> = None,
                 /// The penalty `l2 / 2 |v|^2` on every embedding, added to the mean loss. `None`
                 /// makes it fall with the number of rows.
@@ -44,7 +44,7 @@ macro_rules! deep_params {
         impl $name {
             fn resolve_deep(&mut self, rows: usize) {
                 self.batch_size.get_or_insert($crate::neural::deep::default_batch_size(rows));
-                self.learning_rate.get_or_insert($crate::neural::deep::default_rate(self.optimizer));
+                self.learning_rate.get_or_insert($crate::neural::deep::default_rate(self.optimizer, rows));
             }
 
             /// The validated configuration of the deep part, and the batch size.
@@ -78,7 +78,16 @@ pub(super) fn default_linear_rate(rows: usize) -> f64 {
     0.05 * (3000.0 / rows as f64).sqrt().clamp(1.0, 3.0)
 }
 
-pub(super) fn default_rate(optimizer: Optimizer) -> f64 {
+/// From this many rows on an epoch has steps enough for half the learning rate, and for early
+/// stopping to wait only one epoch.
+pub(super) const MANY_ROWS: usize = 100_000;
+
+pub(super) fn default_rate(optimizer: Optimizer, rows: usize) -> f64 {
+    base_rate(optimizer) * if optimizer == Optimizer::Adam && rows >= MANY_ROWS { 0.5 } else { 1.0 }
+}
+
+/// The learning rate at which the default penalty was chosen.
+pub(super) fn base_rate(optimizer: Optimizer) -> f64 {
     match optimizer {
         Optimizer::Adam => 0.002,
         Optimizer::AdaGrad => 0.02,

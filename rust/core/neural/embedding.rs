@@ -100,28 +100,6 @@ impl EmbeddingTable {
         Self { rank, vectors, records: vec![OptimizerState::default(); features] }
     }
 
-    /// Interpolates by `share` towards `other`, decayed up to `settings.step`. The result counts as
-    /// last touched at `step`.
-    pub(super) fn lerp_toward(
-        &mut self,
-        other: &Self,
-        settings: StepSettings,
-        share: f32,
-        step: u32,
-    ) {
-        other.lerp_into(&mut self.vectors, settings, share);
-        for (own, other) in self.records.iter_mut().zip(&other.records) {
-            // The second moment is a mean over the shards that have one.
-            let bias_correction =
-                own.bias_correction + share * (other.bias_correction - own.bias_correction);
-            if bias_correction > 0.0 {
-                own.second_moment += (share * other.bias_correction / bias_correction).min(1.0)
-                    * (other.second_moment - own.second_moment);
-            }
-            (own.bias_correction, own.step) = (bias_correction, step);
-        }
-    }
-
     /// Lists the distinct `ids` in `touched`, and applies their pending weight decay.
     pub(super) fn touch(&mut self, ids: &[u32], settings: StepSettings, touched: &mut Touched) {
         let stride = self.stride();

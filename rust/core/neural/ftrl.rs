@@ -78,15 +78,10 @@ impl Ftrl {
         }
     }
 
-    /// Interpolates `z` and `sqrt(n)` towards `other` by `share`, and recomputes the weights.
-    pub(super) fn lerp_toward(&mut self, other: &Self, share: f32) {
-        for (index, ([w, z, sqrt_n, _], other)) in
-            self.records.iter_mut().zip(&other.records).enumerate()
-        {
-            *z += share * (other[1] - *z);
-            *sqrt_n += share * (other[2] - *sqrt_n);
-            *w = weight(*z, *sqrt_n, self.rate, self.l1, (index / self.outputs) as u32);
-        }
+    /// Sets a record's `z` and `sqrt(n)`, and the weight that follows from them.
+    pub(super) fn set(&mut self, index: usize, z: f32, sqrt_n: f32) {
+        let slot = (index / self.outputs) as u32;
+        self.records[index] = [weight(z, sqrt_n, self.rate, self.l1, slot), z, sqrt_n, 0.0];
     }
 
     /// Interpolates `averages` towards the weights by `share`. A weight of exactly zero stays zero.

@@ -1,7 +1,6 @@
 //! An MLP for inference: weights and biases, with any batch norm folded in.
 
-use super::tower::lerp;
-use crate::kernels::{Matrix, multiply_add};
+use crate::kernels::{Matrix, multiply_add, sparse_product};
 
 #[derive(Clone, Debug)]
 pub(super) struct Dense {
@@ -24,14 +23,6 @@ impl Mlp {
         Self { layers: widths.windows(2).map(layer).collect() }
     }
 
-    /// Interpolates towards `other` by `share`.
-    pub(super) fn lerp_toward(&mut self, other: &Self, share: f32) {
-        for (own, other) in self.layers.iter_mut().zip(&other.layers) {
-            lerp(own.weights.padded_mut(), other.weights.padded(), share);
-            lerp(&mut own.bias, &other.bias, share);
-        }
-    }
-
     /// Adds the outputs for the rows of `input` to `scores`, row after row.
     pub(super) fn add_scores(&self, input: &Matrix, buffers: &mut [Matrix; 2], scores: &mut [f32]) {
         let [current, next] = buffers;
@@ -49,7 +40,10 @@ impl Mlp {
             for row in 0..input.rows() {
                 next.row_mut(row).copy_from_slice(bias);
             }
-            multiply_add(source, weights, next.padded_mut(), weights.stride());
+            match index {
+                0 => multiply_add(source, weights, next.padded_mut(), weights.stride()),
+                _ => sparse_product(source, weights, next.padded_mut(), weights.stride(), true),
+            }
             next.padded_mut().iter_mut().for_each(|sum| *sum = sum.max(0.0));
             std::mem::swap(&mut current, &mut next);
         }

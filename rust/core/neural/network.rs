@@ -5,12 +5,14 @@ use std::marker::PhantomData;
 use super::averaged::{AveragedModel, Scratch};
 use super::batch::Batch;
 use super::config::Config;
+use super::deep::MANY_ROWS;
 use super::fields::Fields;
 use super::step::{StepContext, Workspace};
 use super::training::TrainingState;
 use crate::file::{Reader, Writer};
 use crate::sgd::{
-    Forgetting, InitContext, Network, NetworkParams, Objective, Rows, Shape, is_unchanged,
+    Forgetting, InitContext, Network, NetworkParams, Objective, Rows, Shape, StoppingRule,
+    is_unchanged,
 };
 use crate::{Control, Error, Result};
 
@@ -29,18 +31,18 @@ pub(crate) trait Architecture: NetworkParams + 'static {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Net<D> {
-    config: Config,
+    pub(super) config: Config,
     fields: Fields,
     averaged: AveragedModel,
     /// Empty in a model that was saved without its optimizer's state. That one is never trained.
-    state: TrainingState,
+    pub(super) state: TrainingState,
     architecture: PhantomData<D>,
 }
 
 impl<D: Architecture> Network for Net<D> {
     const KIND: &'static str = D::KIND;
     /// The averaged model improves slightly for many costly epochs, so the tolerance is higher.
-    const TOLERANCE: f64 = 5e-3;
+    const STOPPING: StoppingRule = StoppingRule { tolerance: 5e-3, many_rows: MANY_ROWS };
     type Params = D;
     type Scratch = Scratch;
     type Workspace = Workspace;
@@ -111,19 +113,6 @@ impl<D: Architecture> Network for Net<D> {
         };
         grown.state.clock.streaming = true;
         Ok(grown)
-    }
-
-    fn merge(&mut self, shards: &[&Self], rows: &[usize]) {
-        let (mut states, mut total) = (Vec::new(), 0);
-        for (shard, &rows) in shards.iter().zip(rows).filter(|(_, rows)| **rows > 0) {
-            total += rows;
-            let share = rows as f32 / total as f32;
-            self.averaged.lerp_toward(&shard.averaged, share);
-            states.push((&shard.state, share));
-        }
-        if !states.is_empty() {
-            self.state = TrainingState::merged(&self.config, &states);
-        }
     }
 
     fn embedding(&self, feature: usize, out: &mut Vec<f32>) {

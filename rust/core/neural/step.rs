@@ -14,7 +14,7 @@ use super::pooling::{Embedder, Pooled};
 use super::terms::LinearTerms;
 use super::tower::{LayerBuffers, Pass};
 use super::training::TrainingState;
-use crate::kernels::{Matrix, simd};
+use crate::kernels::{LINE, Matrix, simd};
 use crate::random::keyed;
 use crate::sgd::Objective;
 use crate::{Control, Result, parallel};
@@ -102,6 +102,7 @@ impl TrainingState {
                 for (chunk, rows) in chunks.iter().zip(batch.parts(size)) {
                     let pairs = deep.pairs.then_some((&chunk.totals, &chunk.pair_head.input_gradient));
                     embedder.backward(simd, rows, table, &chunk.tower.input_gradient, pairs, touched);
+                    chunk.tower.first_layer.add_vector_gradients(touched, table.stride());
                 }
                 table.update(simd, touched, settings);
             });
@@ -143,14 +144,13 @@ impl TrainingState {
             let embedder = Embedder { rank: deep.rank, fields };
             let pooled = Pooled { input: &mut tower.input, totals, pairs: &mut pair_head.input };
             simd!(simd => embedder.forward(simd, rows, &self.table.vectors, pooled));
+            if deep.hidden_layers.first().is_some_and(|&units| units >= LINE) {
+                tower.first_layer.factor(rows, fields, &self.table);
+            }
             self.tower.forward(tower, seed, score_gradients);
             self.pair_head.forward(pair_head, seed, score_gradients);
         }
-        let labelled = rows.targets().iter().zip(rows.weights());
-        let losses = score_gradients.chunks_exact_mut(config.outputs).zip(labelled);
-        *loss = losses
-            .map(|(scores, (&y, &weight))| f64::from(objective.gradient(scores, y, weight)))
-            .sum();
+        *loss = objective.gradients(score_gradients, rows.targets(), rows.weights());
         // A short batch keeps the same divisor, so that its rows count no more than others.
         score_gradients.iter_mut().for_each(|gradient| *gradient /= config.batch_size as f32);
         self.tower.backward(tower, buffers[0], score_gradients);

@@ -43,10 +43,19 @@ struct Case {
 
 impl Case {
     fn new(objective: Objective, rows: usize, batch_norm: bool, dropout: f32) -> Self {
+        Self::with_layers(vec![18, 7], objective, rows, (batch_norm, dropout))
+    }
+
+    fn with_layers(
+        hidden_layers: Vec<usize>,
+        objective: Objective,
+        rows: usize,
+        (batch_norm, dropout): (bool, f32),
+    ) -> Self {
         let crosses = Crosses { groups: vec![vec![0, 2], vec![0, 1, 2]], buckets: 8 };
         let deep = DeepConfig {
             rank: 5,
-            hidden_layers: vec![18, 7],
+            hidden_layers,
             pairs: true,
             batch_norm,
             dropout,
@@ -172,7 +181,7 @@ fn gradients_summed_over_chunks() {
 #[test]
 fn the_averaged_model_scores_as_training_did() {
     // After one chunk the running statistics are that chunk's, so folding must change nothing.
-    let mut case = Case::new(Objective::Softmax(3), 100, true, 0.0);
+    let mut case = Case::with_layers(vec![90, 130], Objective::Softmax(3), 100, (true, 0.0));
     case.config.deep.as_mut().unwrap().rate = 0.0;
     let mut state = case.state.clone();
     let (loss, _) = case.step(&mut state);

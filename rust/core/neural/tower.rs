@@ -4,12 +4,15 @@
 //! its own statistics (ghost batch norm; Hoffer et al., 2017). Then each band of rows of a weight
 //! matrix sums its gradient in chunk order and is updated, so no result depends on the threads.
 
+use std::ops::Range;
+
 use rand::RngExt;
 
 use super::activation::{Activations, BIAS, EPSILON, GAIN, MEAN, Norm, VARIANCE};
+use super::first_layer::FirstLayer;
 use super::mlp::Mlp;
 use super::optimizer::UpdateRule;
-use crate::kernels::{Matrix, multiply, multiply_add, simd};
+use crate::kernels::{Matrix, multiply, multiply_add, simd, sparse_product};
 use crate::parallel;
 use crate::random::{Rng, keyed};
 
@@ -42,12 +45,15 @@ pub(super) struct Layer {
 }
 
 impl Layer {
-    pub(super) fn matrices(&self) -> [&Matrix; 7] {
+    /// The number of [`matrices`](Self::matrices).
+    pub(super) const MATRICES: usize = 7;
+
+    pub(super) fn matrices(&self) -> [&Matrix; Self::MATRICES] {
         let (Parameter { values: a, moments: [b, c] }, units) = (&self.weights, &self.units);
         [a, b, c, &units.values, &units.moments[0], &units.moments[1], &self.statistics]
     }
 
-    pub(super) fn matrices_mut(&mut self) -> [&mut Matrix; 7] {
+    pub(super) fn matrices_mut(&mut self) -> [&mut Matrix; Self::MATRICES] {
         let Parameter { values: a, moments: [b, c] } = &mut self.weights;
         let Parameter { values: d, moments: [e, f] } = &mut self.units;
         [a, b, c, d, e, f, &mut self.statistics]
@@ -69,6 +75,7 @@ pub(super) struct Tower {
 pub(super) struct Pass {
     pub(super) input: Matrix,
     pub(super) input_gradient: Matrix,
+    pub(super) first_layer: FirstLayer,
     hidden: Vec<Activations>,
     /// For each layer, the gradient at its sums, and at its units' parameters.
     gradients: Vec<Matrix>,
@@ -86,6 +93,16 @@ pub(super) struct LayerBuffers {
 impl Pass {
     fn source(&self, layer: usize) -> &Matrix {
         layer.checked_sub(1).map_or(&self.input, |below| &self.hidden[below].outputs)
+    }
+
+    /// Some rows of the gradient of a layer's weights, written to `out` or added to it.
+    fn weight_gradient(&self, layer: usize, rows: Range<usize>, out: &mut [f32], add: bool) {
+        let (source, gradient) = (self.source(layer), &self.gradients[layer]);
+        if layer == 0 {
+            return self.first_layer.weight_gradient((source, gradient), rows, out, add);
+        }
+        let inputs = source.view().columns(rows).transposed();
+        sparse_product(inputs, gradient, out, gradient.stride(), add);
     }
 }
 
@@ -122,13 +139,9 @@ impl Tower {
         self.layers.iter().flat_map(Layer::matrices).all(finite)
     }
 
-    /// Interpolates towards `other` by `share`, including the optimizer's state.
-    pub(super) fn lerp_toward(&mut self, other: &Self, share: f32) {
-        for (own, other) in self.layers.iter_mut().zip(&other.layers) {
-            for (own, other) in own.matrices_mut().into_iter().zip(other.matrices()) {
-                lerp(own.padded_mut(), other.padded(), share);
-            }
-        }
+    /// Counts more rows into the window of the running statistics.
+    pub(super) fn count_rows(&mut self, rows: usize) {
+        self.rows_seen = STATISTICS_ROWS.min(self.rows_seen + rows as f32);
     }
 
     fn norm(&self, rows: usize) -> Norm {
@@ -142,9 +155,9 @@ impl Tower {
     /// Transposes the weights into `buffers`, for the backward passes of one step.
     pub(super) fn prepare(&self, buffers: &mut Vec<LayerBuffers>) {
         buffers.resize_with(self.layers.len(), LayerBuffers::default);
-        for (layer, buffers) in self.layers.iter().zip(buffers) {
+        parallel::for_each(self.layers.iter().zip(buffers), |(layer, buffers)| {
             buffers.transposed.assign(layer.weights.values.view().transposed());
-        }
+        });
     }
 
     /// Adds the outputs for `pass.input` to `scores`, row after row.
@@ -155,10 +168,14 @@ impl Tower {
         pass.hidden.resize_with(last, Activations::default);
         for (index, layer) in self.layers[..last].iter().enumerate() {
             let (below, rest) = pass.hidden.split_at_mut(index);
-            let source = below.last().map_or(&pass.input, |below| &below.outputs);
             let (own, weights) = (&mut rest[0], &layer.weights.values);
             own.sums.reshape(rows, weights.columns());
-            multiply(source.view(), weights, own.sums.padded_mut(), weights.stride());
+            match below.last().map(|below| below.outputs.view()) {
+                Some(source) => {
+                    sparse_product(source, weights, own.sums.padded_mut(), weights.stride(), false);
+                }
+                None => pass.first_layer.forward(&pass.input, weights, &mut own.sums),
+            }
             own.statistics.assign(layer.statistics.view());
             let seed = keyed(seed, index as u64);
             simd!(simd => own.forward(simd, &layer.units.values, norm, self.dropout, seed));
@@ -198,12 +215,13 @@ impl Tower {
             let target = below.last_mut().unwrap_or(&mut pass.input_gradient);
             let transposed = &buffers[index].transposed;
             target.reshape(rows, transposed.columns());
+            let Some(below) = index.checked_sub(1) else {
+                return pass.first_layer.backward(&own[0], transposed, target);
+            };
             multiply(own[0].view(), transposed, target.padded_mut(), transposed.stride());
-            if let Some(below) = index.checked_sub(1) {
-                let (values, units) = (&pass.hidden[below], &self.layers[below].units.values);
-                let unit_gradient = &mut pass.unit_gradients[below];
-                simd!(simd => values.backward(simd, units, norm, self.dropout, target, unit_gradient));
-            }
+            let (values, units) = (&pass.hidden[below], &self.layers[below].units.values);
+            let unit_gradient = &mut pass.unit_gradients[below];
+            simd!(simd => values.backward(simd, units, norm, self.dropout, target, unit_gradient));
         }
     }
 
@@ -216,7 +234,7 @@ impl Tower {
     ) {
         for pass in passes.clone().filter(|pass| pass.input.rows() >= MIN_NORM_ROWS) {
             let rows = pass.input.rows() as f32;
-            self.rows_seen = STATISTICS_ROWS.min(self.rows_seen + rows);
+            self.count_rows(pass.input.rows());
             for (layer, values) in self.layers.iter_mut().zip(&pass.hidden) {
                 let running = layer.statistics.padded_mut();
                 lerp(running, values.statistics.padded(), rows / self.rows_seen);
@@ -241,11 +259,9 @@ impl Tower {
                 .map(|matrix| matrix.padded_mut().chunks_mut(band * stride));
             let bands = a.zip(b).zip(c.zip(d)).enumerate();
             parallel::for_each(bands, |(number, ((gradient, values), (first, second)))| {
-                let rows = gradient.len() / stride;
+                let rows = number * band..number * band + gradient.len() / stride;
                 for (order, pass) in passes.clone().enumerate() {
-                    let inputs = pass.source(index).view().transposed().band(number * band, rows);
-                    let product = if order == 0 { multiply } else { multiply_add };
-                    product(inputs, &pass.gradients[index], gradient, stride);
+                    pass.weight_gradient(index, rows.clone(), gradient, order > 0);
                 }
                 simd!(simd => rule.apply(simd, gradient, [values, first, second]));
             });
@@ -285,6 +301,6 @@ fn add(totals: &mut [f32], values: &[f32]) {
 }
 
 /// Linear interpolation in place: `average += share * (value - average)`.
-pub(super) fn lerp(averages: &mut [f32], values: &[f32], share: f32) {
+fn lerp(averages: &mut [f32], values: &[f32], share: f32) {
     averages.iter_mut().zip(values).for_each(|(mean, value)| *mean += share * (value - *mean));
 }

@@ -157,28 +157,4 @@ impl TrainingState {
             self.pair_head.lerp_into(&mut averaged.pair_head, share);
         }
     }
-
-    /// The row-weighted mean of copies of one network, each trained on one shard. Copy `i` comes
-    /// with `rows[i] / sum(rows[..=i])`, its weight in a running mean, so the first has 1.
-    pub(super) fn merged(config: &Config, shards: &[(&Self, f32)]) -> Self {
-        let mut merged = shards[0].0.clone();
-        for &(shard, share) in &shards[1..] {
-            merged.linear.lerp_toward(&shard.linear, share);
-            merged.tower.lerp_toward(&shard.tower, share);
-            merged.pair_head.lerp_toward(&shard.pair_head, share);
-        }
-        let clocks = shards.iter().map(|(shard, _)| shard.clock);
-        merged.clock = clocks.max_by_key(|clock| clock.rows).unwrap_or(merged.clock);
-        if let Some(deep) = &config.deep {
-            for &(shard, share) in shards {
-                merged.table.lerp_toward(
-                    &shard.table,
-                    shard.clock.settings(deep, config.batch_size),
-                    share,
-                    merged.clock.steps as u32,
-                );
-            }
-        }
-        merged
-    }
 }

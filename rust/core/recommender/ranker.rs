@@ -106,7 +106,7 @@ impl Ranker {
             sums[0].store_slice(&mut gradient[width][..16]);
             sums[1].store_slice(&mut gradient[width][16..]);
         });
-        multiply(self.view(rows).transposed(), units, gradient.as_flattened_mut(), UNITS);
+        multiply(self.view(rows).transposed(), &*units, gradient.as_flattened_mut(), UNITS);
     }
 
     pub(super) fn write(&self, writer: &mut Writer) {

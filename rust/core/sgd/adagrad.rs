@@ -1,10 +1,20 @@
 //! What the networks' AdaGrad updates share: the step size, and forgetting.
 
+use fearless_simd::{Simd, f32x4, prelude::*, u32x4};
+
+const RSQRT_BIAS: u32 = 0x5f37_642f;
+
 /// Approximates `1 / sqrt(x)` within 3.5 %, by halving and negating the exponent. That is accurate
 /// enough for a step size, and exact division would limit the speed of training.
 #[inline(always)]
 pub(crate) fn approx_rsqrt(x: f32) -> f32 {
-    f32::from_bits(0x5f37_642f_u32.wrapping_sub(x.to_bits() >> 1))
+    f32::from_bits(RSQRT_BIAS.wrapping_sub(x.to_bits() >> 1))
+}
+
+/// [`approx_rsqrt`] of each lane.
+#[inline(always)]
+pub(crate) fn approx_rsqrts<S: Simd>(x: f32x4<S>) -> f32x4<S> {
+    (u32x4::splat(x.simd, RSQRT_BIAS) - (x.bitcast::<u32x4<S>>() >> 1)).bitcast()
 }
 
 /// The passing of some half-lives, which makes an optimizer discount the rows that it has seen.

@@ -3,9 +3,9 @@
 
 #![allow(missing_docs)]
 
+use super::changes;
 use super::fit::fit;
 use super::fitted::SgdModel;
-use super::importances::Importances;
 use super::layout::RESERVED;
 use super::network::{Network, NetworkParams};
 use super::rounds::Report;
@@ -13,12 +13,11 @@ use super::shard::{Plan, RoundRows, Shard};
 use super::summary;
 use super::trainer::Checkpoint;
 use crate::data::HeldOutScore;
-use crate::{Control, Dataset, Encoding, Error, Model, Result};
+use crate::{Control, Dataset, Encoding, Model, Result};
 
-/// Converts between a network's [`SgdModel`] and the type-erased [`Model`].
+/// Converts a network's [`SgdModel`] to the type-erased [`Model`].
 pub(crate) trait ModelConversion: Network {
     fn into_model(model: SgdModel<Self>) -> Model;
-    fn from_model(model: &Model) -> Option<&SgdModel<Self>>;
 }
 
 /// Implemented by the parameters of each SGD model.
@@ -47,7 +46,7 @@ impl<N: ModelConversion> Learner for NetworkLearner<N> {
     fn plan(&self, summaries: &[&[u8]], encoding: &Encoding) -> Result<(Plan, Vec<String>)> {
         let settings = self.0.trainer_params();
         let (context, warnings) = summary::merge(&settings, summaries, encoding)?;
-        Ok((Plan::new(context, &settings, summaries, encoding)?, warnings))
+        Ok((Plan::new(context, (&settings, N::STOPPING), summaries, encoding)?, warnings))
     }
 
     fn initial_model(&self, shard: &Shard, control: &Control<'_>) -> Result<Model> {
@@ -88,13 +87,18 @@ pub trait AnySgdModel: Send + Sync {
     fn train_round(
         &self,
         shard: &Shard,
-        round_rows: RoundRows,
+        round: (RoundRows, usize),
         control: &Control<'_>,
-    ) -> Result<(Model, Report)>;
+    ) -> Result<(Vec<Vec<u8>>, Report)>;
     /// `trained` is the union of all the shards' [`Shard::trained_features`].
     fn validate(&self, shard: &Shard, trained: &[u8], control: &Control<'_>) -> Result<Report>;
-    /// Merges copies of this model that were each trained on one shard.
-    fn merged(&self, copies: &[(&Model, Report)]) -> Result<Model>;
+    /// Merges every shard's changes of one partition. `reports` are those of their training.
+    fn merge_changes(&self, changes: &[&[u8]], reports: &[Report]) -> Result<Vec<u8>>;
+    /// This model after a round, given the merged changes of every partition.
+    fn with_changes(&self, merged: &[&[u8]], reports: &[Report]) -> Result<Model>;
+    fn with_importances(&self, shard: &Shard, control: &Control<'_>) -> Result<Model>;
+    /// The bytes of the parameters and their optimizer state.
+    fn state_bytes(&self) -> usize;
     /// `rows` says how the held-out rows were chosen.
     fn with_history(&self, points: &[(f64, f64, Option<f64>)], rows: String) -> Model;
 }
@@ -159,35 +163,33 @@ impl<N: ModelConversion> AnySgdModel for SgdModel<N> {
     fn train_round(
         &self,
         shard: &Shard,
-        round_rows: RoundRows,
+        round: (RoundRows, usize),
         control: &Control<'_>,
-    ) -> Result<(Model, Report)> {
-        shard
-            .train_round(self, round_rows, control)
-            .map(|(model, report)| (N::into_model(model), report))
+    ) -> Result<(Vec<Vec<u8>>, Report)> {
+        shard.train_round(self, round, control)
     }
 
     fn validate(&self, shard: &Shard, trained: &[u8], control: &Control<'_>) -> Result<Report> {
         shard.validate(self, trained, control)
     }
 
-    fn merged(&self, copies: &[(&Model, Report)]) -> Result<Model> {
-        let (mut networks, mut rows, mut merged) = (Vec::new(), Vec::new(), self.clone());
-        for (model, report) in copies.iter().filter(|(_, report)| report.rows > 0) {
-            networks.push(
-                &N::from_model(model)
-                    .ok_or_else(|| Error::data("the models differ in kind"))?
-                    .network,
-            );
-            rows.push(report.rows);
-        }
-        let measured = copies.iter().filter_map(|copy| N::from_model(copy.0)?.importances.clone());
-        merged.importances = measured.reduce(Importances::pooled);
-        if !networks.is_empty() {
-            merged.network.merge(&networks, &rows);
-            merged.network.prepare_to_score();
-        }
-        Ok(N::into_model(merged))
+    fn merge_changes(&self, changes: &[&[u8]], reports: &[Report]) -> Result<Vec<u8>> {
+        changes::merge(&self.network, changes, &Vec::from_iter(reports.iter().map(|r| r.rows)))
+    }
+
+    fn with_changes(&self, merged: &[&[u8]], reports: &[Report]) -> Result<Model> {
+        let (mut model, rows) = (self.clone(), Vec::from_iter(reports.iter().map(|r| r.rows)));
+        changes::apply(&mut model.network, merged, &rows)?;
+        model.network.prepare_to_score();
+        Ok(N::into_model(model))
+    }
+
+    fn with_importances(&self, shard: &Shard, control: &Control<'_>) -> Result<Model> {
+        shard.with_importances(self, control).map(N::into_model)
+    }
+
+    fn state_bytes(&self) -> usize {
+        changes::bytes(&self.network)
     }
 
     fn with_history(&self, points: &[(f64, f64, Option<f64>)], rows: String) -> Model {

@@ -194,10 +194,6 @@ macro_rules! sgd_model {
             fn into_model(model: $crate::sgd::SgdModel<Self>) -> $crate::Model {
                 $name(model).into()
             }
-
-            fn from_model(model: &$crate::Model) -> Option<&$crate::sgd::SgdModel<Self>> {
-                model.downcast::<$name>().map(|wrapper| &wrapper.0)
-            }
         }
 
         impl $crate::sgd::ToLearner for $params {

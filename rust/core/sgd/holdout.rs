@@ -6,8 +6,8 @@ use super::objective::Objective;
 use super::packed::{PackedRows, RowLoader, UnseenMasking};
 use super::rows::Rows;
 use super::statistics::Statistics;
-use crate::data::{Holdout, STREAM_BUDGET};
-use crate::{Control, Dataset, Result};
+use crate::data::{Block, Holdout, STREAM_BUDGET};
+use crate::{Control, Dataset, Result, parallel};
 
 /// The largest holdout, and the smallest that is worth validating on.
 pub(super) const MAX_HOLDOUT_ROWS: usize = 50_000;
@@ -59,6 +59,16 @@ impl Packer<'_> {
         Ok(self.split(data, None, control)?.rows)
     }
 
+    fn convert(&self, block: &Block, rows: &mut Rows) {
+        self.layout.pack(&block.features, rows);
+        let classifies = !matches!(self.objective, Objective::SquaredError { .. });
+        rows.targets.extend(block.targets.iter().map(|&target| self.objective.standardise(target)));
+        rows.weights.extend(block.targets.iter().enumerate().map(|(row, &target)| {
+            let class = if classifies { target as usize } else { 0 };
+            (f64::from(block.weight(row)) * self.weight_factors[class]) as f32
+        }));
+    }
+
     /// Packs the training rows and the held-out rows apart.
     pub(super) fn split(
         &self,
@@ -70,30 +80,32 @@ impl Packer<'_> {
         let mut parts = [(); 2].map(|()| PackedRows::new(budget, self.layout.has_values));
         let has_groups = holdout.is_some_and(Holdout::has_groups) && !data.encoder().is_sparse();
         let mut is_trained = has_groups.then(|| vec![false; self.layout.features()]);
-        let mut rows = Rows::default();
-        data.for_each_block(|first, block| {
-            control.check()?;
-            self.layout.pack(&block.features, &mut rows);
-            let sides = holdout.map_or(Vec::new(), |holdout| holdout.contains(first, block));
-            for (row, &target) in block.targets.iter().enumerate() {
-                let class = if let Objective::SquaredError { .. } = self.objective {
-                    0
-                } else {
-                    target as usize
-                };
-                let weight = (f64::from(block.weight(row)) * self.weight_factors[class]) as f32;
+        // A block's rows are stored while the next one's are converted.
+        let mut store = |(rows, sides): &(Rows, Vec<bool>)| {
+            (0..rows.len()).try_for_each(|row| {
                 let held_out = sides.get(row) == Some(&true);
                 if let Some(is_trained) = is_trained.as_mut().filter(|_| !held_out) {
                     rows.row(row).0.iter().for_each(|&id| is_trained[id as usize] = true);
                 }
                 parts[usize::from(held_out)].push(
                     rows.row(row),
-                    self.objective.standardise(target),
-                    weight,
-                )?;
-            }
+                    rows.targets[row],
+                    rows.weights[row],
+                )
+            })
+        };
+        let (mut earlier, mut latest): ((Rows, Vec<bool>), (Rows, Vec<bool>)) = Default::default();
+        data.for_each_block(|first, block| {
+            control.check()?;
+            let convert = || {
+                self.convert(block, &mut latest.0);
+                latest.1 = holdout.map_or(Vec::new(), |holdout| holdout.contains(first, block));
+            };
+            parallel::join(convert, || store(&earlier)).1?;
+            std::mem::swap(&mut earlier, &mut latest);
             Ok(())
         })?;
+        store(&earlier)?;
         parts.iter_mut().try_for_each(PackedRows::flush)?;
         let [rows, held_out] = parts;
         Ok(PackedSplit { rows, held_out, is_trained })

@@ -4,6 +4,7 @@
 //! and shuffles the rows, searches the learning rate, stops early, and trains in shards.
 
 mod adagrad;
+mod changes;
 mod context;
 mod dynamic;
 mod fit;
@@ -34,7 +35,8 @@ pub use summary::summarize;
 pub use trainer::Checkpoint;
 
 pub(crate) use {
-    adagrad::{Forgetting, approx_rsqrt},
+    adagrad::{Forgetting, approx_rsqrt, approx_rsqrts},
+    changes::{Merge, Records},
     dynamic::{ModelConversion, NetworkLearner},
     fit::fit,
     fitted::{SgdModel, SgdScratch, sgd_model},
@@ -42,7 +44,8 @@ pub(crate) use {
     network::{
         InContext, InitContext, Network, NetworkParams, Shape, TrainerParams, network_params,
     },
-    objective::Objective,
+    objective::{GROUP_ROWS, Objective},
+    patience::StoppingRule,
     remap::{is_unchanged, remap_features},
     rows::Rows,
 };

@@ -4,10 +4,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::adagrad::Forgetting;
+use super::changes::Records;
 use super::fitted::SgdModel;
 use super::importances::{RowPair, rescored_changes};
 use super::layout::Layout;
 use super::objective::Objective;
+use super::patience::StoppingRule;
 use super::rows::Rows;
 use crate::data::Encoder;
 use crate::error::require;
@@ -141,10 +143,9 @@ pub(crate) struct InitContext<'a> {
 pub(crate) type InContext<N> = fn(&N, &Rows, &Rows, &mut [f32]);
 
 /// A model that is trained by stochastic gradient descent on [`Rows`].
-pub(crate) trait Network: Clone + Send + Sync + 'static {
+pub(crate) trait Network: Records + Clone + Send + Sync + 'static {
     const KIND: &'static str;
-    /// The relative fall in validation loss that counts as an improvement, in a local fit.
-    const TOLERANCE: f64 = super::patience::TOLERANCE;
+    const STOPPING: StoppingRule = StoppingRule { tolerance: 2e-4, many_rows: 1_000_000 };
     /// Fills the last argument with the raw scores of each row together with the one row of a
     /// context, which comes first. `None` if the network must be given whole rows.
     const SCORE_IN_CONTEXT: Option<InContext<Self>> = None;
@@ -208,9 +209,6 @@ pub(crate) trait Network: Clone + Send + Sync + 'static {
     /// A copy with the features of `shape`, in which feature `i` has the id `new_ids[i]`, unless
     /// that is `UNSEEN`. The other features are untrained.
     fn grown(&self, new_ids: &[u32], shape: &Shape<'_>) -> Result<Self>;
-
-    /// Merges copies of this network, of which `shards[i]` was trained on `rows[i]` rows.
-    fn merge(&mut self, shards: &[&Self], rows: &[usize]);
 
     /// Appends a feature's embedding, which has the same length for every feature.
     fn embedding(&self, feature: usize, out: &mut Vec<f32>);

@@ -3,6 +3,11 @@
 use crate::Result;
 use crate::data::{Encoder, Totals};
 use crate::file::{Reader, Writer};
+use crate::kernels::elementary::{exp, ln};
+
+/// The most rows that the FM and the FFM score before they update any. Their losses are then one
+/// vector, and no row waits for the update of the one before.
+pub(crate) const GROUP_ROWS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Objective {
@@ -65,26 +70,37 @@ impl Objective {
                 0.5 * weight * error * error
             }
             Self::Logistic => {
-                // With the margin m = ±score, the loss is ln(1 + e^-m). Capping the exponent keeps
-                // denormals out of the gradients.
-                let sign = 2.0 * target - 1.0;
-                let margin = sign * scores[0];
-                let small = (-margin.abs().min(30.0)).exp();
-                scores[0] = -sign * weight * if margin > 0.0 { small } else { 1.0 } / (1.0 + small);
-                weight * ((1.0 + small).ln() + 0.5 * (margin.abs() - margin))
+                logistic(std::array::from_mut(&mut scores[0]), &[target], &[weight])[0]
             }
             Self::Softmax(_) => {
                 let top = scores.iter().copied().fold(f32::MIN, f32::max);
-                let (gap, mut sum) = (top - scores[target as usize], 0.0);
-                for score in &mut *scores {
-                    *score = (*score - top).clamp(-30.0, 0.0).exp();
-                    sum += *score;
-                }
+                let gap = top - scores[target as usize];
+                scores.iter_mut().for_each(|score| *score = exp((*score - top).max(-30.0)));
+                let sum: f32 = scores.iter().sum();
                 scores.iter_mut().for_each(|score| *score *= weight / sum);
                 scores[target as usize] -= weight;
-                weight * (sum.ln() + gap)
+                weight * (ln(sum) + gap)
             }
         }
+    }
+
+    /// [`gradient`](Self::gradient) for the scores of several rows. Returns the sum of their losses.
+    #[inline(always)]
+    pub(crate) fn gradients(self, scores: &mut [f32], targets: &[f32], weights: &[f32]) -> f64 {
+        let (mut total, mut done) = (0.0, 0);
+        if self == Self::Logistic {
+            let groups = targets.as_chunks::<GROUP_ROWS>().0.iter();
+            let groups = groups.zip(weights.as_chunks::<GROUP_ROWS>().0);
+            for (scores, (y, w)) in scores.as_chunks_mut::<GROUP_ROWS>().0.iter_mut().zip(groups) {
+                let losses = logistic(scores, y, w);
+                (total, done) = (total + f64::from(losses.iter().sum::<f32>()), done + GROUP_ROWS);
+            }
+        }
+        let rest = targets[done..].iter().zip(&weights[done..]);
+        for (scores, (&y, &weight)) in scores[done..].chunks_exact_mut(self.outputs()).zip(rest) {
+            total += f64::from(self.gradient(scores, y, weight));
+        }
+        total
     }
 
     /// Converts a mean loss to the reported metric: log loss, or RMSE in the target's units.
@@ -141,5 +157,47 @@ impl Objective {
             Self::SquaredError { .. } => Self::SquaredError { mean: target[0], scale: target[1] },
             classes => classes,
         })
+    }
+}
+
+/// Replaces scores by the gradients of their weighted log losses, and returns those losses. Each
+/// step is taken for all the rows, so that it compiles to one vector operation.
+#[inline(always)]
+fn logistic<const N: usize>(scores: &mut [f32; N], y: &[f32; N], weights: &[f32; N]) -> [f32; N] {
+    // With the margin m = ±score, the loss is ln(1 + e^-m). Capping the exponent keeps denormals
+    // out of the gradients.
+    let (mut margins, mut smalls, mut losses) = ([0.0; N], [0.0; N], [0.0; N]);
+    for at in 0..N {
+        margins[at] = (2.0 * y[at] - 1.0) * scores[at];
+        smalls[at] = exp(if margins[at].abs() < 30.0 { -margins[at].abs() } else { -30.0 });
+    }
+    for at in 0..N {
+        losses[at] = weights[at] * (ln(1.0 + smalls[at]) + 0.5 * (margins[at].abs() - margins[at]));
+    }
+    for at in 0..N {
+        let miss = if margins[at] > 0.0 { smalls[at] } else { 1.0 };
+        scores[at] = (1.0 - 2.0 * y[at]) * weights[at] * miss / (1.0 + smalls[at]);
+    }
+    losses
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn groups_of_rows_and_the_rest_have_the_log_loss_and_its_gradient() {
+        let scores: Vec<f32> = (0..19).map(|row| row as f32 - 9.5).collect();
+        let targets: Vec<f32> = (0..19).map(|row| f32::from(row % 3 == 0)).collect();
+        let weights: Vec<f32> = (0..19).map(|row| 0.5 + 0.1 * row as f32).collect();
+        let mut gradients = scores.clone();
+        let mut loss = Objective::Logistic.gradients(&mut gradients, &targets, &weights);
+        for row in 0..19 {
+            let [score, y, weight] = [&scores, &targets, &weights].map(|all| f64::from(all[row]));
+            let expected = weight * (1.0 / (1.0 + (-score).exp()) - y);
+            assert!((f64::from(gradients[row]) / expected - 1.0).abs() < 1e-5);
+            loss -= weight * (score.exp().ln_1p() - y * score);
+        }
+        assert!(loss.abs() < 1e-4);
     }
 }

@@ -1,10 +1,16 @@
 //! When early stopping ends a fit.
 
-/// The relative fall in validation loss that counts as an improvement.
-pub(super) const TOLERANCE: f64 = 2e-4;
+/// A network's settings of [`Patience`].
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub(crate) struct StoppingRule {
+    /// The relative fall in validation loss that counts as an improvement.
+    pub(crate) tolerance: f64,
+    /// With more rows than this, the patience is one epoch.
+    pub(crate) many_rows: usize,
+}
 
 /// The early-stopping rule: stop after `epochs` epochs without an improvement of `tolerance`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(super) struct Patience {
     pub(super) epochs: f64,
     tolerance: f64,
@@ -15,9 +21,9 @@ pub(super) struct Patience {
 
 impl Patience {
     /// Small data gets more patience, because its epochs have few steps and its holdout is noisy.
-    pub(super) fn new(rows: usize, tolerance: f64) -> Self {
-        let epochs = if rows > 1_000_000 { 1.0 } else { (20_000.0 / rows as f64).clamp(2.0, 10.0) };
-        Self { epochs, tolerance, best: f64::INFINITY, last_improvement: (f64::INFINITY, 0.0) }
+    pub(super) fn new(rows: usize, StoppingRule { tolerance, many_rows }: StoppingRule) -> Self {
+        let epochs = if rows > many_rows { 1.0 } else { (20_000.0 / rows as f64).clamp(2.0, 10.0) };
+        Self { epochs, tolerance, best: f64::MAX, last_improvement: (f64::MAX, 0.0) }
     }
 
     /// Records a validation loss, and returns whether it is the lowest so far.

@@ -4,7 +4,7 @@
 use super::fit::epochs_within_drift;
 use super::fitted::SgdModel;
 use super::network::Network;
-use super::patience::{Patience, TOLERANCE};
+use super::patience::Patience;
 use super::trainer::{Checkpoint, Loss};
 use crate::data::HeldOutScore;
 
@@ -25,18 +25,14 @@ pub struct RoundOutcome {
 }
 
 /// Early stopping over rounds, by the same rule as in a local fit.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct EarlyStopping {
-    patience: Patience,
+    pub(super) patience: Patience,
     /// Each round's epoch, mean training loss and mean validation loss.
     pub points: Vec<(f64, f64, Option<f64>)>,
 }
 
 impl EarlyStopping {
-    /// `rows` is the number of training rows in the largest shard.
-    pub fn new(rows: usize) -> Self {
-        Self { patience: Patience::new(rows, TOLERANCE), points: Vec::new() }
-    }
-
     /// How much longer than its best round a refit by time trains, as in a local fit.
     pub fn epochs_within_drift(&self) -> f64 {
         let point = |&(epoch, train_loss, valid_loss)| Checkpoint { epoch, train_loss, valid_loss };

@@ -1,11 +1,12 @@
-//! Distributed training by model averaging. The caller decides where each step runs.
+//! Distributed training. The caller decides where each step runs.
 //!
-//! In a *round*, each shard trains a copy of the model on part of its rows, and the copies are
-//! merged in shard order. Every step is a pure function of its arguments, so it can be retried.
+//! In a *round*, each shard trains a copy of the model on part of its rows, and the
+//! [changes](super::changes) are merged. Every step is a pure function of its arguments, so it can be retried.
 #![allow(missing_docs)]
 
 use std::sync::Arc;
 
+use super::changes::difference;
 use super::context::FitContext;
 use super::fit::{one_pass, search};
 use super::fitted::SgdModel;
@@ -13,7 +14,8 @@ use super::holdout::{MAX_MERGED_ROWS, PackedSplit, Packer, Subset, Validation, h
 use super::importances::MIN_FIT_ROWS;
 use super::network::{Network, NetworkParams, TrainerParams};
 use super::packed::PackedRows;
-use super::rounds::Report;
+use super::patience::{Patience, StoppingRule};
+use super::rounds::{EarlyStopping, Report};
 use super::summary::key_samples;
 use super::trainer::Trainer;
 use crate::data::{Encoder, Grouping, SharedHoldout};
@@ -33,12 +35,13 @@ pub struct Plan {
     /// With `validate_by`, the rule that replaces each shard's own.
     shared: Option<Arc<SharedHoldout>>,
     seed: u64,
+    stopping: StoppingRule,
 }
 
 impl Plan {
     pub(super) fn new(
         context: FitContext,
-        settings: &TrainerParams,
+        (settings, stopping): (&TrainerParams, StoppingRule),
         summaries: &[&[u8]],
         encoding: &Encoding,
     ) -> Result<Self> {
@@ -50,7 +53,7 @@ impl Plan {
         };
         let shared = encoding.validate_by.as_ref().filter(|_| fraction > 0.0).map(share);
         let shared = shared.transpose()?.map(Arc::new);
-        Ok(Self { context: Arc::new(context), fraction, shared, seed })
+        Ok(Self { context: Arc::new(context), fraction, shared, seed, stopping })
     }
 
     /// Whether the model is refitted on all rows after early stopping, and whether it then makes
@@ -63,6 +66,11 @@ impl Plan {
     /// Says how the held-out rows, which are this share of all, were chosen.
     pub fn describe_holdout(&self, share: f64) -> String {
         self.shared.as_ref().map_or(&Grouping::Rows, |own| &own.grouping).describe_holdout(share)
+    }
+
+    /// Early stopping for this many training rows in all shards.
+    pub fn early_stopping(&self, rows: usize) -> EarlyStopping {
+        EarlyStopping { patience: Patience::new(rows, self.stopping), points: Vec::new() }
     }
 
     pub fn encoder(&self) -> &Arc<Encoder> {
@@ -89,7 +97,7 @@ impl Plan {
 
     fn write(&self, mut writer: Writer) -> Result<Vec<u8>> {
         self.context.write(&mut writer);
-        writer.entry("plan", &(self.fraction, self.shared.as_deref(), self.seed));
+        writer.entry("plan", &(self.fraction, self.shared.as_deref(), self.seed, self.stopping));
         writer.finish("plan")
     }
 
@@ -102,9 +110,10 @@ impl Plan {
     }
 
     fn read(archive: &Archive<'_>) -> Result<Self> {
-        let (fraction, shared, seed): (_, Option<_>, _) = archive.reader().entry("plan")?;
+        let (fraction, shared, seed, stopping): (_, Option<_>, _, _) =
+            archive.reader().entry("plan")?;
         let context = Arc::new(FitContext::read(&archive.reader())?);
-        Ok(Self { context, fraction, shared: shared.map(Arc::new), seed })
+        Ok(Self { context, fraction, shared: shared.map(Arc::new), seed, stopping })
     }
 }
 
@@ -208,13 +217,14 @@ impl Shard {
         Ok(context.model(params, network, Vec::new()))
     }
 
-    /// Trains a copy of the model for one round, and reports its training loss.
+    /// Trains a copy of the model for one round. Returns its changes in each of `partitions`, and
+    /// its training loss.
     pub(super) fn train_round<N: Network>(
         &self,
         model: &SgdModel<N>,
-        round_rows: RoundRows,
+        (round_rows, partitions): (RoundRows, usize),
         control: &Control<'_>,
-    ) -> Result<(SgdModel<N>, Report)> {
+    ) -> Result<(Vec<Vec<u8>>, Report)> {
         let (subset, round, epoch) = match round_rows {
             RoundRows::HeldOut => (Subset::all(&self.holdout), u64::MAX, 0),
             RoundRows::Training { round, per_epoch } => {
@@ -223,17 +233,23 @@ impl Shard {
                 (subset, round as u64, round / per_epoch)
             }
         };
-        let (rows, context, mut model) = (subset.rows(), &self.plan.context, model.clone());
+        let (rows, context) = (subset.rows(), &self.plan.context);
         let trainer =
             one_pass(subset, context.masking(), context.objective, keyed(self.plan.seed, round));
-        let outcome =
-            trainer.run(model.network, control).map_err(|error| error.offset_epoch(epoch))?;
-        model.network = outcome.network;
-        if matches!(round_rows, RoundRows::HeldOut) {
-            let trained = self.rows.rows().max(MIN_FIT_ROWS);
-            model = model.with_importances(&self.rows, trained, self.plan.seed, control)?;
-        }
-        Ok((model, Report { rows, loss: outcome.total_loss }))
+        let outcome = trainer.run(model.network.clone(), control);
+        let outcome = outcome.map_err(|error| error.offset_epoch(epoch))?;
+        let changes = difference(&model.network, &outcome.network, partitions);
+        Ok((changes, Report { rows, loss: outcome.total_loss }))
+    }
+
+    /// The model with importances that are measured on this shard's rows.
+    pub(super) fn with_importances<N: Network>(
+        &self,
+        model: &SgdModel<N>,
+        control: &Control<'_>,
+    ) -> Result<SgdModel<N>> {
+        let trained = self.plan.context.rows.max(MIN_FIT_ROWS);
+        model.clone().with_importances(&self.rows, trained, self.plan.seed, control)
     }
 
     pub(super) fn validate<N: Network>(

@@ -115,7 +115,7 @@ impl Trainer<'_> {
         loader.fill(slices.peek().map_or(0, |slice| slice.end), &mut next)?;
 
         let mut work = N::Workspace::default();
-        let mut patience = Patience::new(rows, N::TOLERANCE);
+        let mut patience = Patience::new(rows, N::STOPPING);
         let (mut best, mut history): (Option<N>, Vec<Checkpoint>) = (None, Vec::new());
         let (mut recent, mut valid_loss) = (Loss::default(), f64::INFINITY);
         if self.loss_only {
@@ -260,10 +260,7 @@ impl Validation<'_> {
             self.read(segments, rows)?;
             scores.resize(rows.len() * outputs, 0.0);
             network.score(rows, scratch, scores);
-            let each = scores.chunks_exact_mut(outputs).zip(rows.targets.iter().zip(&rows.weights));
-            let sum = each
-                .map(|(scores, (&y, &weight))| f64::from(objective.gradient(scores, y, weight)))
-                .sum();
+            let sum = objective.gradients(scores, &rows.targets, &rows.weights);
             Ok(Loss { sum, weight: total_weight(rows) })
         };
         let parts: Vec<Loss> = if serial {

@@ -49,6 +49,8 @@ pub(crate) struct FieldSums {
     places: Vec<u32>,
     /// For each feature, the squared norm of its field sums, for AdaGrad.
     squares: Vec<f32>,
+    /// Their mean over the row, which `pairs` gives instead, because that is much cheaper.
+    mean_square: f32,
 }
 
 impl FieldSums {
@@ -62,13 +64,14 @@ impl FieldSums {
         geometry: Geometry,
         factors: &[f32],
     ) -> f32 {
-        let Geometry { fields, width, stride, .. } = geometry;
-        self.squares.resize(row.ids.len(), 0.0);
-        self.one_per_field = row.ids.len() == fields
-            && row.ids.iter().enumerate().all(|(at, &id)| field_of[id as usize] as usize == at);
+        let Geometry { width, stride, .. } = geometry;
+        self.one_per_field = self.pairs.take(row, field_of, geometry);
         if self.one_per_field {
-            return self.pairs.score(simd, row, geometry, factors, &mut self.squares);
+            let score;
+            (score, self.mean_square) = self.pairs.score(simd, width, factors);
+            return score;
         }
+        self.squares.resize(row.ids.len(), 0.0);
         // A constant width unrolls.
         if width == 8 {
             self.accumulate(simd, row, field_of, Geometry { width: 8, ..geometry }, factors);
@@ -107,12 +110,12 @@ impl FieldSums {
     ) {
         let Geometry { width, stride, .. } = geometry;
         if self.one_per_field {
-            let squares = &self.squares[..];
+            let squares = self.mean_square;
             return self.pairs.update(
                 simd,
                 width,
                 #[inline(always)]
-                |at, x| coefficients(row.ids[at] as usize, x, squares[at]),
+                |at, x| coefficients(row.ids[at] as usize, x, squares),
                 factors,
             );
         }

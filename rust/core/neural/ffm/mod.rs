@@ -21,13 +21,15 @@ use crate::kernels::simd;
 use crate::limits::check_memory;
 use crate::random::keyed;
 use crate::sgd::{
-    Forgetting, InitContext, Network, Objective, Rows, Shape, is_unchanged, network_params,
-    sgd_model,
+    Forgetting, GROUP_ROWS, InitContext, Merge, Network, Objective, Records, Rows, Shape,
+    is_unchanged, network_params, sgd_model,
 };
 use crate::{Control, Result};
 
 /// The (learning rate, L2 penalty) candidates of the search. The first suits most data.
 const SEARCH_GRID: [(f64, f64); 3] = [(0.1, 0.003), (0.03, 0.003), (0.4, 0.003)];
+/// The most bytes that the rows which are scored together may touch.
+const GROUP_BYTES: usize = 1 << 15;
 
 network_params! {
     /// The parameters of an [`Ffm`].
@@ -96,23 +98,51 @@ impl FfmNetwork {
     fn train_rows(&mut self, rows: Batch<'_>, objective: Objective, work: &mut Workspace) -> f64 {
         let Self { fields, geometry, steps, outputs, .. } = self;
         let Workspace { field_sums, scores } = work;
-        field_sums.resize_with(outputs.len(), FieldSums::default);
-        scores.resize(outputs.len(), 0.0);
+        // A group's records and field sums must stay in the level 1 cache until its updates.
+        let row_bytes = 4 * outputs.len() * geometry.fields * geometry.stride;
+        let (size, count) = ((GROUP_BYTES / row_bytes).clamp(1, GROUP_ROWS), outputs.len());
+        field_sums.resize_with(size * count, FieldSums::default);
         let mut loss = 0.0;
         simd!(simd => {
-            for (index, (&target, &weight)) in rows.targets().iter().zip(rows.weights()).enumerate() {
-                let (row, next) = (rows.row(index), rows.row((index + 1).min(rows.len() - 1)));
-                for ((output, field_sums), score) in outputs.iter().zip(&mut *field_sums).zip(&mut *scores) {
-                    *score = output.score(simd, row, fields, *geometry, field_sums);
+            for (index, group) in rows.parts(size).enumerate() {
+                scores.clear();
+                for (row, field_sums) in group.iter().zip(field_sums.chunks_mut(count)) {
+                    for (output, field_sums) in outputs.iter().zip(field_sums) {
+                        scores.push(output.score(simd, row, fields, *geometry, field_sums));
+                    }
                 }
-                loss += f64::from(objective.gradient(scores, target, weight));
-                for ((output, field_sums), &score_gradient) in outputs.iter_mut().zip(&mut *field_sums).zip(&*scores) {
-                    output.prefetch_row(next, *geometry);
-                    output.update(simd, row, fields, *geometry, field_sums, (score_gradient, *steps));
+                loss += objective.gradients(scores, group.targets(), group.weights());
+                for (at, row) in group.iter().enumerate() {
+                    let next = rows.row(((index + 1) * size + at).min(rows.len() - 1));
+                    let own = field_sums[at * count..].iter_mut().zip(&scores[at * count..]);
+                    for (output, (field_sums, &gradient)) in outputs.iter_mut().zip(own) {
+                        output.prefetch_row(next, *geometry);
+                        output.update(simd, row, fields, *geometry, field_sums, (gradient, *steps));
+                    }
                 }
             }
         });
         loss
+    }
+}
+
+impl Records for FfmNetwork {
+    fn records(&self) -> usize {
+        (self.fields.features() + 1) * self.outputs.len()
+    }
+
+    fn get_record(&self, index: usize, out: &mut Vec<f32>) {
+        let count = self.outputs.len();
+        self.outputs[index % count].get_record(index / count, self.geometry.stride, out);
+    }
+
+    fn set_record(&mut self, index: usize, record: &[f32]) {
+        let count = self.outputs.len();
+        self.outputs[index % count].set_record(index / count, self.geometry.stride, record);
+    }
+
+    fn merge_record(&self, _index: usize, _rows: &[usize], merge: &mut Merge) {
+        Output::merge_record(merge);
     }
 }
 
@@ -175,13 +205,6 @@ impl Network for FfmNetwork {
             new.copy_from(old, new_ids, self.geometry);
         }
         Ok(grown)
-    }
-
-    fn merge(&mut self, shards: &[&Self], _rows: &[usize]) {
-        for (index, output) in self.outputs.iter_mut().enumerate() {
-            let copies: Vec<&Output> = shards.iter().map(|shard| &shard.outputs[index]).collect();
-            output.merge(&copies, self.geometry);
-        }
     }
 
     fn embedding(&self, feature: usize, out: &mut Vec<f32>) {

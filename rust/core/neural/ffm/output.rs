@@ -12,7 +12,7 @@ use crate::kernels::{AlignedVec, LINE, prefetch};
 use crate::neural::batch::Row;
 use crate::neural::fields::Fields;
 use crate::random::keyed;
-use crate::sgd::{Forgetting, approx_rsqrt, remap_features};
+use crate::sgd::{Forgetting, Merge, approx_rsqrt, remap_features};
 
 /// Initial values are uniform in `[-INIT_RANGE, INIT_RANGE]`.
 const INIT_RANGE: f32 = 0.035;
@@ -20,6 +20,8 @@ const INIT_RANGE: f32 = 0.035;
 const INITIAL_VECTOR_SUM: f32 = 4.0;
 const INITIAL_WEIGHT_SUM: f32 = 1.0;
 const WEIGHT_RATE: f32 = 0.05;
+/// So few factors stay in the cache, where a prefetch costs more than it saves.
+const CACHED_FLOATS: usize = 1 << 19;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct StepSettings {
@@ -98,6 +100,9 @@ impl Output {
     /// Prefetches the start of each record of an upcoming row.
     #[inline(always)]
     pub(super) fn prefetch_row(&self, row: Row<'_>, geometry: Geometry) {
+        if self.factors.len() <= CACHED_FLOATS {
+            return;
+        }
         for &id in row.ids {
             prefetch(&self.states, id as usize);
             for line in 0..geometry.stride.div_ceil(LINE).min(6) {
@@ -168,37 +173,25 @@ impl Output {
         remap_features(&old.factors, new_ids, geometry.stride, &mut self.factors);
     }
 
-    /// Averages copies of this output, each trained on one shard. For each feature, a copy is
-    /// weighted by the growth of its AdaGrad sum, so a copy that never saw the feature has no
-    /// weight.
-    pub(super) fn merge(&mut self, copies: &[&Self], geometry: Geometry) {
-        let merge_weight =
-            |state: &mut FeatureState, copies: &mut dyn Iterator<Item = FeatureState>| {
-                let (before, mut total) = (state.weight_sum, 0.0);
-                for copy in copies.filter(|copy| copy.weight_sum > before) {
-                    total += copy.weight_sum - before;
-                    state.weight +=
-                        (copy.weight_sum - before) / total * (copy.weight - state.weight);
-                }
-                state.weight_sum += total;
-            };
-        merge_weight(&mut self.bias, &mut copies.iter().map(|copy| copy.bias));
-        let records = self.factors.chunks_exact_mut(geometry.stride);
-        for (id, (state, record)) in self.states.iter_mut().zip(records).enumerate() {
-            let (before, mut total) = (*state, 0.0);
-            for copy in copies.iter().filter(|copy| copy.states[id].weight_sum > before.weight_sum)
-            {
-                let added = copy.states[id].weight_sum - before.weight_sum;
-                total += added;
-                state.vector_sum += copy.states[id].vector_sum - before.vector_sum;
-                crate::neural::tower::lerp(
-                    record,
-                    &copy.factors[id * geometry.stride..],
-                    added / total,
-                );
-            }
-            merge_weight(state, &mut copies.iter().map(|copy| copy.states[id]));
-        }
+    /// Appends the state and then the vectors of a feature, or after the last, the bias's state.
+    pub(super) fn get_record(&self, index: usize, stride: usize, out: &mut Vec<f32>) {
+        let state = self.states.get(index).unwrap_or(&self.bias);
+        out.extend([state.weight, state.weight_sum, state.vector_sum]);
+        out.extend(self.factors.get(index * stride..(index + 1) * stride).unwrap_or_default());
+    }
+
+    pub(super) fn set_record(&mut self, index: usize, stride: usize, record: &[f32]) {
+        let (&[weight, weight_sum, vector_sum], vectors) =
+            record.split_first_chunk().expect("it has a state");
+        *self.states.get_mut(index).unwrap_or(&mut self.bias) =
+            FeatureState { weight, weight_sum, vector_sum };
+        self.factors[index * stride..][..vectors.len()].copy_from_slice(vectors);
+    }
+
+    pub(super) fn merge_record(merge: &mut Merge) {
+        merge.parameters(0..1);
+        merge.add(1..3, 1.0);
+        merge.parameters(3..merge.record.len());
     }
 
     /// The bias comes first among the weights and the sums.

@@ -2,8 +2,10 @@
 //!
 //! Each vector is then in at most one pair, so a pair's two vectors are read and updated together,
 //! in place. The records are viewed as *runs* of `N` floats, and a vector is one or more runs.
-
-use std::cell::Cell;
+//!
+//! The inner loops are a few steps long, and checking their bounds would take as long as the work.
+//! So each pass checks once that the row's records lie within the factors.
+#![allow(unsafe_code)]
 
 use fearless_simd::{Simd, SimdFloat, f32x4, f32x8};
 
@@ -12,11 +14,8 @@ use crate::neural::batch::Row;
 
 /// One feature of the row.
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(C, align(32))]
 struct RowFeature {
-    /// The running sum, lane by lane, of the squares of the vectors that it is paired with.
-    squares: [f32; 8],
-    /// The first run of its record.
+    /// The first float of its record.
     start: usize,
     x: f32,
     decay: f32,
@@ -26,48 +25,51 @@ struct RowFeature {
 #[derive(Debug, Default)]
 pub(super) struct Pairs {
     features: Vec<RowFeature>,
+    /// The greatest `start`.
+    last: usize,
     /// Whether every value of the row is 1.
     ones: bool,
 }
 
-/// Calls a kernel with the widest run that divides a vector, and the runs in a vector.
+/// Calls a kernel with the widest run that divides a vector, and the floats in a vector.
 macro_rules! specialised {
-    ($width:expr, $ones:expr, $kernel:ident($($argument:expr),*)) => {
-        match ($width, $ones) {
-            (4, true) => $kernel::<S, f32x4<S>, 4, true>($($argument),*, 1),
-            (8, true) => $kernel::<S, f32x8<S>, 8, true>($($argument),*, 1),
-            (8, false) => $kernel::<S, f32x8<S>, 8, false>($($argument),*, 1),
-            (width, _) if width % 8 == 0 => $kernel::<S, f32x8<S>, 8, false>($($argument),*, width / 8),
-            (width, _) => $kernel::<S, f32x4<S>, 4, false>($($argument),*, width / 4),
+    ($self:ident, $width:expr, $kernel:ident($($argument:expr),*)) => {
+        match ($width, $self.ones) {
+            (4, true) => $self.$kernel::<S, f32x4<S>, 4, true>($($argument),*, 4),
+            (8, true) => $self.$kernel::<S, f32x8<S>, 8, true>($($argument),*, 8),
+            (8, false) => $self.$kernel::<S, f32x8<S>, 8, false>($($argument),*, 8),
+            (width, _) if width % 8 == 0 => $self.$kernel::<S, f32x8<S>, 8, false>($($argument),*, width),
+            (width, _) => $self.$kernel::<S, f32x4<S>, 4, false>($($argument),*, width),
         }
     };
 }
 
 impl Pairs {
-    /// The pairwise term. `squares` gets, for each feature, the squared norm of its paired vectors.
+    /// Takes a row, and returns whether it has one feature in each field, in order.
     #[inline(always)]
-    pub(super) fn score<S: Simd>(
-        &mut self,
-        simd: S,
-        row: Row<'_>,
-        geometry: Geometry,
-        factors: &[f32],
-        squares: &mut [f32],
-    ) -> f32 {
-        let runs = geometry.stride / if geometry.width.is_multiple_of(8) { 8 } else { 4 };
-        self.features.resize(row.ids.len(), RowFeature::default());
-        self.ones = row.values.iter().all(|&x| x == 1.0);
-        for (feature, (id, x)) in self.features.iter_mut().zip(row.entries()) {
-            (feature.squares, feature.start, feature.x) = ([0.0; 8], id * runs, x);
+    pub(super) fn take(&mut self, row: Row<'_>, field_of: &[u32], geometry: Geometry) -> bool {
+        if row.ids.len() != geometry.fields {
+            return false;
         }
-        specialised!(
-            geometry.width,
-            self.ones,
-            accumulate(simd, &mut self.features, factors, squares)
-        )
+        self.features.resize(geometry.fields, RowFeature::default());
+        let (mut last, mut misplaced, mut others) = (0, 0, 0);
+        for (at, (feature, (id, x))) in self.features.iter_mut().zip(row.entries()).enumerate() {
+            (feature.start, feature.x) = (id * geometry.stride, x);
+            last = last.max(feature.start);
+            misplaced |= field_of[id] ^ at as u32;
+            others |= x.to_bits() ^ 1f32.to_bits();
+        }
+        (self.last, self.ones) = (last, others == 0);
+        misplaced == 0
     }
 
-    /// Updates the records of the row that was just scored, given each one's `decay` and `step`.
+    /// The pairwise term, and the mean over the features of the squared norm of their partners.
+    #[inline(always)]
+    pub(super) fn score<S: Simd>(&self, simd: S, width: usize, factors: &[f32]) -> (f32, f32) {
+        specialised!(self, width, accumulate(simd, factors))
+    }
+
+    /// Updates the row's records, given each one's `decay` and `step`.
     #[inline(always)]
     pub(super) fn update<S: Simd>(
         &mut self,
@@ -80,69 +82,99 @@ impl Pairs {
             let (decay, step) = coefficients(at, feature.x);
             (feature.decay, feature.step) = (decay, -step * feature.x);
         }
-        specialised!(width, self.ones, step(simd, &self.features, factors));
+        specialised!(self, width, step(simd, factors));
     }
-}
 
-#[inline(always)]
-fn accumulate<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize, const ONES: bool>(
-    simd: S,
-    features: &mut [RowFeature],
-    factors: &[f32],
-    squares: &mut [f32],
-    runs_per_vector: usize,
-) -> f32 {
-    let (runs, mut total) = (factors.as_chunks::<N>().0, V::splat(simd, 0.0));
-    for (i, sum) in squares.iter_mut().enumerate() {
-        let (&mut own, later) = features[i..].split_first_mut().expect("one for each feature");
-        let (mut dot, mut mine) = (V::splat(simd, 0.0), V::from_slice(simd, &own.squares[..N]));
-        let record =
-            &runs[own.start + (i + 1) * runs_per_vector..][..later.len() * runs_per_vector];
-        for (other, vector) in later.iter_mut().zip(record.chunks_exact(runs_per_vector)) {
-            let (x, y) = if ONES { (1.0, 1.0) } else { (own.x, other.x) };
-            let mut theirs = V::from_slice(simd, &other.squares[..N]);
-            for (k, run) in vector.iter().enumerate() {
-                let a = V::from_slice(simd, run) * x;
-                let b = V::from_slice(simd, &runs[other.start + i * runs_per_vector + k]) * y;
-                (dot, mine, theirs) = (a.mul_add(b, dot), b.mul_add(b, mine), a.mul_add(a, theirs));
+    #[inline(always)]
+    fn accumulate<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize, const ONES: bool>(
+        &self,
+        simd: S,
+        factors: &[f32],
+        width: usize,
+    ) -> (f32, f32) {
+        assert!(
+            width.is_multiple_of(N) && self.last + self.features.len() * width <= factors.len()
+        );
+        let (mut rest, zero) = (self.features.iter(), V::splat(simd, 0.0));
+        let (mut total, mut all_squares, mut own_field) = (zero, zero, 0);
+        while let Some(own) = rest.next() {
+            let (mut dot, mut squares, mut mine) = (zero, [zero; 2], own.start + own_field);
+            for other in rest.as_slice() {
+                let (x, y) = if ONES { (1.0, 1.0) } else { (own.x, other.x) };
+                mine += width;
+                for k in (0..width / N).map(|run| run * N) {
+                    // SAFETY: both runs are in records, whose last was checked above.
+                    let [a, b] = unsafe {
+                        [
+                            run::<N>(factors, mine + k),
+                            run::<N>(factors, other.start + own_field + k),
+                        ]
+                    };
+                    let (a, b) = (V::from_slice(simd, a) * x, V::from_slice(simd, b) * y);
+                    dot = a.mul_add(b, dot);
+                    squares = [a.mul_add(a, squares[0]), b.mul_add(b, squares[1])];
+                }
             }
-            theirs.store_slice(&mut other.squares[..N]);
+            total += dot;
+            all_squares += squares[0] + squares[1];
+            own_field += width;
         }
-        total += dot;
-        *sum = mine.reduce_sum();
+        (total.reduce_sum(), all_squares.reduce_sum() / self.features.len() as f32)
     }
-    total.reduce_sum()
-}
 
-#[inline(always)]
-fn step<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize, const ONES: bool>(
-    simd: S,
-    features: &[RowFeature],
-    factors: &mut [f32],
-    runs_per_vector: usize,
-) {
-    let runs = Cell::from_mut(factors.as_chunks_mut::<N>().0).as_slice_of_cells();
-    for (i, &own) in features.iter().enumerate() {
-        let record = &runs[own.start..][..features.len() * runs_per_vector];
-        let (unpaired, paired) = record[i * runs_per_vector..].split_at(runs_per_vector);
-        for run in unpaired {
-            store(V::from_slice(simd, &run.get()) * own.decay, run);
-        }
-        for (other, vector) in features[i + 1..].iter().zip(paired.chunks_exact(runs_per_vector)) {
-            let (x, y) = if ONES { (1.0, 1.0) } else { (own.x, other.x) };
-            for (k, mine) in vector.iter().enumerate() {
-                let theirs = &runs[other.start + i * runs_per_vector + k];
-                let (a, b) = (V::from_slice(simd, &mine.get()), V::from_slice(simd, &theirs.get()));
-                store(b.mul_add(V::splat(simd, own.step * y), a * own.decay), mine);
-                store(a.mul_add(V::splat(simd, other.step * x), b * other.decay), theirs);
+    #[inline(always)]
+    fn step<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize, const ONES: bool>(
+        &self,
+        simd: S,
+        factors: &mut [f32],
+        width: usize,
+    ) {
+        assert!(
+            width.is_multiple_of(N) && self.last + self.features.len() * width <= factors.len()
+        );
+        let (mut rest, mut own_field) = (self.features.iter(), 0);
+        while let Some(&own) = rest.next() {
+            let mut mine = own.start + own_field;
+            for unpaired in (0..width / N).map(|run| mine + run * N) {
+                // SAFETY: the run is in a record, whose last was checked above.
+                let run = unsafe { run_mut::<N>(factors, unpaired) };
+                (V::from_slice(simd, run) * own.decay).store_slice(run);
             }
+            for other in rest.as_slice() {
+                let (x, y) = if ONES { (1.0, 1.0) } else { (own.x, other.x) };
+                mine += width;
+                for k in (0..width / N).map(|run| run * N) {
+                    let (mine, theirs) = (mine + k, other.start + own_field + k);
+                    // SAFETY: as above.
+                    unsafe {
+                        let a = V::from_slice(simd, run::<N>(factors, mine));
+                        let b = V::from_slice(simd, run::<N>(factors, theirs));
+                        let new_a = b.mul_add(V::splat(simd, own.step * y), a * own.decay);
+                        let new_b = a.mul_add(V::splat(simd, other.step * x), b * other.decay);
+                        new_a.store_slice(run_mut::<N>(factors, mine));
+                        new_b.store_slice(run_mut::<N>(factors, theirs));
+                    }
+                }
+            }
+            own_field += width;
         }
     }
 }
 
+/// # Safety
+///
+/// `floats` must have `N` floats from `at` on.
 #[inline(always)]
-fn store<S: Simd, const N: usize>(vector: impl SimdFloat<S, Element = f32>, run: &Cell<[f32; N]>) {
-    let mut floats = [0.0; N];
-    vector.store_slice(&mut floats);
-    run.set(floats);
+unsafe fn run<const N: usize>(floats: &[f32], at: usize) -> &[f32] {
+    // SAFETY: the caller's promise.
+    unsafe { floats.get_unchecked(at..at + N) }
+}
+
+/// # Safety
+///
+/// As for [`run`].
+#[inline(always)]
+unsafe fn run_mut<const N: usize>(floats: &mut [f32], at: usize) -> &mut [f32] {
+    // SAFETY: the caller's promise.
+    unsafe { floats.get_unchecked_mut(at..at + N) }
 }
