@@ -82,3 +82,21 @@ def test_the_width_of_indices_and_values_does_not_matter():
     assert (wide.indices.dtype, narrow.indices.dtype) == (np.int64, np.int32)
     found = [fw.ForestRegressor(2, random_state=0).fit(X, y).predict(X) for X in (wide, narrow)]
     np.testing.assert_array_equal(*found)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fw.ForestClassifier(7, random_state=0),
+        fw.DeepForestClassifier(n_estimators=5, feature_screening=False, random_state=0),
+    ],
+    ids=["forest", "deep forest"],
+)
+def test_a_batch_of_lists_has_the_scores_of_a_few_rows(model):
+    rng = np.random.default_rng(0)
+    tags, sizes = rng.integers(700, size=(1_500, 3)), rng.normal(size=1_500)
+    columns = {"tags": tags.tolist(), "size": np.where(sizes > 1, np.nan, sizes)}
+    X = pl.DataFrame(columns | {"colour": rng.integers(5, size=1_500).astype(str)})
+    model.fit(X, (tags[:, 0] + tags[:, 1] + (sizes > 0)) % 3)
+    few = [model.predict_proba(rows) for rows in X[:700].iter_slices(20)]
+    np.testing.assert_array_equal(model.predict_proba(X[:700]), np.concatenate(few))

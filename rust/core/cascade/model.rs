@@ -264,7 +264,7 @@ impl Family for DeepForest {
         }
         // A block can't be cancelled, so it is shorter where there are many trees.
         let trees: usize = self.levels.iter().map(|level| level.summary.trees).sum();
-        TreeEnsemble::block_rows(self.stride()).min((1 << 23) / trees.max(1))
+        TreeEnsemble::deep_block_rows(self.stride()).min((1 << 23) / trees.max(1))
     }
 
     fn score(&self, features: &Features, scratch: &mut Scratch, out: &mut [f64]) {

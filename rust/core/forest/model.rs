@@ -98,7 +98,7 @@ impl Forest {
         encode: impl Fn(usize, usize, &mut [u8]),
     ) {
         let (width, outputs) = (self.bins.width(), self.trees.outputs());
-        let block = TreeEnsemble::block_rows(width);
+        let block = TreeEnsemble::deep_block_rows(width);
         for (index, out) in out.chunks_mut(block * outputs).enumerate() {
             let rows = out.len() / outputs;
             scratch.codes.resize(rows * width, 0);
@@ -146,7 +146,7 @@ impl Family for Forest {
     fn longest_block(&self) -> usize {
         let rows = match self.encoder.is_sparse() {
             true => self.trees.sparse_block_rows(),
-            false => TreeEnsemble::block_rows(self.bins.width()),
+            false => TreeEnsemble::deep_block_rows(self.bins.width()),
         };
         // A block can't be cancelled, so it is shorter where there are many trees.
         rows.min((1 << 21) / self.trees.len())

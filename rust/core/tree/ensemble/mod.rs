@@ -3,6 +3,7 @@
 mod covers;
 mod inspect;
 mod predict;
+mod row_sets;
 mod sparse;
 mod storage;
 

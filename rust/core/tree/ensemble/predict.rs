@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::TreeEnsemble;
+use crate::tree::kernels::row_set::SET_ROWS;
 use crate::tree::{BinnedMatrix, MISSING_CODE, Node, WalkScratch};
 use crate::{Control, Result, parallel};
 
@@ -39,13 +40,25 @@ impl TreeEnsemble {
         // Walks are faster if no code is missing. Checking pays unless they read little of `codes`.
         let skip_search = codes.len() > 64 * starts.len() * self.len();
         let codes = (codes, skip_search || codes.contains(&MISSING_CODE));
+        if self.suits_row_sets(codes.0, starts) {
+            let rows = starts.len().div_ceil(starts.len().div_ceil(SET_ROWS));
+            for (starts, out) in starts.chunks(rows).zip(out.chunks_mut(rows * self.outputs)) {
+                self.add_sums_by_sets(codes, starts, walk, out);
+            }
+            return;
+        }
         let trees_per_batch = WALKS_PER_BATCH.div_ceil(starts.len());
         for first in (0..self.len()).step_by(trees_per_batch) {
             let trees = first..self.len().min(first + trees_per_batch);
-            for leaves in self.leaves(trees, codes, starts, walk).chunks_exact(starts.len()) {
-                for (&leaf, out) in leaves.iter().zip(out.chunks_exact_mut(self.outputs)) {
-                    self.add_leaf(leaf, out);
-                }
+            self.add_leaves(self.leaves(trees, codes, starts, walk), starts.len(), out);
+        }
+    }
+
+    /// Adds the leaves of `rows` rows to their sums. The leaves come tree by tree.
+    pub(super) fn add_leaves(&self, leaves: &[Node], rows: usize, out: &mut [f64]) {
+        for leaves in leaves.chunks_exact(rows) {
+            for (&leaf, out) in leaves.iter().zip(out.chunks_exact_mut(self.outputs)) {
+                self.add_leaf(leaf, out);
             }
         }
     }
@@ -65,7 +78,7 @@ impl TreeEnsemble {
         control: &Control,
     ) -> Result<Vec<f64>> {
         let (width, share) = (binned.width(), rows.len().div_ceil(rayon::current_num_threads()));
-        let block = Self::block_rows(width).min(share.max(1));
+        let block = Self::deep_block_rows(width).min(share.max(1));
         let starts: Vec<_> = (0..block).map(|row| (row * width) as u32).collect();
         let mut out = vec![0.0; rows.len() * self.outputs];
         parallel::try_map_init(
@@ -84,6 +97,11 @@ impl TreeEnsemble {
     /// with a tree, because each block has to fetch every tree anew.
     pub(crate) fn block_rows(width: usize) -> usize {
         ((1 << 19) / width.max(1)).clamp(1, 8192)
+    }
+
+    /// The same for deep trees, where a block of wide rows should still fill a set of rows.
+    pub(crate) fn deep_block_rows(width: usize) -> usize {
+        Self::block_rows(width).max(SET_ROWS.min((1 << 22) / width.max(1)))
     }
 
     /// The leaf that each row reaches in each of `trees`, tree by tree. The flag beside the codes

@@ -73,11 +73,7 @@ impl TreeEnsemble {
                 });
                 let count = trees.len() / rows * len;
                 let leaves = self.nodes.leaves_from(walks, count, (codes, batch.has_missing), walk);
-                for leaves in leaves.chunks_exact(len) {
-                    for (&leaf, out) in leaves.iter().zip(out.chunks_exact_mut(self.outputs)) {
-                        self.add_leaf(leaf, out);
-                    }
-                }
+                self.add_leaves(leaves, len, out);
             }
             for (row, codes) in (first..first + len).zip(codes.chunks_exact_mut(stride)) {
                 batch.row(row).for_each(|(f, _)| codes[f] = defaults.get(f).copied().unwrap_or(0));

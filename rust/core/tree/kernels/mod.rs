@@ -2,6 +2,7 @@
 
 pub(crate) mod codes;
 pub(super) mod nodes;
+pub(super) mod row_set;
 pub(crate) mod rows;
 
 /// Spare elements at the end of each buffer, so that a loop can always load whole vectors.

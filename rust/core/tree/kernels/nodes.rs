@@ -6,6 +6,8 @@
 
 use std::hint::select_unpredictable;
 
+use super::row_set::RowSetScratch;
+
 pub(crate) const MISSING_CODE: u8 = 255;
 /// The most features: a node has 22 bits for the index.
 pub(crate) const MAX_FEATURES: usize = 1 << 22;
@@ -136,6 +138,11 @@ impl Nodes {
         size_of_val(&self.nodes[..]) + size_of_val(&self.sets[..])
     }
 
+    /// The codes that a row needs: one more than the highest feature.
+    pub(crate) fn width(&self) -> usize {
+        self.max_feature as usize + 1
+    }
+
     /// Adds `N` leaves, and returns the first.
     #[inline]
     pub(crate) fn add<const N: usize>(&mut self) -> u32 {
@@ -186,6 +193,13 @@ impl Nodes {
         }
         let (right, left) = &self.sets[split.link as usize];
         left + u32::from(right.contains(code))
+    }
+
+    /// A split's other child.
+    #[inline]
+    pub(crate) fn sibling(&self, split: Node, child: u32) -> u32 {
+        let left = if split.is_ordered() { split.link } else { self.sets[split.link as usize].1 };
+        left + u32::from(child == left)
     }
 
     /// Appends `other`, mapping its leaves' contents through `content`.
@@ -358,4 +372,5 @@ struct WalkState {
 pub(crate) struct WalkScratch {
     queue: Vec<WalkState>,
     leaves: Vec<Node>,
+    pub(crate) row_sets: RowSetScratch,
 }
