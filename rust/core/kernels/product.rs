@@ -37,7 +37,7 @@ pub(crate) fn multiply_add<'a>(
 pub(crate) fn product(a: View<'_>, b: Block<'_>, out: &mut [f32], stride: usize, add: bool) {
     assert!(a.columns == b.rows && b.columns <= stride);
     if a.rows > 0 && b.columns > 0 {
-        simd!(simd => blocks(simd, a, b, out, stride, add));
+        simd!(simd => native(simd, a, b, out, stride, add));
     }
 }
 
@@ -54,8 +54,21 @@ struct Tile {
 }
 
 #[inline(always)]
-fn blocks<S: Simd>(simd: S, a: View<'_>, b: Block<'_>, out: &mut [f32], stride: usize, add: bool) {
-    let lanes = S::f32s::LEN;
+fn native<S: Simd>(simd: S, a: View<'_>, b: Block<'_>, out: &mut [f32], stride: usize, add: bool) {
+    blocks::<S, S::f32s>(simd, a, b, out, stride, add);
+}
+
+/// `F` is a parameter so that any CPU can test the tiles of AVX-512.
+#[inline(always)]
+fn blocks<S: Simd, F: SimdFloat<S, Element = f32>>(
+    simd: S,
+    a: View<'_>,
+    b: Block<'_>,
+    out: &mut [f32],
+    stride: usize,
+    add: bool,
+) {
+    let lanes = F::LEN;
     // 24 sums where there are 32 registers, and 12 where there are 16.
     let widest = if lanes == 16 || cfg!(target_arch = "aarch64") { 4 } else { 2 };
     let vectors = b.columns.div_ceil(lanes);
@@ -101,16 +114,16 @@ fn blocks<S: Simd>(simd: S, a: View<'_>, b: Block<'_>, out: &mut [f32], stride: 
                         prefetch(out, r * stride);
                     }
                     match (rows, width) {
-                        (1, 8) if lanes <= 8 => tile::<S, 1, 8>(simd, a, b, at, out, stride),
-                        (1, 4) if widest == 4 => tile::<S, 1, 4>(simd, a, b, at, out, stride),
-                        (1, 3) if widest == 4 => tile::<S, 1, 3>(simd, a, b, at, out, stride),
-                        (1, 2) => tile::<S, 1, 2>(simd, a, b, at, out, stride),
-                        (..=4, 4) if widest == 4 => tile::<S, 4, 4>(simd, a, b, at, out, stride),
-                        (_, 4) if widest == 4 => tile::<S, 6, 4>(simd, a, b, at, out, stride),
-                        (_, 3) if widest == 4 => tile::<S, 6, 3>(simd, a, b, at, out, stride),
-                        (..=4, 2) => tile::<S, 4, 2>(simd, a, b, at, out, stride),
-                        (_, 2) => tile::<S, 6, 2>(simd, a, b, at, out, stride),
-                        _ => tile::<S, 6, 1>(simd, a, b, at, out, stride),
+                        (1, 8) if lanes <= 8 => tile::<S, F, 1, 8>(simd, a, b, at, out, stride),
+                        (1, 4) if widest == 4 => tile::<S, F, 1, 4>(simd, a, b, at, out, stride),
+                        (1, 3) if widest == 4 => tile::<S, F, 1, 3>(simd, a, b, at, out, stride),
+                        (1, 2) => tile::<S, F, 1, 2>(simd, a, b, at, out, stride),
+                        (..=4, 4) if widest == 4 => tile::<S, F, 4, 4>(simd, a, b, at, out, stride),
+                        (_, 4) if widest == 4 => tile::<S, F, 6, 4>(simd, a, b, at, out, stride),
+                        (_, 3) if widest == 4 => tile::<S, F, 6, 3>(simd, a, b, at, out, stride),
+                        (..=4, 2) => tile::<S, F, 4, 2>(simd, a, b, at, out, stride),
+                        (_, 2) => tile::<S, F, 6, 2>(simd, a, b, at, out, stride),
+                        _ => tile::<S, F, 6, 1>(simd, a, b, at, out, stride),
                     }
                     row += rows;
                 }
@@ -122,7 +135,7 @@ fn blocks<S: Simd>(simd: S, a: View<'_>, b: Block<'_>, out: &mut [f32], stride: 
 
 /// One tile of `R` rows and `V` vectors. Rows beyond `at.rows` repeat the last and are not stored.
 #[inline(always)]
-fn tile<S: Simd, const R: usize, const V: usize>(
+fn tile<S: Simd, F: SimdFloat<S, Element = f32>, const R: usize, const V: usize>(
     simd: S,
     a: View<'_>,
     b: Block<'_>,
@@ -130,15 +143,15 @@ fn tile<S: Simd, const R: usize, const V: usize>(
     out: &mut [f32],
     stride: usize,
 ) {
-    let lanes = S::f32s::LEN;
+    let lanes = F::LEN;
     let whole = at.rows == R && at.columns == V * lanes;
-    let mut sums = [[S::f32s::splat(simd, 0.0); V]; R];
+    let mut sums = [[F::splat(simd, 0.0); V]; R];
     // A partial tile goes through a buffer, so that the sums are only ever indexed by constants.
     if at.add && whole {
         for (r, row) in sums.iter_mut().enumerate() {
             let source = &out[r * stride..][..V * lanes];
             for (v, sum) in row.iter_mut().enumerate() {
-                *sum = S::f32s::from_slice(simd, &source[v * lanes..][..lanes]);
+                *sum = F::from_slice(simd, &source[v * lanes..][..lanes]);
             }
         }
     } else if at.add {
@@ -163,15 +176,15 @@ fn tile<S: Simd, const R: usize, const V: usize>(
         // SAFETY: `k < b.rows`, and the tile ends within the last vector that holds a column of
         // `b`, beyond which a block has a cache line.
         let line = unsafe { right.get_unchecked(first..first + V * lanes) };
-        let mut loaded = [S::f32s::splat(simd, 0.0); V];
+        let mut loaded = [F::splat(simd, 0.0); V];
         for (v, vector) in loaded.iter_mut().enumerate() {
-            *vector = S::f32s::from_slice(simd, &line[v * lanes..][..lanes]);
+            *vector = F::from_slice(simd, &line[v * lanes..][..lanes]);
         }
         for (row, start) in sums.iter_mut().zip(starts) {
             // SAFETY: the row is below `a.rows` and `k < a.columns`; `View::new` checked that
             // every such element is in `a.data`.
             let left = unsafe { *a.data.get_unchecked(start + k * a.column_step) };
-            let left = S::f32s::splat(simd, left);
+            let left = F::splat(simd, left);
             for (sum, vector) in row.iter_mut().zip(loaded) {
                 *sum = left.mul_add(vector, *sum);
             }
@@ -209,6 +222,7 @@ fn copy_short(from: &[f32], to: &mut [f32]) {
 
 #[cfg(test)]
 mod tests {
+    use fearless_simd::f32x16;
     use proptest::prelude::*;
 
     use super::*;
@@ -232,7 +246,7 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig {
-            cases: 96,
+            cases: 192,
             rng_seed: proptest::test_runner::RngSeed::Fixed(0),
             failure_persistence: None,
             ..ProptestConfig::default()
@@ -243,14 +257,18 @@ mod tests {
             m in prop_oneof![0..15usize, 260..280usize],
             k in prop_oneof![0..9usize, 250..530usize],
             n in 0..150usize,
-            (flip_a, flip_b, add) in any::<(bool, bool, bool)>(),
+            (flip_a, flip_b, add, wide) in any::<(bool, bool, bool, bool)>(),
         ) {
             let (left, right) = (numbers(m * k, 1), numbers(k * n, 2));
             let (a, b) = (view(&left, m, k, flip_a), view(&right, k, n, flip_b));
             let stride = n + 3;
             let before = numbers(m * stride, 3);
             let mut out = before.clone();
-            product(a, (&Matrix::from_view(b)).into(), &mut out, stride, add);
+            let matrix = Matrix::from_view(b);
+            match wide && m * n > 0 {
+                true => simd!(s => blocks::<_, f32x16<_>>(s, a, (&matrix).into(), &mut out, stride, add)),
+                false => product(a, (&matrix).into(), &mut out, stride, add),
+            }
             for (index, (&found, &old)) in out.iter().zip(&before).enumerate() {
                 let (i, j) = (index / stride, index % stride);
                 let mut expected = if add || j >= n { f64::from(old) } else { 0.0 };

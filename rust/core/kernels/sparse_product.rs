@@ -22,13 +22,12 @@ pub(crate) fn sparse_product(a: View<'_>, b: &Matrix, out: &mut [f32], stride: u
     if a.rows == 0 || a.columns == 0 {
         return product(a, b.into(), out, stride, add);
     }
-    let done = simd!(simd => panels(simd, a, b.into(), out, stride, add));
+    let done = simd!(simd => native(simd, a, b.into(), out, stride, add));
     product(a, b.block(0..b.rows(), done..b.columns()), &mut out[done..], stride, add);
 }
 
-/// Computes the columns that fill whole panels, and returns their number.
 #[inline(always)]
-fn panels<S: Simd>(
+fn native<S: Simd>(
     simd: S,
     a: View<'_>,
     b: Block<'_>,
@@ -36,7 +35,20 @@ fn panels<S: Simd>(
     stride: usize,
     add: bool,
 ) -> usize {
-    let (lanes, width) = (S::f32s::LEN, VECTORS * S::f32s::LEN);
+    panels::<S, S::f32s>(simd, a, b, out, stride, add)
+}
+
+/// Computes the columns that fill whole panels, and returns their number.
+#[inline(always)]
+fn panels<S: Simd, F: SimdFloat<S, Element = f32>>(
+    simd: S,
+    a: View<'_>,
+    b: Block<'_>,
+    out: &mut [f32],
+    stride: usize,
+    add: bool,
+) -> usize {
+    let (lanes, width) = (F::LEN, VECTORS * F::LEN);
     let (columns, mut masks) = (b.columns / width * width, [0; BLOCK_ROWS]);
     let most = a.columns.div_ceil(a.columns.div_ceil(DEPTH)).next_multiple_of(8);
     for first in (0..a.rows).step_by(BLOCK_ROWS).filter(|_| columns > 0) {
@@ -55,10 +67,10 @@ fn panels<S: Simd>(
                         prefetch(target, stride + at);
                         prefetch(panel, next + row * depth / BLOCK_ROWS * b.stride + at);
                     }
-                    let mut sums = [S::f32s::splat(simd, 0.0); VECTORS];
+                    let mut sums = [F::splat(simd, 0.0); VECTORS];
                     if add || start > 0 {
                         for (v, sum) in sums.iter_mut().enumerate() {
-                            *sum = S::f32s::from_slice(simd, &target[v * lanes..][..lanes]);
+                            *sum = F::from_slice(simd, &target[v * lanes..][..lanes]);
                         }
                     }
                     let own = &left.data[row * left.row_step..];
@@ -71,9 +83,9 @@ fn panels<S: Simd>(
                             let line = panel.get_unchecked(k * b.stride..k * b.stride + width);
                             (*own.get_unchecked(k * left.column_step), line)
                         };
-                        let x = S::f32s::splat(simd, x);
+                        let x = F::splat(simd, x);
                         for (v, sum) in sums.iter_mut().enumerate() {
-                            let right = S::f32s::from_slice(simd, &line[v * lanes..][..lanes]);
+                            let right = F::from_slice(simd, &line[v * lanes..][..lanes]);
                             *sum = x.mul_add(right, *sum);
                         }
                     }
@@ -115,6 +127,8 @@ fn find_non_zeros<S: Simd>(simd: S, a: View<'_>, masks: &mut [u64]) {
 
 #[cfg(test)]
 mod tests {
+    use fearless_simd::f32x16;
+
     use super::*;
 
     #[test]
@@ -125,11 +139,19 @@ mod tests {
             let b = Matrix::from_view(View::new(&Vec::from_iter(numbers(k * n)), k, n, n));
             for a in [View::new(&left, m, k, k), View::new(&left, k, m, m).transposed()] {
                 for add in [false, true] {
-                    let [mut found, mut expected] =
-                        [(); 2].map(|()| Vec::from_iter(numbers(m * n)));
+                    let [mut found, mut wide, mut expected] =
+                        [(); 3].map(|()| Vec::from_iter(numbers(m * n)));
                     sparse_product(a, &b, &mut found, n, add);
                     product(a, (&b).into(), &mut expected, n, add);
                     assert_eq!(found, expected, "{m} x {k} x {n}");
+                    // The panels of AVX-512, on any CPU.
+                    if k > 0 {
+                        let done = simd!(s => panels::<_, f32x16<_>>(s, a, (&b).into(), &mut wide, n, add));
+                        assert_eq!(done, n / 128 * 128);
+                        for (wide, expected) in wide.chunks(n).zip(expected.chunks(n)) {
+                            assert_eq!(wide[..done], expected[..done]);
+                        }
+                    }
                 }
             }
         }

@@ -38,7 +38,7 @@ pub(crate) trait Family: Any + Send + Sync + Sized {
     }
 
     /// Fills `out` with each row's scores, on this thread alone. A row's scores must not depend on
-    /// the other rows. One row allocates nothing once `scratch` is warm.
+    /// the other rows. It allocates nothing once `scratch` is warm.
     fn score(&self, features: &Features, scratch: &mut Self::Scratch, out: &mut [f64]);
 
     /// Like `score`, for a dense matrix whose columns are the fields. Returns `false` if
