@@ -1,4 +1,4 @@
-"""Factorization machines, rating models and deep forests for CPUs."""
+"""Boosted trees, factorization machines, recommenders and deep forests for CPUs."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-//! Factorization machines, rating models, boosted trees and deep forests for CPUs.
+//! Boosted trees, factorization machines, recommenders and deep forests for CPUs.
 //!
 //! To serve a model, open its file with [`Model::load`] and call [`Model::score_row`]. To train one,
 //! encode [`Examples`] or a [`text`] file into a [`Dataset`], and call `fit` on the parameters of a family:

@@ -52,7 +52,7 @@ class _Group(click.Group):
 @click.version_option(__version__, message="factorwood %(version)s")
 @click.pass_context
 def group(context: click.Context) -> None:
-    """Factorization machines, rating models and deep forests for CPUs.
+    """Boosted trees, factorization machines, recommenders and deep forests for CPUs.
 
     DATA is a CSV, TSV, Parquet, JSON Lines, Excel, libsvm or libffm file, a quoted glob of parts, a
     folder of Parquet or JSON Lines, or - for standard input. FILE is a model file.

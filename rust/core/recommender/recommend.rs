@@ -46,18 +46,6 @@ impl Recommender {
         Ok(with_ids(&list, self.ids(1)).swap_remove(0))
     }
 
-    /// [`recommend_for`](Self::recommend_for) with a time for each item, like those of the log.
-    pub fn recommend_for_events(
-        &self,
-        items: &[impl AsRef<str>],
-        times: &Column<'_>,
-        options: &RecommendOptions,
-    ) -> Result<Vec<(&str, f64)>> {
-        let (items, filter) = (codes_of(items, self.finder(1)), self.filter(options, 1)?);
-        let list = self.recommend_for_codes(&items, Some(times), &filter, options)?;
-        Ok(with_ids(&list, self.ids(1)).swap_remove(0))
-    }
-
     /// [`recommend`](Self::recommend) by codes, with this filter in place of the options'.
     #[doc(hidden)]
     pub fn recommend_codes(
