@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._base import Estimator, Scores
+from ._files import stacked
 from ._inputs import Spec
 from ._inputs.columns import label_key
 
@@ -111,4 +112,4 @@ def _stacked(model: _core.Model, parts: list[Any]) -> Any:
         empty = scipy.sparse.csr_array((0, model.positions + 1))
         return scipy.sparse.vstack([empty, *parts], format="csr")
     empty = pl.DataFrame(schema=dict.fromkeys(contribution_names(model), pl.Float64))
-    return pl.concat([empty, *parts], rechunk=False)
+    return stacked([empty, *parts])

@@ -63,11 +63,12 @@ def group(context: click.Context) -> None:
 
 
 @group.command()
-def demo() -> None:
-    """Train and compare models on generated data."""
-    from .._demo import run
+@click.option("--keep", metavar="FOLDER", help="Leave the data and the models in this new folder.")
+def demo(keep: str | None) -> None:
+    """Train and serve three models, on generated data."""
+    from .demo import run
 
-    run()
+    run(keep)
 
 
 @group.command(epilog=f"MODEL is one of: {', '.join(KINDS)}.")

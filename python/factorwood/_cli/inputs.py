@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,11 +13,17 @@ import click
 from .._base import Estimator
 from .._files import DataFile, open_file
 from .._files.options import Roles
+from .._files.paths import File
 from .settings import read_options
 
 
 def open_data(path: str, read: Sequence[str], roles: Roles) -> DataFile:
-    return open_file("/dev/stdin" if path == "-" else path, roles, **read_options(read))
+    options = read_options(read)
+    if path != "-":
+        return open_file(path, roles, **options)
+    if sys.stdin is None:
+        raise ValueError("standard input is closed")
+    return open_file([File("standard input", sys.stdin.buffer)], roles, **options)
 
 
 class Labelled(NamedTuple):

@@ -2,7 +2,7 @@
 
 from .api import open_file, read, scan, scanned_file
 from .base import DataFile, nearest_names
-from .runtime import lazy_batches, require_polars
+from .runtime import lazy_batches, require_polars, stacked
 
 __all__ = [
     "DataFile",
@@ -13,4 +13,5 @@ __all__ = [
     "require_polars",
     "scan",
     "scanned_file",
+    "stacked",
 ]

@@ -11,7 +11,8 @@ import tempfile
 import warnings
 import weakref
 from collections.abc import Container, Mapping, Sequence
-from typing import Any, TypeAlias
+from contextlib import nullcontext
+from typing import Any, BinaryIO, TypeAlias
 
 from .content import format_of
 from .partitions import is_hidden, is_marker, read_partitions
@@ -24,9 +25,9 @@ _LOGS = {"_delta_log": "a Delta Lake table", ".hoodie": "a Hudi table"}
 
 
 class File:
-    """One regular file."""
+    """One regular file: that of this name, or a copy of a pipe or of ``stream``."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, stream: BinaryIO | None = None) -> None:
         self.name = name
         self.path = _absolute(name)
         self.partitions: dict[str, Any] = {}
@@ -35,12 +36,15 @@ class File:
         """The keys of such folders that a glob or a list passed through."""
         self.table_keys: Mapping[str, Any] = {}
         """For a shard of JSON Lines, the keys and types of the whole table."""
-        if not os.path.exists(self.path):
+        if stream is None and not os.path.exists(self.path):
             hint = "; download the file first" if "://" in name else ""
             raise FileNotFoundError(errno.ENOENT, f"No such file{hint}", name)
-        if not os.path.isfile(self.path):
+        if stream is not None or not os.path.isfile(self.path):
             # A pipe can be read only once, and a table takes two passes.
-            with open(self.path, "rb") as pipe, open(self.redirect(), "wb") as copy:
+            with (
+                open(self.path, "rb") if stream is None else nullcontext(stream) as pipe,
+                open(self.redirect(), "wb") as copy,
+            ):
                 shutil.copyfileobj(pipe, copy)
         self.format = format_of(self.path, name)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,15 @@ def lazy_batches(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     """Run a query once, and yield its rows in order without holding them all."""
     require_polars()
     yield from frame.collect_batches(maintain_order=True)
+
+
+def stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """One frame of these chunks. ``polars.concat`` would hang in a forked child."""
+    first, *rest = frames
+    whole = first.clone()
+    for frame in rest:
+        whole.vstack(frame, in_place=True)
+    return whole
 
 
 def lazy_frame(

@@ -18,6 +18,7 @@ from .. import _core
 from .base import DataFile
 from .options import Roles
 from .paths import File
+from .runtime import stacked
 
 BLOCK_BYTES = 1 << 20
 
@@ -109,7 +110,7 @@ class TextTable(DataFile):
     def whole(self) -> pl.DataFrame:
         frames = self._collected(self._frames_ahead())
         # As from polars' own CSV reader, the columns stay in chunks, which saves a copy of each.
-        frame = pl.concat(frames, rechunk=False)
+        frame = stacked(frames)
         if self._file.non_iso_columns():
             vars(frame)["_factorwood_table"] = self
         return frame
@@ -141,8 +142,9 @@ def with_dates_as_written(X: Any, roles: Callable[[], Roles]) -> Any:
     names = [name for name in table._file.non_iso_columns() if name in texts and name in X.columns]
     # The file may be gone by now, and the frame may have been changed in place.
     with contextlib.suppress(OSError, ValueError):
-        if names and pl.concat(table.frames(names)).equals(X[names]):
-            return X.with_columns(pl.concat(table.frames(names, verbatim=True)))
+        if names and stacked(table.frames(names)).equals(X[names]):
+            written = stacked(table.frames(names, verbatim=True))
+            return pl.DataFrame([(written if n in names else X)[n] for n in X.columns])
     return X
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from .. import _core
+from .._forks import require_polars
 from .._inputs.columns import is_pandas
 from ..metrics import _user_and_item
 from .ids import ITEMS, USERS, EncodedIds, encode_ids, numbered, warn_of_unknown
@@ -52,6 +53,7 @@ def encode_filters(
 def _pairs(given: Any, side: int, what: str) -> tuple[Any, Any]:
     """The list that each item is meant for, or None if all are for every list; and the items."""
     if isinstance(given, pl.LazyFrame):
+        require_polars()
         given = given.collect()
     if isinstance(given, pl.DataFrame) or is_pandas(given, "DataFrame"):
         labels = list(given.columns)

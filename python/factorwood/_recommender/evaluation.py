@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from .. import _core, metrics
+from .._forks import require_polars
 from .._lists.ids import ITEMS, UNKNOWN, USERS, encode_ids, numbered
 from .._running import to_json
 from .inputs import later_pairs
@@ -23,6 +24,7 @@ def evaluate(estimator: Recommender, events: Any, k: int) -> dict[str, Any]:
     Without ``repeats``, pairs that were in training don't count. Unknown users get popular items,
     and unknown items count as missed.
     """
+    require_polars()
     fitted = estimator._fitted
     model = _core.Lists(fitted)
     with estimator._running() as run:

@@ -13,6 +13,7 @@ import polars as pl
 import scipy.sparse
 
 from .. import _core
+from .._files import require_polars, stacked
 from .._inputs import Labelled, Source, column_spec
 from .._inputs.building import build
 from .._inputs.columns import is_pandas
@@ -84,8 +85,9 @@ class Table(Source):
     def whole(self, names: list[str]) -> list[Any]:
         """These columns, in memory."""
         if self.file is not None:
-            return pl.concat(self.file.frames(names)).select(names).get_columns()
+            return list(map(stacked(self.file.frames(names)).get_column, names))
         if isinstance(self.given, pl.LazyFrame):
+            require_polars()
             return self.given.select(names).collect().get_columns()
         if self.names is None:
             array = np.asarray(self.given, None if isinstance(self.given, np.ndarray) else object)
