@@ -98,7 +98,7 @@ def test_groups_are_held_out_whole():
     who = rng.integers(150, size=1500)
     rows = pl.DataFrame({"user_id": who, "x": rng.random(1500), "y": rng.normal(size=150)[who]})
     with pytest.warns(UserWarning, match="user_id"):
-        assert fit(rows).validation_loss_ < 0.2
+        assert fit(rows).validation_loss_ < 0.05
     assert fit(rows, validate_by="user_id").validation_loss_ > 0.9
 
 
@@ -110,7 +110,7 @@ def test_by_time_the_latest_rows_are_held_out_and_then_learned():
     )
     model = fit(rows, validate_by="day")
     assert model.leaderboard_["folds"].max() == 1 and model.validation_loss_ > 3
-    assert root_mean_squared_error(rows["y"][1850:], model.predict(rows[1850:])) < 2
+    assert root_mean_squared_error(rows["y"][1850:], model.predict(rows[1850:])) < 0.8
 
 
 def test_an_eval_set_is_what_the_members_are_blended_on():
@@ -134,7 +134,7 @@ def test_too_few_rows_give_boosted_trees_alone():
 def test_the_scale_of_a_target_changes_little():
     for scale, shift in (1e-30, 0), (1, 1e12), (1e120, 0):
         model = fit(TRAIN[:600].with_columns(pl.col("y") * scale + shift))
-        assert root_mean_squared_error(NEW["y"], (model.predict(NEW) - shift) / scale) < 0.9
+        assert root_mean_squared_error(NEW["y"], (model.predict(NEW) - shift) / scale) < 0.6
 
 
 def test_a_member_that_fails_is_left_out_with_a_warning():
@@ -230,7 +230,7 @@ def test_a_libffm_file_gets_the_field_aware_models(tmp_path):
     )
     (path := tmp_path / "rows.ffm").write_text("".join(lines))
     model = fit(path, None, classify=True, effort="normal")
-    assert entries(model)["deepfm"]["weight"] + entries(model)["ffm"]["weight"] > 0
+    assert entries(model)["deepfm"]["weight"] + entries(model)["ffm"]["weight"] > 0.8
     log_odds = np.diff(np.log(model.predict_proba(path)))[:, 0]
     np.testing.assert_allclose(model.contributions(path).sum(axis=1), log_odds, atol=1e-2)
     assert model.score(path) > 0.99

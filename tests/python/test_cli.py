@@ -244,7 +244,32 @@ def test_help_imports_nothing_heavy():
     assert not any(name in ended.stderr for name in ("numpy", "polars", "sklearn"))
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="reads /dev/stdin")
+def test_a_dash_reads_standard_input_from_where_it_stands(run, monkeypatch):
+    run(FIT)
+    rows = Path("clicks.csv").read_bytes()
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a,b,c,d\n" + rows)))
+    sys.stdin.buffer.readline()
+    assert run("predict m.fw -") == run("predict m.fw clicks.csv")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(rows + b"001,1\n")))
+    run("predict m.fw -", status=1)
+    assert run.stderr.startswith("error: standard input, line 302")
+
+
+def test_the_demo_serves_each_model_and_keeps_its_files(cli):
+    lines = cli("demo --keep kept").splitlines()
+    loan, basket, ads = (json.loads(line) for line in lines if line.startswith("{"))
+    scores = fw.load("kept/clicks.fw").predict_proba(
+        pl.DataFrame({"user": "a7", "ad": ["b3", "b9"], "site": "c1"})
+    )
+    np.testing.assert_allclose(ads["scores"], scores, atol=1e-5)
+    listed = fw.load("kept/orders.fw").recommend([7], n=3)["item"]
+    assert [entry["item"] for entry in basket["lists"][0]] == listed.cast(str).to_list()
+    # The generator gives this loan a chance of about 0.7, and loans in general 0.3.
+    assert loan["classes"] == ["no", "yes"] and loan["scores"][0][1] > 0.5
+    cli("demo --keep kept", status=1)
+    assert cli.stderr == "error: kept: File exists\n"
+
+
 def test_in_a_pipeline_whose_reader_stops_early(run):
     run(FIT)
     command = [sys.executable, "-m", "factorwood", "predict", "m.fw", "-"]
@@ -258,24 +283,27 @@ def test_in_a_pipeline_whose_reader_stops_early(run):
 
 
 @pytest.mark.parametrize(
-    ("kind", "name", "target", "task"),
+    ("kind", "name", "target", "rows", "mean", "metric", "least"),
     [
-        ("rsvd", "ml1m_ratings_head5000.dat", "column_3", "regression"),
-        ("fm", "ml1m_ratings_head5000.dat", "column_3", "regression"),
-        ("rsvd", "book-ratings-quoted.csv", "column_3", "regression"),
-        ("forest", "adult_head2000.test", "column_15", "classification"),
-        ("fm", "criteo_head1000.tsv", "column_1", "classification"),
-        ("forest", "yeast_head300.data", "column_10", "classification"),
-        ("fm", "agaricus.libsvm", None, "classification"),
-        ("ffm", "criteo-small.libffm", None, "classification"),
+        ("rsvd", "ml1m_ratings_head5000.dat", "column_3", 5000, 3.5744, "r2", 0.3),
+        ("fm", "ml1m_ratings_head5000.dat", "column_3", 5000, 3.5744, "r2", 0.12),
+        ("rsvd", "book-ratings-quoted.csv", "column_3", 3000, 9640 / 3000, "r2", 0.5),
+        ("forest", "adult_head2000.test", "column_15", 2000, 0.2405, "auc", 0.999),
+        ("fm", "criteo_head1000.tsv", "column_1", 1000, 0.205, "auc", 0.75),
+        ("forest", "yeast_head300.data", "column_10", 300, None, "auc", 0.999),
+        ("fm", "agaricus.libsvm", None, 500, 0.098, "auc", 0.999),
+        ("ffm", "criteo-small.libffm", None, 200, 0.24, "auc", 0.8),
     ],
 )
-def test_files_as_they_are_published(run, data, kind, name, target, task):
-    path = data / "as-found" / name
-    printed = run(f"fit {kind} --out m.fw", path, *(["--target", target] if target else []))
-    assert printed.startswith(f"task: {task}")
+def test_files_as_they_are_published(run, data, kind, name, target, rows, mean, metric, least):
+    path, named = data / "as-found" / name, ["--target", target] if target else []
+    printed = run(f"fit {kind} --out m.fw", path, *named, "--set", "random_state=0")
+    assert printed.startswith("task: classification" if metric == "auc" else "task: regression")
     report = json.loads(run("evaluate m.fw --json", path))
-    assert report["auc"] > 0.6 if task == "classification" else report["r2"] > 0.03
+    assert report["rows"] == rows and report[metric] > least
+    if mean is not None:
+        assert report["observed_mean"] == pytest.approx(mean)
+        assert report["mean_prediction"] == pytest.approx(mean, rel=0.15)
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 import pytest
 from models import MODELS, each, frame_for, is_rating_model, refit, scores
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, check_cv
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -122,8 +122,14 @@ def test_pipelines_and_searches(model):
     pipeline = make_pipeline(model)
     grid = {f"{pipeline.steps[0][0]}__random_state": [0, 1]}
     search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(rows.drop("y"), rows["y"])
-    assert np.isfinite(search.cv_results_["mean_test_score"]).all()
-    assert search.predict(rows.drop("y")).shape == (300,)
+    X, y = rows.drop("y"), rows["y"]
+    seed = search.best_estimator_[0].random_state
+    np.testing.assert_array_equal(
+        search.predict(X), refit(model, X, y, random_state=seed).predict(X)
+    )
+    folds = check_cv(2, y, classifier=is_classifier(model)).split(X, y)
+    alone = [refit(model, X[a], y[a], random_state=seed).score(X[b], y[b]) for a, b in folds]
+    assert search.best_score_ == pytest.approx(np.mean(alone))
 
 
 @each(MODELS)

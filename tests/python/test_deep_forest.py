@@ -81,7 +81,7 @@ def test_no_label_leaks_into_the_next_level(params):
 )
 def test_options_learn_and_survive_saving_at_any_thread_count(params, tmp_path):
     model = fit(**params, n_jobs=1)
-    assert model.score(NEW_X, NEW_Y) > 0.72
+    assert model.score(NEW_X, NEW_Y) > 0.79
     fit(**params, n_jobs=3).save(tmp_path / "deep.fw")
     loaded = fw.load(tmp_path / "deep.fw")
     assert np.array_equal(loaded.predict_proba(NEW_X), model.predict_proba(NEW_X))
@@ -165,7 +165,7 @@ def test_a_papers_configuration_survives_clone_and_learns(name, shape):
         model.set_params(scanner__n_estimators=2, scanner__max_windows=4000)
     assert (model.scanner is None) == (shape is None)
     assert repr(clone(model)) == repr(model)
-    assert clone(model).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.85
+    assert clone(model).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.95
 
 
 def test_the_papers_differ_as_published():

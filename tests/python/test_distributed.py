@@ -121,7 +121,7 @@ def test_the_latest_rows_of_all_shards_are_held_out(client, tmp_path, model, ord
     assert described(model) == 'the latest 10 % by "when"'
     assert score(model) > 2.5
     latest = rows.filter("new")
-    assert abs((model.predict(latest) - latest["sold"].to_numpy()).mean()) < 1
+    assert abs((model.predict(latest) - latest["sold"].to_numpy()).mean()) < 0.4
 
 
 def test_a_group_is_held_out_in_every_shard(client):

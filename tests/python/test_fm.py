@@ -183,4 +183,4 @@ def test_default_auc_on_real_data(data, name, floor):
 
 def test_default_r2_on_housing(data):
     model = fw.FMRegressor(random_state=0).fit(data / "tables/housing-train.csv.gz", "label")
-    assert model.score(data / "tables/housing-test.csv.gz", "label") >= 0.75
+    assert model.score(data / "tables/housing-test.csv.gz", "label") >= 0.795

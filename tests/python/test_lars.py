@@ -69,7 +69,11 @@ def test_the_cap_cuts_the_path_short():
 def test_a_million_features_need_no_gram_matrix():
     rng = np.random.default_rng(0)
     X = scipy.sparse.random_array((200, 10**6), density=1e-4, rng=rng)
-    assert len(fw.lars_path(X, rng.normal(size=200), max_iter=4)[1]) == 4
+    y = rng.normal(size=200)
+    alphas, active, coefs = fw.lars_path(X, y, max_iter=4)
+    correlations = np.abs(X.T @ (y - X @ coefs[:, -1])) / 200
+    assert len(active) == 4 and correlations.max() == pytest.approx(alphas[-1])
+    np.testing.assert_allclose(correlations[active], alphas[-1])
 
 
 @pytest.mark.parametrize("method", ["lar", "lasso"])

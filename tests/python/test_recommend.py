@@ -46,7 +46,7 @@ def test_default_lists_beat_popularity_and_hold_nothing_seen(name):
     counts = TRAIN["item"].value_counts().sort("count", "item", descending=True)
     popular = TRAIN.select("user").unique().join(counts, how="cross", maintain_order="left_right")
     popular = popular.join(TRAIN, on=["user", "item"], how="anti", maintain_order="left")
-    assert fw.metrics.ndcg_at_k(lists, liked) > 1.3 * fw.metrics.ndcg_at_k(popular, liked)
+    assert fw.metrics.ndcg_at_k(lists, liked) > 2.2 * fw.metrics.ndcg_at_k(popular, liked)
 
 
 @pytest.mark.parametrize("by", ["interest", "rating"])

@@ -129,7 +129,7 @@ def test_constant_and_huge_input_ends_with_finite_features(make, value):
 def test_a_regressor_can_scan():
     (X, y), (new_X, new_y) = bursts(200), bursts(100, seed=1)
     model = fw.DeepForestRegressor(20, scanner=[crf(), grains()], random_state=0)
-    assert model.fit(X, 2.5 * y).score(new_X, 2.5 * new_y) > 0.8
+    assert model.fit(X, 2.5 * y).score(new_X, 2.5 * new_y) > 0.97
 
 
 @pytest.mark.parametrize(

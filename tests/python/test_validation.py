@@ -62,7 +62,7 @@ def test_the_latest_rows_are_held_out_and_then_learned(model):
     assert score(fitted) < -5 if model is DEEP else score(fitted) > 2.5
     latest = rows.filter("new")
     error = fitted.predict(latest.drop("when")) - latest["sold"].to_numpy()
-    assert abs(error.mean()) < 1
+    assert abs(error.mean()) < 0.4
 
 
 @pytest.mark.parametrize(

@@ -34,8 +34,8 @@ def test_text_even_with_the_same_size_and_time(write, change, pack):
 
 def test_the_same_bytes_written_again_are_read(write):
     query = fw.scan(write(BEFORE))
-    write(BEFORE)
-    assert query.collect().shape == (50_000, 2)
+    expected = fw.read(write(BEFORE))
+    assert expected.shape == (50_000, 2) and query.collect().equals(expected)
 
 
 def test_sparse_text(write):

@@ -33,10 +33,11 @@ def test_it_is_told_from_the_content(write, pack):
     assert fw.read(write(pack(TWO), "rows")).rows() == [(1, ["x", "y"]), (None, [])]
 
 
-def test_a_zip(tmp_path):
+def test_a_zip(tmp_path, write):
     with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
         archive.writestr("t.jsonl", TWO)
-    assert fw.read(tmp_path / "t.zip").height == 2
+    plain = fw.read(write(TWO, "t.jsonl"))
+    assert plain.height == 2 and fw.read(tmp_path / "t.zip").equals(plain)
 
 
 def test_late_keys_and_late_types(write):

@@ -104,7 +104,7 @@ def test_a_cluster_counts_the_rows_without_a_target(model, client, tmp_path, mon
         rows.write_csv(f"{half}.csv")
     with pytest.warns(UserWarning, match="missing in 3 rows"):
         fw.distributed.fit(model, ["~/0.csv", "~/1.csv"], "y")
-    assert model.score(TABLE, "y") > 0.8
+    assert model.score(TABLE, "y") > 0.9
 
 
 @pytest.mark.parametrize("model", [FM, FOREST], indirect=True)
@@ -112,7 +112,7 @@ def test_series_of_a_frame_that_dask_read_from_parquet(model, client):
     dd.from_pandas(TABLE.to_pandas(), npartitions=6).to_parquet("t", write_index=False)
     frame = dd.read_parquet("t")
     fw.distributed.fit(model, frame.drop(columns="y"), frame["y"], sample_weight=frame["half"] + 1)
-    assert model.score(TABLE, "y") > 0.8
+    assert model.score(TABLE, "y") > 0.9
 
 
 @pytest.mark.parametrize("model", [FM, FOREST], indirect=True)
@@ -120,7 +120,7 @@ def test_a_shard_without_any_target(model, client):
     TABLE.write_csv("0.csv")
     TABLE.head(40).with_columns(y=None).write_csv("1.csv")
     with pytest.warns(UserWarning, match="40 rows"):
-        assert fw.distributed.fit(model, "*.csv", "y").score(TABLE, "y") > 0.8
+        assert fw.distributed.fit(model, "*.csv", "y").score(TABLE, "y") > 0.9
 
 
 def test_shards_whose_fields_share_indices(client):

@@ -5,6 +5,8 @@ import polars as pl
 import pytest
 from models import FEATURE_MODELS, MODELS, each, frame_for, refit, scores
 
+import factorwood as fw
+
 
 def with_numbered_ids(model, rows=200):
     """A frame whose second column holds whole-number ids, and that column's name."""
@@ -50,3 +52,15 @@ def test_the_target_among_the_features_is_an_error(model):
     frame = frame_for(model, 200)
     with pytest.raises(ValueError, match=r'"y".*target'):
         model.fit(frame, frame["y"].to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("names", "rated", "listed"),
+    [("user,item", pl.String, pl.Int64), ("reader,novel", pl.Int64, pl.Int64)],
+)
+def test_the_type_in_which_a_text_files_ids_come_back(write, names, rated, listed):
+    pairs = fw.datasets.make_ratings(500)
+    path = write(f"{names},stars\n" + pairs.write_csv(include_header=False))
+    assert fw.read(path).dtypes[:2] == [rated, rated]
+    assert fw.RSVD(max_epochs=1).fit(path, "stars").recommend(n=1).dtypes[:2] == [rated, rated]
+    assert fw.Recommender(user=0, item=1).fit(path).recommend(n=1).dtypes[:2] == [listed, listed]

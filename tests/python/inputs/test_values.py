@@ -22,7 +22,7 @@ def test_numbers_on_any_scale_with_gaps_beside_categories(model):
 
     train, test = frame_for(model), frame_for(model, part=1)
     plain = refit(model, train).score(test, "y")
-    assert plain > 0.6
+    assert plain > 0.85
     assert model.fit(huge(train), "y").score(huge(test), "y") > plain - 0.08
     assert np.isfinite(scores(model, huge(test))).all()
 
@@ -100,7 +100,7 @@ def test_validation_rows_of_one_class(model):
     valid = frame_for(model, part=1).filter(y="yes")
     model.fit(frame_for(model), "y", eval_set=(valid, "y"))
     assert model.history_["valid_loss"].drop_nulls().is_finite().all()
-    assert model.score(frame_for(model, part=2), "y") > 0.7
+    assert model.score(frame_for(model, part=2), "y") > 0.85
 
 
 def matrix_for(model):

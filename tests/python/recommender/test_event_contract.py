@@ -41,7 +41,7 @@ def test_scikit_learns_checks_that_pass_no_target(check):
 def test_a_search_scores_later_events():
     grid = {"time": [None, False]}
     search = GridSearchCV(clone(fitted()), grid, cv=TimeSeriesSplit(2), error_score="raise")
-    assert search.fit(LOG).cv_results_["mean_test_score"].min() > 0.1
+    assert search.fit(LOG).cv_results_["mean_test_score"].min() > 0.19
 
 
 @pytest.mark.parametrize(("log", "repeats"), [(LOG, True), (PAIRS, False)])

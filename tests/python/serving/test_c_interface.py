@@ -9,8 +9,11 @@ from pathlib import Path
 
 import golden
 import numpy as np
+import polars as pl
 import pytest
 from service import as_text, saved
+
+import factorwood as fw
 
 ROOT = Path(__file__).parents[3]
 COMPILER = os.environ.get("CC", "cc")
@@ -92,5 +95,6 @@ def test_the_manuals_program(compiled, tmp_path, monkeypatch):
     exec(code["python"], {})
     (tmp_path / "score.c").write_text(code["c"])
     lines = compiled(tmp_path / "score.c")()
-    assert len(lines) == 2
-    assert all(0 < float(line.split()[-1]) < 1 for line in lines)
+    rows = pl.DataFrame({"user": "a7", "ad": ["b3", "b9"], "slot": "c1"})
+    expected = fw.load("clicks.fw").predict_proba(rows)[:, 1]
+    np.testing.assert_allclose([float(line.split()[-1]) for line in lines], expected, rtol=1e-4)

@@ -52,7 +52,7 @@ def test_a_half_life_changes_no_fit(model):
 def test_the_shortest_half_life_stays_finite(model):
     for seed in range(3):
         model.set_params(half_life=1).partial_fit(day(seed), "click")
-    assert error(model, RATES) < 0.2
+    assert error(model, RATES) < 0.06
 
 
 @pytest.mark.parametrize(
