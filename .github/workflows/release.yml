@@ -1,7 +1,7 @@
 # NOT YET RUN. No tag has been pushed, so expect to mend this on its first use. The macOS and
 # Windows builds in particular are untested.
 #
-# A tag such as v0.1.0 builds, tests and publishes. Starting it by hand only builds and tests.
+# A tag such as v0.2.0 builds, tests and publishes. Starting it by hand only builds and tests.
 # Publishing needs a trusted publisher for the `pypi` environment.
 name: release
 
@@ -17,7 +17,7 @@ jobs:
   sdist:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: PyO3/maturin-action@v1
         with:
           command: sdist
@@ -25,7 +25,7 @@ jobs:
       - name: The tag must be the package's version
         if: github.ref_type == 'tag'
         run: test -f "dist/factorwood-${GITHUB_REF_NAME#v}.tar.gz"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: dist-source
           path: dist
@@ -47,13 +47,13 @@ jobs:
       run:
         shell: bash
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: dist-source
           path: source
       - name: Unpack the sdist, so that the wheel proves it complete
         run: tar -xzf source/*.tar.gz --strip-components=1
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - uses: PyO3/maturin-action@v1
@@ -61,7 +61,7 @@ jobs:
           target: ${{ matrix.target }}
           manylinux: "2_28"
           args: --release --out dist
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           path: checkout
           sparse-checkout: tests
@@ -71,7 +71,7 @@ jobs:
           python -m pip install ../dist/*.whl pytest hypothesis pandas
           factorwood demo
           python -m pytest tests/python/test_golden.py tests/python/files
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: dist-${{ matrix.target }}
           path: dist
@@ -84,7 +84,7 @@ jobs:
     permissions:
       id-token: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: dist-*
           merge-multiple: true
