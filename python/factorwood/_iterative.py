@@ -68,7 +68,7 @@ class Iterative(Estimator):
         Parameters
         ----------
         X : frame, LazyFrame, path, array or sparse matrix
-            A path or a LazyFrame is read once, and kept in a temporary file if it is large.
+            A path or a LazyFrame is streamed, and its encoded rows kept in a temporary file.
         y : array or str
             The target, or the name of its column in ``X``. A libsvm or libffm file has its own.
         sample_weight : array or str, optional
