@@ -21,7 +21,7 @@ import factorwood as fw
 matplotlib.use("agg")
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 # `console` blocks install, test or time the project, and `text` blocks are formulas and output.
 # `test_c_interface.py` runs the `c` block.
 NOT_RUN = ("console", "text", "toml", "json", "c")
