@@ -1,59 +1,85 @@
-"""Draws docs/benchmarks/speed.svg from the tables beside it. Run it after they change."""
+"""Draws docs/benchmarks/peers.svg from the tables beside it. Run it after they change."""
 
 import re
 from pathlib import Path
+from statistics import geometric_mean
 
 import matplotlib.pyplot as plt
 
 PAGES = Path(__file__).parents[2] / "docs" / "benchmarks"
-
-# A bar's label and page, then our time and the peer's: how the row starts, and the column.
-BARS = [
-    ("Auto, mixed tables: CatBoost", "auto", ("Geometric mean", 3), ("Geometric mean", 4)),
-    ("Boosting, defaults, bank: CatBoost", "boosting", ("bank", 4), ("bank", 5)),
-    ("Boosting, defaults, bikes: CatBoost", "boosting", ("bikes", 4), ("bikes", 5)),
-    ("Boosting, adult: LightGBM", "boosting", ("adult", 1), ("adult", 2)),
-    ("Boosting, 1M rows: LightGBM", "boosting", ("1,000,000", 1), ("1,000,000", 2)),
-    ("FM, Frappe: xLearn", "fm", ("Frappe, our", 1), ("Frappe, our", 2)),
-    ("FM, 2M synthetic rows: xLearn", "fm", ("2,000,000 synth", 1), ("2,000,000 synth", 2)),
-    ("FFM, rank 8: xLearn", "neural", ("8 |", 1), ("8 |", 2)),
-    ("DeepFM, whole fit: LightGBM", "neural", ("DeepFM, defaults", 2), ("LightGBM", 2)),
-    ("DeepFM, 400 x 3: DeepCTR-Torch", "neural", ("400, 400", 2), ("400, 400", 4)),
-    ("DeepFM, 400 x 3: plain PyTorch", "neural", ("400, 400", 2), ("400, 400", 5)),
-    ("DeepFM, 256 + 128: DeepCTR-Torch", "neural", ("256, 128", 2), ("256, 128", 4)),
-    ("MRMF: myFM", "ratings", ("MRMF, defaults", 1), ("myFM", 1)),
-    ("RSVD: Surprise", "ratings", ("RSVD, the same", 1), ("Surprise", 1)),
-    ("Forest, letter: scikit-learn", "forests", ("letter | random", 2), ("letter | random", 3)),
-    ("Forest, MNIST: scikit-learn", "forests", ("MNIST | random", 2), ("MNIST | random", 3)),
-    ("LARS: scikit-learn", "screening", ("`lar`", 1), ("`lar`", 2)),
-    *(
-        (f"Deep forest, {name}: {peer}", "deep-forests", (f"{name} | default", 4), (row, 4))
-        for name in ("letter", "adult")
-        for peer in ("DF21", "LightGBM")
-        for row in [f"{name} | {peer} |"]
-    ),
-]
+PEERS = ("CatBoost", "LightGBM", "xLearn", "implicit", "Surprise", "myFM")
+OWN_STYLE, PEER_STYLE = ("C0", "o", -6, "right"), ("0.4", "s", 6, "left")
 
 
-def seconds(page, start, column):
+def numbers(page, start, nth=0):
+    """The numbers of a page's `nth` row that starts so, after its first cell."""
     lines = (PAGES / f"{page}.md").read_text().splitlines()
-    row = next(line for line in lines if line.startswith(f"| {start}"))
-    return float(re.match(r"[\d.]+", row.split("|")[column + 1].strip())[0])
+    row = [line for line in lines if line.startswith(f"| {start}")][nth]
+    return [float(x) for x in re.findall(r"\d+\.?\d*", row.split("|", 2)[2].replace(",", ""))]
+
+
+def tables():
+    auto = numbers("auto", "Geometric mean")
+    names = re.findall(r"^\| (\w+) \| [\d,]+ \| [a-z]+ \|", (PAGES / "mixed.md").read_text(), re.M)
+    boost = geometric_mean(numbers("boosting", f"{name} |")[3] for name in names)
+    return {
+        "Auto": (auto[1], auto[0]),
+        "Boost": (boost, numbers("boosting", "Geometric mean")[0]),
+        "CatBoost": (auto[2], 1),
+    }
+
+
+def log():
+    ours, theirs, _ = numbers("recommender", "gowalla |", -1)
+    return {
+        "Recommender": (ours, 1 - numbers("recommender", "Recommender |")[0]),
+        "implicit's ALS": (theirs, 1 - numbers("recommender", "ALS")[0]),
+    }
+
+
+def clicks():
+    fm, ffm = numbers("fm", "Frappe, our"), numbers("neural", "8 |")
+    found = {
+        "FM": fm[:2],
+        "xLearn's FM": fm[2:4],
+        "FFM": ffm[:2],
+        "xLearn's FFM": ffm[2:4],
+        "DeepFM": numbers("neural", "DeepFM, defaults")[::-1],
+        "LightGBM": numbers("neural", "LightGBM")[::-1],
+        "Boost": numbers("boosting", "frappe")[:0:-1],
+    }
+    return {name: (seconds, 1 - auc) for name, (seconds, auc) in found.items()}
+
+
+def ratings():
+    rows = {"MRMF": "MRMF, defaults", "RSVD": "RSVD, the", "Surprise": "Surprise", "myFM": "myFM"}
+    return {name: numbers("ratings", start)[::2] for name, start in rows.items()}
 
 
 def main():
-    ratios = {bar: seconds(page, *peer) / seconds(page, *ours) for bar, page, ours, peer in BARS}
+    panels = [
+        ("Twelve mixed tables", "loss over CatBoost's", tables()),
+        ("A log: Gowalla", "1 - NDCG@20", log()),
+        ("Clicks: Frappe", "1 - AUC", clicks()),
+        ("Ratings: MovieLens 1M", "RMSE", ratings()),
+    ]
     plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "factorwood"}
-    figure, ax = plt.subplots(figsize=(8, 6.5), layout="constrained")
-    colours = ["C0" if ratio >= 1 else "C3" for ratio in ratios.values()]
-    bars = ax.barh(list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color=colours)
-    ax.bar_label(bars, [f"{r:.0f}" if r >= 10 else f"{r:#.2g}" for r in ratios.values()], padding=3)
-    ax.axvline(1, color="black", linewidth=0.8)
-    ax.set(xscale="log", xlim=(0.05, 300), xlabel="the peer's time to fit, over factorwood's")
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.invert_yaxis()
-    figure.savefig(PAGES / "speed.svg", metadata={"Date": None, "Creator": None})
+    figure, axes = plt.subplots(2, 2, figsize=(8, 5.5), layout="constrained")
+    for ax, (title, loss, points) in zip(axes.flat, panels, strict=True):
+        for name, point in points.items():
+            is_peer = name.startswith(PEERS)
+            colour, marker, shift, side = PEER_STYLE if is_peer else OWN_STYLE
+            ax.scatter(*point, color=colour, marker=marker)
+            ax.annotate(name, point, (shift, -3), textcoords="offset points", color=colour, ha=side)
+        longest = max(seconds for seconds, _ in points.values())
+        ax.set(title=title, ylabel=loss, xscale="log", xlim=(0.08, 12 * longest), ymargin=0.15)
+        ax.autoscale(axis="y")
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel(
+        "Seconds to fit. Lower and further left is better; factorwood is blue.", size=10
+    )
+    figure.savefig(PAGES / "peers.svg", metadata={"Date": None, "Creator": None})
 
 
 if __name__ == "__main__":
