@@ -25,11 +25,15 @@ from . import drift, lists
 from .inputs import Labelled, open_data, open_labelled
 from .score import PART_VALUES
 
+# The keys that only --details prints, since programs take each key but ``unseen`` for a number.
+DETAILS = ("weight", "missing", "training")
+
 
 def evaluate(
     file: str,
     data: str,
     as_json: bool,
+    details: bool,
     target: str | None,
     weight: str | None,
     unweighted: bool,
@@ -49,6 +53,9 @@ def evaluate(
         rows = open_labelled(estimator, data, read, target, weight, unweighted)
         report = _measure_if_labelled(estimator, rows)
     if as_json:
+        if not (details or makes_lists):
+            drift.warn_of_missing(report)
+            report = {key: value for key, value in report.items() if key not in DETAILS}
         click.echo(json.dumps(report))
     else:
         (lists.show if makes_lists else show)(report)

@@ -29,7 +29,7 @@ def rows(cli):
 
 
 def report_of(cli, line):
-    return json.loads(cli(f"evaluate m.fw {line} --json"))
+    return json.loads(cli(f"evaluate m.fw {line} --json --details"))
 
 
 @pytest.mark.parametrize(("option", "weight"), [("", "w"), ("--unweighted", None)])
@@ -101,6 +101,24 @@ def test_columns_are_compared_with_training_even_with_no_labels(cli, rows, kind)
     assert report["missing"] == {"user": 0, "price": 1}
     assert report["training"] == {"unseen": {"user": 0}, "missing": {"user": 0, "price": 0.1}}
     assert "100.00% of 'price' (in training 10.00%)" in cli("evaluate m.fw unlabelled.csv")
+
+
+def test_plain_json_keeps_the_first_releases_keys_and_warns_of_a_lost_column(cli, rows):
+    cli("fit fm t.csv --target y --out m.fw --set rank=2")
+    report = json.loads(cli("evaluate m.fw t.csv --json"))
+    assert cli.stderr == ""
+    assert report.pop("unseen") == {"user": 0}
+    assert list(report) == [
+        "rows",
+        "auc",
+        "log_loss",
+        "accuracy",
+        "mean_prediction",
+        "observed_mean",
+    ]
+    rows.with_columns(price=None).write_csv("later.csv")
+    assert set(json.loads(cli("evaluate m.fw later.csv --json"))) == {*report, "unseen"}
+    assert "'price' is missing in 100.00% of the rows, against 10.00% in training" in cli.stderr
 
 
 def test_trainings_unseen_share_is_what_new_rows_get(cli):
