@@ -1,8 +1,8 @@
 """Records the public Python and command-line interface, which every later release must keep.
 
-    python tests/python/promises.py COMMIT
+    python tests/python/promises.py VERSION
 
-Run it with the build of that release. It writes ``tests/promises/COMMIT.json``, with one line for
+Run it with the build of that release. It writes ``tests/promises/VERSION.json``, with one line for
 each name, and never replaces a record that exists.
 """
 
@@ -130,9 +130,9 @@ def interface():
     return json.loads(json.dumps(python() | command_line()))
 
 
-def main(commit):
+def main(version):
     lines = [f"{json.dumps(name)}: {json.dumps(entry)}" for name, entry in interface().items()]
-    with open(FOLDER / f"{commit}.json", "x") as file:
+    with open(FOLDER / f"{version}.json", "x") as file:
         file.write("{\n" + ",\n".join(lines) + "\n}\n")
 
 

@@ -92,8 +92,8 @@ def current():
     return promises.interface()
 
 
-def test_the_first_release_has_a_record():
-    assert promises.FOLDER / "4012998.json" in RECORDS
+def test_each_release_has_a_record():
+    assert {"4012998", "0.2.0"} <= {path.stem for path in RECORDS}
 
 
 @pytest.mark.parametrize("path", RECORDS, ids=lambda path: path.stem)
