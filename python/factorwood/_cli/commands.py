@@ -160,7 +160,9 @@ def predict(keep: tuple[str, ...], more_kept: tuple[str, ...], **arguments: Any)
 @_data
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option(
-    "--details", is_flag=True, help="Add the missing shares, and training's shares, to the JSON."
+    "--details",
+    is_flag=True,
+    help="Add the missing shares, training's shares and the weight column to the JSON.",
 )
 @click.option(
     "-k", type=click.IntRange(1), help="The length of a recommender's lists. Default: 20."
